@@ -1,0 +1,46 @@
+"""Language understanding that survives speech-recognition errors."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from arnlu import ops as ops
+    from arnlu.alignment.error_rates import wer as wer
+    from arnlu.alignment.transfer import align as align
+    from arnlu.alignment.transfer import align_file as align_file
+    from arnlu.alignment.words import align_words as align_words
+    from arnlu.errors import ArnluError as ArnluError
+    from arnlu.evaluation.evaluate import evaluate as evaluate
+    from arnlu.hookspecs import hookimpl as hookimpl
+    from arnlu.metrics.score import score as score
+    from arnlu.model import Model as Model
+    from arnlu.model import load as load
+    from arnlu.training.run import train as train
+else:
+    # Names load on first use, so that `import arnlu` and the text tools never pay for torch.
+    _HOMES = {
+        "ArnluError": "errors",
+        "Model": "model",
+        "align": "alignment.transfer",
+        "align_file": "alignment.transfer",
+        "align_words": "alignment.words",
+        "evaluate": "evaluation.evaluate",
+        "hookimpl": "hookspecs",
+        "load": "model",
+        "score": "metrics.score",
+        "train": "training.run",
+        "wer": "alignment.error_rates",
+    }
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name == "ops":
+            return import_module("arnlu.ops")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'arnlu' has no attribute {name!r}")
+        return getattr(import_module(f"arnlu.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted([*globals(), *_HOMES, "ops"])

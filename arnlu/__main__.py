@@ -1,0 +1,3 @@
+from arnlu.cli import main
+
+main(prog_name="arnlu")

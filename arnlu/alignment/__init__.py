@@ -1,0 +1,1 @@
+"""Word alignment, error rates and label transfer, over the C++ core."""

@@ -1,0 +1,105 @@
+"""Exact word and character error rates, the commonest confusions, and error rates by entity label."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from arnlu import _core
+from arnlu.alignment.pairs import BatchLoader, Labels, batch_loaders
+from arnlu.alignment.threads import map_in_order, thread_count
+from arnlu.errors import SettingsError
+from arnlu.records import Source, no_rows
+from arnlu.tables import format_table
+
+
+class Rates(msgspec.Struct, frozen=True):
+    """With no gold words or characters, a rate is the number of errors, as in jiwer."""
+
+    wer: float
+    cer: float
+    substitutions: int
+    deletions: int
+    insertions: int
+    words: int  # in the gold text
+    characters: int
+
+
+class Confusion(msgspec.Struct, frozen=True):
+    gold: str | None  # None for an insertion
+    asr: str | None  # None for a deletion
+    count: int
+
+
+class ErrorRates(Rates, frozen=True):
+    rows: int
+    normalised: bool
+    confusions: list[Confusion]
+    by_label: dict[str, Rates]  # over the words that each label's entities touch
+
+    def __str__(self) -> str:
+        basis = "without case, accents and punctuation" if self.normalised else "as written, split at white space"
+        parts = [
+            f"WER {self.wer:.2%}  CER {self.cer:.2%}\n"
+            f"{self.substitutions:,} substitutions, {self.deletions:,} deletions and {self.insertions:,} insertions "
+            f"on {self.words:,} words in {self.rows:,} rows\nWords are compared {basis}."
+        ]
+        if self.confusions:
+            rows = [[each.gold or "(none)", each.asr or "(none)", f"{each.count:,}"] for each in self.confusions]
+            parts.append(format_table([["gold", "asr", "count"], *rows], text_columns=2))
+        if self.by_label:
+            rows = [[name, f"{own.words:,}", f"{own.wer:.1%}", f"{own.cer:.1%}"] for name, own in self.by_label.items()]
+            parts.append(format_table([["label", "words", "WER", "CER"], *rows]))
+        return "\n\n".join(parts)
+
+
+def wer(source: Source, *, normalise: bool = False, confusions: int = 10, threads: int | None = None) -> ErrorRates:
+    """The errors of `asr` against `text`, over all rows.
+
+    Words are split at white space and compared as written, as jiwer does. With `normalise`, case, accents and
+    punctuation do not count, and each character of a script with no spaces is a word.
+    """
+    if confusions < 0:
+        raise SettingsError(f"confusions must be 0 or more, not {confusions}.")
+    by_thread: dict[int, tuple[_core.ErrorCounter, Labels]] = defaultdict(lambda: (_core.ErrorCounter(normalise), {}))
+
+    def work(load: BatchLoader) -> int:
+        counter, labels = by_thread[threading.get_ident()]
+        batch = load(labels)
+        counter.add(batch.core)
+        return len(batch.pairs)
+
+    rows = sum(map_in_order(work, batch_loaders(source), thread_count(threads)))
+    if not rows:
+        raise no_rows(source)
+    by_label = defaultdict(list)
+    for counter, labels in by_thread.values():
+        for label, counts in zip(labels, counter.by_label(), strict=True):
+            by_label[str(label)].append(counts)
+    counters = [counter for counter, _ in by_thread.values()]
+    return ErrorRates(
+        **_rates(counter.total() for counter in counters),
+        rows=rows,
+        normalised=normalise,
+        confusions=[Confusion(_word(gold), _word(asr), n) for gold, asr, n in _core.commonest(counters, confusions)],
+        by_label={label: Rates(**_rates(by_label[label])) for label in sorted(by_label)},
+    )
+
+
+def _word(utf8: bytes) -> str | None:
+    return utf8.decode(errors="surrogatepass") or None
+
+
+def _rates(counts: Iterable[tuple[int, ...]]) -> dict[str, Any]:
+    words, substitutions, deletions, insertions, characters, character_errors = map(sum, zip(*counts, strict=True))
+    return {
+        "wer": (substitutions + deletions + insertions) / max(words, 1),
+        "cer": character_errors / max(characters, 1),
+        "substitutions": substitutions,
+        "deletions": deletions,
+        "insertions": insertions,
+        "words": words,
+        "characters": characters,
+    }

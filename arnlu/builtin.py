@@ -1,0 +1,25 @@
+"""What ships with arnlu, registered as any plugin would be."""
+
+from arnlu.hookspecs import hookimpl
+
+
+
+@hookimpl
+def arnlu_encoders() -> dict[str, str]:
+    return {
+        "bert": "arnlu.encoders.text:Bert",
+        "distilbert": "arnlu.encoders.text:DistilBert",
+        "hf": "arnlu.encoders.text:TextEncoder",
+        "minilm": "arnlu.encoders.text:MiniLm",
+        "roberta": "arnlu.encoders.text:Roberta",
+    }
+
+
+@hookimpl
+def arnlu_tasks() -> dict[str, str]:
+    return {"intent": "arnlu.tasks.intent.task:IntentTask"}
+
+
+@hookimpl
+def arnlu_scorers() -> dict[str, str]:
+    return {"intent": "arnlu.metrics.intent:IntentScorer"}

@@ -1,0 +1,39 @@
+"""The `arnlu` command. Each subcommand is a module of this package, imported only when it is run."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from arnlu import __version__
+from arnlu.errors import ArnluError
+
+COMMANDS = ("demo", "align", "wer", "train", "predict", "score", "evaluate", "info")
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command: click.Command | None = import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ArnluError as error:
+            raise click.ClickException(str(error)) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            sys.exit(130)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="arnlu")
+def main() -> None:
+    """Language understanding that survives speech-recognition errors.
+
+    Files are JSON Lines, plain or .gz; "-" is standard input or output.
+    """

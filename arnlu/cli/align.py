@@ -1,0 +1,38 @@
+from typing import Any
+
+import click
+
+from arnlu.alignment.transfer import DEFAULT_MIN_SCORE, align_file
+from arnlu.cli.common import output_option, source_argument, threads_option
+
+
+@click.command("align")
+@source_argument
+@output_option
+@click.option(
+    "--rule",
+    type=click.Choice(list(DEFAULT_MIN_SCORE)),
+    default="spoken",
+    show_default=True,
+    help="Compare what was said, or apply the AR-NLU paper's half-length test to what was written.",
+)
+@click.option(
+    "--language",
+    default="en",
+    show_default=True,
+    metavar="CODE",
+    help="English adds its numbers, fillers and spelling to the matching that every language gets.",
+)
+@click.option(
+    "--min-score",
+    type=float,
+    metavar="0..1",
+    help=f"Drop spans that score lower: higher is more precise, and keeps fewer. Default: {DEFAULT_MIN_SCORE['spoken']}.",
+)
+@threads_option
+def command(source: str, output: str, **options: Any) -> None:
+    """Move entity labels from gold text onto ASR text.
+
+    Rows need "text", "asr" and "entities". Each gains "asr_entities" and "dropped".
+    """
+    click.echo(str(align_file(source, output, **options)), err=True)

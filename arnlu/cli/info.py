@@ -1,0 +1,36 @@
+import platform
+from importlib.metadata import version
+
+import click
+
+import arnlu
+from arnlu import _core
+from arnlu.tables import format_table
+
+
+@click.command("info")
+def command() -> None:
+    """Versions, plugins, and which kernels are in use and why."""
+    import torch
+
+    from arnlu import registry
+    from arnlu.hardware import default_device, has_fast_bf16
+
+    device = default_device()
+    rows = [["arnlu", arnlu.__version__], ["python", platform.python_version()]]
+    rows += [[name, version(name)] for name in ("torch", "transformers")]
+    rows.append(["training", f"on {device}, in {'bf16' if has_fast_bf16(device) else 'fp32'}"])
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    others = [] if device.type in ("cpu", "cuda") else [str(device)]
+    rows += [[f"losses on {name}", arnlu.ops.describe_path(name)] for name in ("cpu", *gpus, *others)]
+    if not gpus:
+        built = f"the kernels were built with nvcc {_core.CUDA_BUILD}" if _core.CUDA_BUILD else "built without CUDA"
+        rows.append(["losses on cuda", f"not in use: torch sees no GPU ({built})"])
+    for kind in registry.HOOKS:
+        names = [
+            name if offer.distribution == "arnlu" else f"{name} [{offer.distribution}]"
+            for name, offers in sorted(registry.offers(kind).items())
+            for offer in offers
+        ]
+        rows.append([f"{kind}s", ", ".join(names) or "none"])
+    click.echo(format_table(rows, text_columns=2))

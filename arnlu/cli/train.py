@@ -1,0 +1,33 @@
+import time
+from typing import Any
+
+import click
+
+import arnlu
+from arnlu.cli.common import log_to_stderr
+
+
+@click.command("train")
+@click.option("--task", metavar="NAME", help="Default: intent.")
+@click.option("--encoder", metavar="NAME[:SOURCE]", help="minilm (default), bert, roberta, distilbert, or hf:ID_OR_FOLDER.")
+@click.option("--train", metavar="FILE", help="Labelled rows.")
+@click.option("--dev", metavar="FILE", help="Rows for choosing the best epoch. Default: a tenth of --train, by group.")
+@click.option("--out", metavar="DIR", help="A new or empty folder for the model.")
+@click.option("--method", metavar="NAME", help="default, paper, ride1, ride2, kl, or the baselines gold, asr and both.")
+@click.option("--epochs", type=int, metavar="N", help="Default: chosen from the number of rows.")
+@click.option("--minutes", type=float, metavar="N", help="Fit the whole run, decay included, into this time.")
+@click.option("--seed", type=int, metavar="N", help="Default: 0.")
+@click.option("--resume", is_flag=True, help="Continue the run in --out from its last checkpoint.")
+@click.option("--config", metavar="FILE.toml", help="Settings, and any of the options above.")
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting. Repeatable.")
+def command(assignments: tuple[str, ...], **options: Any) -> None:
+    """Train a model that holds up under ASR errors."""
+    started = time.monotonic()  # before torch is imported, which counts against --minutes
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise click.UsageError(f'--set takes KEY=VALUE, not "{assignment}".')
+        settings[key.strip()] = value.strip()
+    log_to_stderr()
+    arnlu.train(**options, settings=settings, started=started)

@@ -1,0 +1,55 @@
+import shutil
+from collections.abc import Collection
+
+import click
+
+from arnlu.alignment.error_rates import wer
+from arnlu.alignment.pairs import checked_pair
+from arnlu.cli.common import json_option, print_result, source_argument, threads_option
+from arnlu.errors import InputError
+from arnlu.files import display_name
+from arnlu.records import read_rows
+from arnlu.tables import printable
+
+
+@click.command("wer")
+@source_argument
+@json_option
+@click.option("--normalise", "--normalize", is_flag=True, help="Ignore case, accents and punctuation.")
+@click.option("--confusions", default=10, show_default=True, metavar="N", help="How many of the commonest to list.")
+@click.option("--show", multiple=True, metavar="ID", help="Print this row's alignment instead. Repeatable.")
+@click.option("--show-line", multiple=True, type=int, metavar="N", help="Likewise, by line number.")
+@threads_option
+def command(
+    source: str,
+    as_json: bool,
+    normalise: bool,
+    confusions: int,
+    show: tuple[str, ...],
+    show_line: tuple[int, ...],
+    threads: int | None,
+) -> None:
+    """Word and character error rates of "asr" against "text"."""
+    if not show and not show_line:
+        print_result(wer(source, normalise=normalise, confusions=confusions, threads=threads), as_json)
+    elif as_json:
+        raise click.UsageError("--show and --show-line print text, and do not go with --json.")
+    else:
+        _show(source, set(show), set(show_line), normalise)
+
+
+def _show(source: str, ids: Collection[str], lines: Collection[int], normalise: bool) -> None:
+    from arnlu.alignment.words import align_words  # needs numpy, which the rates do not
+
+    unseen: set[str | int] = {*ids, *lines}
+    for row in read_rows(source):
+        name = str(row.fields.get("id", ""))
+        if name in ids or row.number in lines:
+            unseen -= {name, row.number}
+            pair = checked_pair(row)
+            aligned = align_words([pair.text], [pair.asr], normalise=normalise)
+            click.echo(f"line {row.number}  {printable(name)}  WER {aligned.wer:.1%}")
+            click.echo(aligned.view(0, shutil.get_terminal_size().columns) + "\n")
+    if unseen:
+        wanted = sorted(f'with id "{each}"' if isinstance(each, str) else f"on line {each}" for each in unseen)
+        raise InputError(f"{display_name(source)} has no row {' or '.join(wanted)}.")

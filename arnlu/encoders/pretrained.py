@@ -1,0 +1,47 @@
+"""Fetches a tokenizer and a model through transformers, quietly and with clear failures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers.utils import logging as hf_logging
+
+from arnlu.errors import ModelError, first_line
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Without the report on unused pre-training heads, and the bars for reading and writing weights."""
+    verbosity = hf_logging.get_verbosity()
+    hf_logging.set_verbosity_error()
+    hook = hf_logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
+    try:
+        yield
+    finally:
+        hf_logging.set_verbosity(verbosity)
+        hf_logging.set_tqdm_hook(hook)
+
+
+def load_pretrained(source: str) -> tuple[Any, Any]:
+    """The tokenizer and the model at `source`, a hub id or a folder."""
+    try:
+        with quiet_transformers():
+            config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+            tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            # A checkpoint saved in fp16 would otherwise load, and train, in fp16.
+            model, report = AutoModel.from_pretrained(
+                source, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            )
+    except Exception as error:  # the hub client, transformers and safetensors share no base class
+        raise ModelError(
+            f'Cannot load the model "{source}": {first_line(error)}\n'
+            "Check the name and the network, or give a folder that holds the model."
+        ) from error
+    # transformers fills both of these gaps in silence: with random weights, and with a vocabulary of [UNK].
+    if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
+        raise ModelError(f'The model "{source}" lacks {len(missing)} of its weights, such as {missing[0]}.')
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ModelError(f'The model "{source}" has no tokenizer.\nSave its tokenizer in the same folder.')
+    return tokenizer, model

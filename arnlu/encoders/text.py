@@ -1,0 +1,102 @@
+"""Text encoders from the Hugging Face hub or a folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from arnlu.encoders.packed import PackedTransformer, first_position
+from arnlu.encoders.pretrained import load_pretrained, quiet_transformers
+from arnlu.encoders.tokens import Packed, Windower, pack, passes
+from arnlu.errors import SettingsError
+
+_LONGEST_WINDOW = 512
+
+
+class TextBatch(NamedTuple):
+    passes: list[Packed]
+    windows: list[int]  # how many each text has
+    tokens: list[int]  # likewise
+
+
+class TextEncoder(nn.Module):
+    """Any model that `transformers.AutoModel` loads. Long text is read in consecutive windows, never cut."""
+
+    modality = "text"
+    default_source: ClassVar[str | None] = None
+
+    def __init__(self, source: str | None = None) -> None:
+        super().__init__()
+        source = source or self.default_source
+        if source is None:
+            raise SettingsError('The encoder "hf" needs a hub id or a folder, as in hf:FacebookAI/xlm-roberta-base.')
+        self.tokenizer, self.model = load_pretrained(source)
+        config = self.model.config
+        self.dim: int = config.hidden_size
+        positions = getattr(config, "max_position_embeddings", None) or 0
+        room = positions - first_position(self.model) if positions > 0 else _LONGEST_WINDOW
+        self._windower = Windower(self.tokenizer, min(room, self.tokenizer.model_max_length, _LONGEST_WINDOW))
+        self._packed = PackedTransformer(self.model) if PackedTransformer.supports(config) else None
+
+    def sparse_embeddings(self) -> list[nn.Embedding]:
+        """Tables that are only ever looked up, so that the optimiser may skip the rows that a batch did not use."""
+        return [self.model.embeddings.word_embeddings] if self._packed else []
+
+    def prepare(self, inputs: Sequence[str]) -> TextBatch:
+        texts = self._windower(inputs, remember=self.training)
+        windows = [window for text in texts for window in text]
+        device = self.model.device
+        return TextBatch(
+            [pack(part, device) for part in passes(windows)],
+            [len(text) for text in texts],
+            [sum(map(len, text)) for text in texts],
+        )
+
+    def forward(self, batch: TextBatch) -> tuple[Tensor, Tensor]:
+        states = torch.cat([self._token_states(part) for part in batch.passes])
+        mask = torch.arange(max(batch.tokens)) < torch.tensor(batch.tokens)[:, None]
+        return pad_sequence(list(states.split(batch.tokens)), batch_first=True), mask.to(states.device)
+
+    def pool(self, batch: TextBatch) -> Tensor:
+        """One vector a text: the mean of its windows' vectors."""
+        vectors = torch.cat([self._window_vectors(part) for part in batch.passes])
+        if len(vectors) == len(batch.windows):
+            return vectors
+        return torch.stack([windows.mean(0) for windows in vectors.split(batch.windows)])
+
+    def _token_states(self, batch: Packed) -> Tensor:
+        if self._packed:
+            return self._packed(batch)
+        reader = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
+        ids = batch.padded(batch.ids).masked_fill(~batch.mask, self.tokenizer.pad_token_id or 0)
+        return batch.unpadded(reader(input_ids=ids, attention_mask=batch.mask.long()).last_hidden_state)
+
+    def _window_vectors(self, batch: Packed) -> Tensor:
+        if self._packed:
+            return self._packed(batch, first_only=True)  # [CLS]
+        # Other models may have no such token, or may read from left to right.
+        return batch.padded(self._token_states(batch)).sum(1) / batch.mask.sum(1, keepdim=True)
+
+    def save(self, folder: Path) -> None:
+        with quiet_transformers():
+            self.model.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+
+class Bert(TextEncoder):
+    default_source = "google-bert/bert-base-uncased"
+
+
+class Roberta(TextEncoder):
+    default_source = "FacebookAI/roberta-base"
+
+
+class DistilBert(TextEncoder):
+    default_source = "distilbert/distilbert-base-uncased"
+
+
+class MiniLm(TextEncoder):
+    default_source = "sentence-transformers/all-MiniLM-L6-v2"

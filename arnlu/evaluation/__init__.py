@@ -1,0 +1,1 @@
+"""What ASR errors cost a model."""

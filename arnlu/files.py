@@ -1,0 +1,100 @@
+"""Bytes in and out: plain files, `.gz` and pipes, read in blocks of whole lines and replaced atomically."""
+
+import codecs
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, cast
+
+from isal import igzip, isal_zlib
+
+from arnlu.errors import ArnluError, InputError
+
+FilePath = str | os.PathLike[str]
+
+MAX_LINE_BYTES = 64 << 20
+_BLOCK_BYTES = 128 << 10
+
+
+class Block(NamedTuple):
+    """Consecutive lines of one file, without their line feeds."""
+
+    first_line: int
+    lines: list[bytes]
+
+
+def display_name(path: FilePath) -> str:
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def _gzip_by_name(stream: BinaryIO, path: FilePath, mode: str) -> AbstractContextManager[BinaryIO]:
+    if not os.fspath(path).lower().endswith(".gz"):
+        return nullcontext(stream)
+    # No name or time in the header, so that equal rows give equal files.
+    return cast(BinaryIO, igzip.IGzipFile(filename="", mode=mode, fileobj=stream, mtime=0))
+
+
+def read_blocks(path: FilePath) -> Iterator[Block]:
+    name = display_name(path)
+    line_number = 1
+    try:
+        with (
+            nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as raw,
+            _gzip_by_name(raw, path, "rb") as stream,
+        ):
+            while data := stream.read(_BLOCK_BYTES):
+                lines = data.split(b"\n")
+                lines[-1] += stream.readline(MAX_LINE_BYTES + 1)
+                if len(lines[-1]) > MAX_LINE_BYTES:
+                    raise InputError(
+                        f"{name}, line {line_number + len(lines) - 1}: the row is over the limit of "
+                        f"{MAX_LINE_BYTES >> 20} MiB.\nWrite one record a line, and split very long recordings."
+                    )
+                if line_number == 1:
+                    lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
+                yield Block(line_number, lines)
+                line_number += len(lines)
+    except (igzip.BadGzipFile, EOFError, isal_zlib.error) as error:
+        raise InputError(f"{name}: not a complete gzip file ({error}).\nCopy it again, or correct its name.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path beside `path`, which takes its place only if the block succeeds."""
+    target = path.resolve()  # write through a symbolic link, not over it
+    temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
+    try:
+        temporary.touch(exist_ok=False)
+        mode = (target if target.exists() else temporary).stat().st_mode
+        temporary.chmod(mode | 0o200)  # a private file stays private while its successor is written
+        yield temporary
+        temporary.chmod(mode)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_output(path: FilePath) -> Iterator[BinaryIO]:
+    """A stream for `path`. If the block fails, a file that was there stays as it was."""
+    try:
+        if path == "-":
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+            return
+        target = Path(path)
+        is_special = target.exists() and not target.is_file()  # a device or a named pipe must not be renamed over
+        with (
+            nullcontext(target) if is_special else replacing(target) as destination,
+            destination.open("wb") as raw,
+            _gzip_by_name(raw, path, "wb") as stream,
+        ):
+            yield stream
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ArnluError(f"Cannot write {'standard output' if path == '-' else path}: {error.strerror}.") from None

@@ -1,0 +1,93 @@
+"""Percentile bootstrap over groups, for any score that is a function of summed counts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]
+Statistic = Callable[[Mapping[Any, Values]], Mapping[str, Values]]
+
+RESAMPLES = 1000
+
+
+class Estimate(msgspec.Struct, frozen=True):
+    """A score and its 95% interval. One group gives no interval, and the bounds are then None."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+    def __str__(self) -> str:
+        if self.low is None or self.high is None:
+            return f"{100 * self.value:.1f}"
+        return f"{100 * self.value:.1f} [{100 * self.low:.1f}, {100 * self.high:.1f}]"
+
+
+class Tally:
+    """Counts summed within each group of rows."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self._columns: dict[Hashable, int] = {}
+        self._groups: defaultdict[Hashable, dict[int, float]] = defaultdict(dict)
+
+    @property
+    def groups(self) -> int:
+        return len(self._groups)
+
+    def add(self, group: Hashable, counts: Mapping[Any, float]) -> None:
+        self.rows += 1
+        sums = self._groups[group]
+        for key, count in counts.items():
+            column = self._columns.setdefault(key, len(self._columns))
+            sums[column] = sums.get(column, 0) + count
+
+    def estimate(self, statistic: Statistic, resamples: int = RESAMPLES) -> dict[str, Estimate]:
+        resamples = resamples if self.groups > 1 else 0
+        estimates = {}
+        for name, values in statistic(self._totals(resamples)).items():
+            bounds = np.percentile(values[1:], [2.5, 97.5]).tolist() if resamples else (None, None)
+            estimates[name] = Estimate(float(values[0]), *bounds)
+        return estimates
+
+    def _totals(self, resamples: int) -> dict[Hashable, Values]:
+        """Each count's total over the data as it is, then over each resample."""
+        # Groups with equal counts are interchangeable, so a million single rows are drawn as a few hundred kinds.
+        kinds = Counter(tuple(sorted(sums.items())) for sums in self._groups.values())
+        frequency = np.array(list(kinds.values()))
+        kind_of = np.repeat(np.arange(len(kinds)), [len(kind) for kind in kinds])
+        columns = np.array([column for kind in kinds for column, _ in kind], dtype=np.intp)
+        counts = np.array([count for kind in kinds for _, count in kind], dtype=np.float64)
+        random = np.random.default_rng(0)
+        totals = np.empty((resamples + 1, len(self._columns)))
+        for index in range(resamples + 1):
+            weights = random.multinomial(self.groups, frequency / self.groups) if index else frequency
+            totals[index] = np.bincount(columns, weights[kind_of] * counts, len(self._columns))
+        return {key: totals[:, column] for key, column in self._columns.items()}
+
+
+class PairedTally:
+    """Two systems' counts on the same rows, resampled together so that their difference has an interval."""
+
+    def __init__(self) -> None:
+        self.tally = Tally()
+
+    def add(self, group: Hashable, first: Mapping[Any, float], second: Mapping[Any, float]) -> None:
+        sides = enumerate((first, second))
+        self.tally.add(group, {(side, key): count for side, counts in sides for key, count in counts.items()})
+
+    def estimate(self, statistic: Statistic) -> dict[str, Estimate]:
+        """The first system's scores minus the second's."""
+
+        def difference(totals: Mapping[Any, Values]) -> dict[str, Values]:
+            first, second = (
+                statistic({key: values for (side, key), values in totals.items() if side == wanted})
+                for wanted in (0, 1)
+            )
+            return {name: first[name] - second[name] for name in first}
+
+        return self.tally.estimate(difference)

@@ -1,0 +1,44 @@
+"""Accuracy and macro F1."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from arnlu.metrics.bootstrap import Values
+from arnlu.records import Label, Row
+
+
+class _Labelled(msgspec.Struct):
+    intent: Label
+
+
+def intent_of(row: Row) -> Label:
+    """The row's label. Compare labels by `str`, since one file's 7 is another's "7"."""
+    label = row.parse(_Labelled).intent
+    if not str(label).strip():
+        raise row.error('"intent" is empty.', "Label the row or leave it out.")
+    return label
+
+
+class IntentScorer:
+    def count(self, row: Row, prediction: Mapping[str, Any] | None) -> dict[Hashable, float]:
+        label = str(intent_of(row))
+        guess = prediction.get("intent") if prediction else None
+        if guess is None:
+            return {("gold", label): 1}
+        if not isinstance(guess, str | int):
+            raise row.error('"prediction.intent" must be a string or a whole number.')
+        return {("gold", label): 1, ("predicted", str(guess)): 1, ("right", label): str(guess) == label}
+
+    def scores(self, totals: Mapping[tuple[str, str], Values]) -> dict[str, Values]:
+        labels = sorted({label for _, label in totals})
+        zero = np.zeros_like(next(iter(totals.values())))
+        gold, predicted, right = (
+            np.stack([totals.get((kind, label), zero) for label in labels]) for kind in ("gold", "predicted", "right")
+        )
+        seen = gold + predicted
+        f1 = 2 * right / np.maximum(seen, 1)
+        # The mean is over labels that occur, as a label or as a prediction.
+        return {"accuracy": right.sum(0) / gold.sum(0), "macro_f1": f1.sum(0) / (seen > 0).sum(0)}

@@ -1,0 +1,117 @@
+"""A trained model and its folder: `arnlu.json`, `head.safetensors` and `encoder/`."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from arnlu import registry
+from arnlu.errors import ModelError, first_line
+from arnlu.files import FilePath, open_output, replacing
+from arnlu.hardware import default_device
+from arnlu.records import Record, Row, Source, edit_line, in_chunks, read_rows
+from arnlu.tasks.base import Task
+
+FORMAT_VERSION = 1
+MANIFEST = "arnlu.json"
+_HEAD = "head.safetensors"
+_ENCODER = "encoder"
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    task: str  # plugin names, never import paths: opening a folder runs no code from it
+    encoder: str
+    task_settings: Record
+    schema: Record  # what the task took from its data, such as the labels
+    training: Record  # how the model was made; not needed to run it
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+class Model:
+    """A trained model, from `arnlu.load` or `arnlu.train`."""
+
+    def __init__(self, task: Task, manifest: Manifest) -> None:
+        self.task = task.eval()
+        self.manifest = manifest
+
+    def predict(self, rows: FilePath | Iterable[Mapping[str, Any] | str]) -> list[Record]:
+        """Copies of the rows, each with a `prediction`. A string among the rows stands for `{"text": string}`."""
+        if not isinstance(rows, str | os.PathLike | Mapping):
+            rows = ({"text": row} if isinstance(row, str) else row for row in rows)
+        return [{**row.fields, "prediction": prediction} for row, prediction in self._predictions(rows)]  # type: ignore[arg-type]
+
+    def predict_file(self, source: FilePath, output: FilePath) -> int:
+        """Stream predictions from one file to another, and return the number of rows."""
+        count = 0
+        with open_output(output) as stream:
+            for row, prediction in self._predictions(source):
+                stream.write(edit_line(row.line, put={"prediction": prediction}) + b"\n")
+                count += 1
+        return count
+
+    def _predictions(self, source: Source) -> Iterator[tuple[Row, Record]]:
+        for chunk in in_chunks(read_rows(source)):
+            yield from zip(chunk, self.task.predict(chunk), strict=True)
+
+
+def _head_weights(task: Task) -> dict[str, Tensor]:
+    return {name: weight for name, weight in task.state_dict().items() if not name.startswith("encoder.")}
+
+
+def save(model: Model, folder: Path) -> None:
+    (folder / _ENCODER).mkdir(exist_ok=True)
+    model.task.encoder.save(folder / _ENCODER)
+    save_file(_head_weights(model.task), folder / _HEAD)
+    # The manifest comes last: a folder that has one is complete.
+    with replacing(folder / MANIFEST) as temporary:
+        temporary.write_bytes(msgspec.json.format(msgspec.json.encode(model.manifest)) + b"\n")
+        for weights in folder.rglob("*.safetensors"):  # safetensors makes its files private, whatever the umask
+            weights.chmod(temporary.stat().st_mode)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise ModelError(
+            f"{folder} is not a finished arnlu model: {cause}.\n"
+            "Give the folder that `arnlu train --out` wrote. If that run was interrupted, finish it with --resume."
+        )
+    try:
+        data = path.read_bytes()
+        version = msgspec.json.decode(data, type=_Versioned).format_version
+        if version != FORMAT_VERSION:
+            raise ModelError(f"{folder} has format version {version}; this arnlu reads {FORMAT_VERSION}.\nUpgrade arnlu.")
+        return msgspec.json.decode(data, type=Manifest)
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise ModelError(f"Cannot read {path}: {first_line(error)}") from None
+
+
+def load(folder: FilePath) -> Model:
+    """Open a model folder. This needs no network."""
+    folder = Path(folder)
+    manifest = read_manifest(folder)
+    task_class = registry.find("task", manifest.task)
+    encoder_class = registry.find("encoder", manifest.encoder)
+    try:
+        if not (folder / _ENCODER).is_dir():  # or its path would be taken for a hub id
+            raise FileNotFoundError(f"{_ENCODER}/ is missing")
+        settings = msgspec.convert(manifest.task_settings, task_class.Settings)
+        task: Task = task_class(encoder_class(str(folder / _ENCODER)), settings, manifest.schema)
+        head = load_file(folder / _HEAD)
+        shapes = {name: weight.shape for name, weight in _head_weights(task).items()}
+        if shapes != {name: weight.shape for name, weight in head.items()}:
+            raise ValueError(f"{_HEAD} does not match {MANIFEST}")
+    except (OSError, ValueError, SafetensorError, msgspec.ValidationError) as error:
+        raise ModelError(f"The model in {folder} is damaged: {first_line(error)}.\nCopy the whole folder again.") from None
+    task.load_state_dict(head, strict=False)
+    return Model(task.to(default_device()), manifest)

@@ -1,0 +1,31 @@
+"""Dropout for training on the CPU, where torch spends a tenth of a step drawing masks."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from arnlu.ops import gateway
+
+
+def dropout(values: Tensor, rate: float) -> Tensor:
+    """As `torch.nn.functional.dropout` in training. It draws one number from torch's generator, so seeding works."""
+    if rate == 0:
+        return values
+    if not values.is_cpu or values.dtype not in gateway.DTYPES or rate == 1 or torch.compiler.is_compiling():
+        return torch.nn.functional.dropout(values, rate)
+    dropped: Tensor = _Dropout.apply(values, rate, int(torch.randint(2**63 - 1, ())))
+    return dropped
+
+
+class _Dropout(torch.autograd.Function):
+    """The mask is never stored: the backward pass makes it again from the seed."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, rate: float, seed: int) -> Tensor:
+        ctx.mask = rate, seed
+        return gateway.dropout(values, rate, seed)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        return _Dropout.apply(upstream, *ctx.mask), None, None

@@ -1,0 +1,134 @@
+"""The only place where a tensor's address crosses into the extension, and so where it is checked.
+
+A raw pointer fails in silence: `hidden[:, 0]` read as if contiguous gives a wrong loss and no error.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from arnlu import _core
+
+DTYPES = {torch.float32: 0, torch.bfloat16: 1, torch.float16: 2}
+SIMD_NAMES = ("baseline", "AVX2", "AVX-512")
+simd_level = _core.BEST_SIMD  # tests lower it to reach the other code paths
+
+# Above this many slots, the CUDA backward pass is given them sorted and no longer scans them for each row.
+MOST_SCANNED_SLOTS = 4096
+
+
+def check(matrices: Sequence[Tensor], index: Tensor | None) -> None:
+    """Shapes, dtypes and devices: all that can be known without reading a tensor, and so also when compiling."""
+    first = matrices[0]
+    shape, dtype, device = first.shape, first.dtype, first.device
+    if len(shape) != 2 or not dtype.is_floating_point:
+        raise ValueError(f"Expected floating-point vectors of shape (rows, dim), got {dtype} of shape {tuple(shape)}.")
+    for other in matrices[1:]:
+        if other.shape != shape and (index is None or other.ndim != 2 or other.shape[1] != shape[1]):
+            raise ValueError(f"The vectors' shapes do not match: {tuple(shape)} and {tuple(other.shape)}.")
+        if other.dtype != dtype or other.device != device:
+            raise ValueError(f"The vectors do not match: {dtype} on {device}, and {other.dtype} on {other.device}.")
+    arity = len(matrices) if index is None else index.shape[-1]
+    if arity not in (2, 3) or len(matrices) not in (1, arity):
+        raise ValueError(f"A term has two rows or three, from one matrix or one each; got {arity} from {len(matrices)}.")
+    if index is not None and (index.ndim != 2 or index.dtype != torch.int64):
+        raise ValueError(f"Expected int64 row numbers in two dimensions, got {index.dtype} in {index.ndim}.")
+
+
+def checked_index(matrices: Sequence[Tensor], index: Tensor) -> Tensor:
+    """`index`, contiguous and on the vectors' device, once its row numbers are known to be in range."""
+    device = matrices[0].device
+    if len(index) and index.is_cpu:
+        numbers = index.numpy()
+        for role, matrix in enumerate(matrices):
+            column = numbers if len(matrices) == 1 else numbers[:, role]
+            if column.min() < 0 or column.max() >= len(matrix):
+                raise IndexError(f"Row numbers run from {column.min()} to {column.max()}, but there are {len(matrix)} rows.")
+    elif len(index):
+        if index.device != device:
+            raise ValueError(f"The row numbers are on {index.device}, and the vectors on {device}.")
+        # Reading them here would wait for the device. The kernels, for their part, skip a row that is out of range.
+        for role, matrix in enumerate(matrices):
+            rows = index if len(matrices) == 1 else index[:, role]
+            torch._assert_async(((rows >= 0) & (rows < len(matrix))).all(), "a row number is out of range")
+    return index.to(device, non_blocking=True).contiguous()
+
+
+def cosine_forward(matrices: Sequence[Tensor], index: Tensor | None, margin: float, scale: float) -> tuple[Tensor, Tensor]:
+    """The loss, and what the backward pass needs of each term."""
+    matrices, index = _readable(matrices, index)
+    first = matrices[0]
+    loss = first.new_empty((), dtype=torch.float32)
+    saved = loss.new_empty(((first if index is None else index).shape[0], _core.SAVED_FLOATS))
+    _launch(first, _core.cosine_forward, _problem(matrices, index, saved, scale), margin, loss.data_ptr())
+    return loss, saved
+
+
+def cosine_backward(
+    upstream: Tensor, saved: Tensor, matrices: Sequence[Tensor], index: Tensor | None, scale: float, wanted: Sequence[bool]
+) -> list[Tensor | None]:
+    matrices, index = _readable(matrices, index)
+    first = matrices[0]
+    terms = (first if index is None else index).shape[0]
+    for tensor, shape in ((upstream, ()), (saved, (terms, _core.SAVED_FLOATS))):
+        if tensor.shape != shape or tensor.dtype != torch.float32 or tensor.device != first.device:
+            raise ValueError("The backward pass was not given what the forward pass saved.")
+    upstream, saved = upstream.resolve_neg(), saved.contiguous()
+    gradients = [matrix.new_empty(matrix.shape) if want else None for matrix, want in zip(matrices, wanted, strict=True)]
+    order = sorted_slots(index, len(matrices)) if index is not None and index.is_cuda else None
+    _launch(
+        first,
+        _core.cosine_backward,
+        _problem(matrices, index, saved, scale),
+        upstream.data_ptr(),
+        [0 if gradient is None else gradient.data_ptr() for gradient in gradients],
+        0 if order is None else order.data_ptr(),
+    )
+    return gradients
+
+
+def sorted_slots(index: Tensor, matrices: int) -> Tensor | None:
+    """The slots in order of their gradient rows, as csrc/losses/cosine.h numbers both; None if they are few."""
+    if index.numel() <= MOST_SCANNED_SLOTS:
+        return None
+    return (index * matrices + torch.arange(matrices, device=index.device)).flatten().argsort(stable=True)
+
+
+def dropout(values: Tensor, rate: float, seed: int) -> Tensor:
+    if not values.is_cpu or values.dtype not in DTYPES or not 0 <= rate < 1:
+        raise ValueError(f"No dropout kernel for {values.dtype} on {values.device} at a rate of {rate}.")
+    values = values.resolve_neg().contiguous()
+    result = values.new_empty(values.shape)
+    _core.dropout(simd_level, DTYPES[values.dtype], values.data_ptr(), result.data_ptr(), values.numel(), rate, seed)
+    return result
+
+
+def _readable(matrices: Sequence[Tensor], index: Tensor | None) -> tuple[list[Tensor], Tensor | None]:
+    check(matrices, index)
+    first = matrices[0]
+    if first.dtype not in DTYPES or not (first.is_cpu or first.is_cuda):
+        raise ValueError(f"No kernel for {first.dtype} on {first.device}.")
+    # Rows may be any distance apart, so `hidden[:, 0]` is read in place. Within a row, elements must be adjacent.
+    rows = [each if each.stride(1) == 1 and not each.is_neg() else each.resolve_neg().contiguous() for each in matrices]
+    return rows, None if index is None else checked_index(matrices, index)
+
+
+def _problem(matrices: Sequence[Tensor], index: Tensor | None, saved: Tensor, scale: float) -> tuple[Any, ...]:
+    first = matrices[0]
+    layouts = [(matrix.data_ptr(), matrix.stride(0), matrix.shape[0]) for matrix in matrices]
+    if index is None:
+        address, (terms, arity) = 0, (first.shape[0], len(matrices))
+    else:
+        # An empty tensor's address is null, which would mean "no index". With no terms, nothing is read from it.
+        address, (terms, arity) = index.data_ptr() or 8, index.shape
+    return layouts, address, terms, first.shape[1], arity, DTYPES[first.dtype], saved.data_ptr(), scale
+
+
+def _launch(like: Tensor, kernel: Callable[..., None], *arguments: Any) -> None:
+    if like.is_cpu:
+        kernel((-1, simd_level, torch.get_num_threads()), *arguments)
+        return
+    with torch.cuda.device(like.device):
+        kernel((like.device.index, 0, torch.cuda.current_stream().cuda_stream), *arguments)

@@ -1,0 +1,55 @@
+"""The shapes of the classes that plugins provide. Tasks subclass `arnlu.tasks.base.Task` instead."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+    from torch import Tensor
+
+    from arnlu.records import Row
+
+
+class Encoder(Protocol):
+    """A `torch.nn.Module`, built as `Class(source)`: a hub id, a folder that `save` wrote, or None for its default.
+
+    It may also have `pool(batch) -> Tensor`, one vector an input. Without it, tasks average the states.
+    """
+
+    dim: int
+    modality: str  # "text" or "audio"
+
+    def prepare(self, inputs: Sequence[Any]) -> Any:
+        """Whatever `forward` takes, on the encoder's device. No input may be cut short."""
+
+    def __call__(self, batch: Any) -> tuple[Tensor, Tensor]:
+        """`forward`: states of shape (inputs, length, dim), and a mask that is true where they are not padding."""
+
+    def save(self, folder: Path) -> None:
+        """Write all that is needed to build this encoder again with no network."""
+
+
+class Scorer(Protocol):
+    """Scores that are functions of summed counts, which is what lets any of them be bootstrapped.
+
+    Built with no arguments.
+    """
+
+    def count(self, row: Row, prediction: Mapping[str, Any] | None) -> Mapping[Hashable, float]:
+        """What one labelled row adds to the counts. No prediction is a wrong one."""
+
+    def scores(self, totals: Mapping[Any, NDArray[np.float64]]) -> Mapping[str, NDArray[np.float64]]:
+        """Scores from 0 to 1, the headline first. Each array holds one value for each resample."""
+
+
+class AsrBackend(Protocol):
+    """A speech recogniser, built as `Class(source)`."""
+
+    sample_rate: int
+
+    def transcribe(self, clips: Sequence[NDArray[np.float32]]) -> list[list[str]]:
+        """For each mono clip, its hypotheses, best first."""

@@ -1,0 +1,153 @@
+"""Records: JSON objects, one a line. Each command declares the fields that it needs as a `msgspec.Struct`."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from arnlu.errors import InputError
+from arnlu.files import FilePath, display_name, read_blocks
+
+Record = dict[str, Any]
+Source = FilePath | Iterable[Mapping[str, Any]]
+"""Records given as the path of a JSON Lines file, or as dictionaries."""
+Label = str | int
+
+T = TypeVar("T")
+
+_FORMAT = "Input is JSON Lines: one JSON object a line, in UTF-8."
+_decode_unparsed = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class Transcripts(msgspec.Struct):
+    text: str | None = None
+    asr: str | None = None
+
+
+class _Grouping(msgspec.Struct):
+    group: str | int | float | None = None
+    dialogue: str | int | None = None
+
+
+class Row(NamedTuple):
+    """A record and where it came from."""
+
+    fields: Mapping[str, Any]
+    file: str | None  # None for records passed from Python
+    number: int  # line in the file, or place among the records, from 1
+    line: bytes = b""
+
+    def error(self, cause: str, remedy: str = "") -> InputError:
+        place = f"{self.file}, line {self.number}" if self.file else f"row {self.number}"
+        name = self.fields.get("id")
+        if isinstance(name, str | int):
+            place += f" (id {ascii(name)[:80] if _is_broken(name) else msgspec.json.encode(name).decode()[:80]})"
+        return InputError(f"{place}: {cause}\n{remedy}".rstrip())
+
+    def parse(self, shape: type[T]) -> T:
+        """The fields that `shape` declares, checked against their types."""
+        try:
+            return msgspec.convert(self.fields, shape)
+        except msgspec.ValidationError as error:
+            complaint, _, path = str(error).replace("`", '"').partition(' - at "$.')
+            if missing := re.fullmatch(r'Object missing required field (".*")', complaint):
+                if path:
+                    raise self.error(f'"{path} has no {missing[1]} field.') from None
+                raise self.missing(missing[1]) from None
+            raise self.error(f'"{path} has the wrong type or value. {complaint}.') from None
+
+    def missing(self, wanted: str) -> InputError:
+        present = ", ".join(str(name) for name in islice(self.fields, 12)) or "none"
+        return self.error(f"the row has no {wanted} field.", f"Add it or rename a field. The row's fields: {present}.")
+
+    def transcripts(self) -> Transcripts:
+        """Gold and ASR text, of which there is at least one."""
+        both = self.parse(Transcripts)
+        if both.text is None and both.asr is None:
+            raise self.missing('"text" or "asr"')
+        if _is_broken(both.text) or _is_broken(both.asr):
+            raise self.error("the text holds a lone surrogate, which is not a character.")
+        return both
+
+    def model_input(self) -> str:
+        """What a text model reads: `asr` where the row has it, even empty, else `text`."""
+        both = self.transcripts()
+        return (both.text or "") if both.asr is None else both.asr
+
+    def reading(self, field: str) -> "Row":
+        """A copy on which a text model reads `field`: the other transcript is left out."""
+        other = "text" if field == "asr" else "asr"
+        return self._replace(fields={name: value for name, value in self.fields.items() if name != other})
+
+    def group(self) -> str | int:
+        """Equal for rows that are not independent. A row with no `group` or `dialogue` stands alone."""
+        keys = self.parse(_Grouping)
+        key = keys.dialogue if keys.group is None else keys.group
+        return self.number if key is None else str(key)
+
+
+def _is_broken(value: object) -> bool:
+    """Python strings, unlike parsed JSON, can hold half of a surrogate pair."""
+    return isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value) is not None
+
+
+def parse_line(line: bytes, file: str, number: int) -> Row:
+    nowhere = Row({}, file, number)
+    try:
+        fields = msgspec.json.decode(line.decode())
+    except UnicodeDecodeError as error:
+        cause = f"byte {error.start + 1} (0x{line[error.start]:02x}) is not UTF-8."
+        raise nowhere.error(cause, "Save the file as UTF-8. A compressed file's name must end in .gz.") from None
+    except msgspec.DecodeError as error:
+        reason = str(error).removeprefix("JSON is malformed: ")
+        raise nowhere.error(f"not valid JSON: {reason}. It begins {line.decode().strip()[:40]!r}.", _FORMAT) from None
+    except RecursionError:
+        raise nowhere.error("the JSON is nested too deeply.", _FORMAT) from None
+    if not isinstance(fields, dict):
+        raise nowhere.error(f"expected a JSON object, found {line.decode().strip()[:40]!r}.", _FORMAT)
+    return Row(fields, file, number, line)
+
+
+def read_rows(source: Source) -> Iterator[Row]:
+    if isinstance(source, str | os.PathLike):
+        name = display_name(source)
+        for block in read_blocks(source):
+            for number, line in enumerate(block.lines, block.first_line):
+                if line.strip():
+                    yield parse_line(line, name, number)
+        return
+    if isinstance(source, Mapping):
+        raise InputError("Expected a path or a list of records, and got one record.\nPut it in a list.")
+    for number, fields in enumerate(source, 1):
+        if not isinstance(fields, Mapping):
+            raise Row({}, None, number).error(f"expected a dictionary, found {type(fields).__name__}.")
+        yield Row(fields, None, number)
+
+
+def no_rows(source: Source) -> InputError:
+    return InputError(f"{display_name(source) if isinstance(source, str | os.PathLike) else 'The input'} has no rows.")
+
+
+def edit_line(line: bytes, *, put: Mapping[str, Any] | None = None, remove: Iterable[str] = ()) -> bytes:
+    """`line` with some fields changed. The others are never parsed, so their numbers keep every digit."""
+    fields: Record = {**_decode_unparsed(line), **(put or {})}
+    for name in remove:
+        fields.pop(name, None)
+    return msgspec.json.encode(fields)
+
+
+def in_chunks(rows: Iterable[Row], count: int = 4096, size: int = 4 << 20) -> Iterator[list[Row]]:
+    """Consecutive rows, about `count` of them or `size` bytes at a time."""
+    chunk: list[Row] = []
+    held = 0
+    for row in rows:
+        chunk.append(row)
+        held += len(row.line)
+        if len(chunk) == count or held >= size:
+            yield chunk
+            chunk, held = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,80 @@
+"""Finds plugins through the `arnlu` entry-point group, and imports a class only when it is asked for."""
+
+import logging
+from collections import defaultdict
+from functools import cache
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import pluggy
+
+from arnlu import builtin, hookspecs
+from arnlu.errors import PluginError, first_line, unknown_name
+
+HOOKS = {
+    "encoder": "arnlu_encoders",
+    "task": "arnlu_tasks",
+    "scorer": "arnlu_scorers",
+    "ASR backend": "arnlu_asr_backends",
+}
+
+log = logging.getLogger(__name__)
+
+
+class Offer(NamedTuple):
+    target: str  # "module:Class"
+    distribution: str
+
+
+def _report_broken(plugin: str, error: Exception) -> None:
+    log.warning("The plugin %s is broken and was left out: %s", plugin, first_line(error))
+
+
+@cache
+def plugin_manager() -> pluggy.PluginManager:
+    """The installed plugins. Call `register` on it to add one that is not installed."""
+    manager = pluggy.PluginManager("arnlu")
+    manager.add_hookspecs(hookspecs)
+    manager.register(builtin, "arnlu")
+    for entry in entry_points(group="arnlu"):
+        name = f"{entry.dist.name} ({entry.name})" if entry.dist else entry.name
+        try:
+            manager.register(entry.load(), name)
+        except Exception as error:  # someone else's code can raise anything, and must not stop other commands
+            _report_broken(name, error)
+    return manager
+
+
+def offers(kind: str) -> dict[str, list[Offer]]:
+    found = defaultdict(list)
+    # One implementation at a time, since calling the hook would not say which plugin gave which answer.
+    for implementation in getattr(plugin_manager().hook, HOOKS[kind]).get_hookimpls():
+        try:
+            for name, target in implementation.function().items():
+                found[name].append(Offer(target, implementation.plugin_name))
+        except Exception as error:
+            _report_broken(implementation.plugin_name, error)
+    return dict(found)
+
+
+def find(kind: str, name: str) -> Any:
+    """The class that one plugin offers under `name`."""
+    available = offers(kind)
+    if name not in available:
+        remedy = f'For a hub model or a folder, write "hf:{name}".' if kind == "encoder" and "/" in name else ""
+        raise PluginError(f"{unknown_name(kind, name, available)} {remedy or 'Others come from installed plugins.'}")
+    offer, *rivals = available[name]
+    if rivals:
+        sources = " and ".join(each.distribution for each in available[name])
+        raise PluginError(f'The {kind} "{name}" is offered by {sources}.\nUninstall all but one.')
+    try:
+        return resolve_name(offer.target)
+    except Exception as error:
+        raise PluginError(f'The {kind} "{name}" from {offer.distribution} fails to load: {first_line(error)}') from error
+
+
+def split_spec(spec: str) -> tuple[str, str | None]:
+    """`NAME[:SOURCE]` as its two parts."""
+    name, _, source = spec.partition(":")
+    return name, source or None

@@ -1,0 +1,1 @@
+"""Tasks. Each is handed an encoder and never imports one."""

@@ -1,0 +1,52 @@
+"""What the training loop, the model folder and the evaluation need from a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import msgspec
+from torch import Tensor, nn
+
+from arnlu.protocols import Encoder
+from arnlu.records import Record, Row
+
+
+class Example(NamedTuple):
+    """One row, checked and made ready for training."""
+
+    content: Any  # what `Task.losses` receives; anything that msgspec can encode
+    size: int  # characters, or a like measure of cost, for length buckets
+    label: str = ""  # an automatic dev split leaves every label in the training rows
+
+
+class Task(nn.Module, ABC):
+    """A model on top of an encoder. Draw random numbers from torch: the loop seeds it before each step."""
+
+    Settings: ClassVar[type[msgspec.Struct]]
+    """The task's own `--set` keys. A saved model that lacks a key takes its default."""
+    methods: ClassVar[Mapping[str, Mapping[str, Any]]]
+    """Settings by `--method` name. "default", "gold" and "paper" must be among them."""
+    predicts: ClassVar[tuple[str, ...]]
+    """The keys of `prediction` that have a scorer. The first scorer's headline selects the checkpoint."""
+
+    def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    @classmethod
+    @abstractmethod
+    def examples(cls, rows: Sequence[Row], settings: Any) -> list[Example]:
+        """One example for each labelled row. Raise `row.error(...)` for a row that cannot be used."""
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, examples: Sequence[Example]) -> Record:
+        """The schema: JSON from which `__init__` can size the model, such as the list of labels."""
+
+    @abstractmethod
+    def losses(self, batch: Sequence[Any]) -> dict[str, Tensor]:
+        """Weighted loss terms by name, for the contents of some examples. The loop minimises their sum."""
+
+    @abstractmethod
+    def predict(self, rows: Sequence[Row]) -> list[Record]:
+        """A prediction for each row, made without reading its labels. Called in eval mode."""

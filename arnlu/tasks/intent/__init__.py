@@ -1,0 +1,1 @@
+"""Intent classification: RIDE and its baselines."""

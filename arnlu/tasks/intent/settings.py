@@ -1,0 +1,40 @@
+"""The intent task's settings, and the methods as presets of them."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+KlDirection = Literal["gold_asr", "asr_gold"]
+
+
+class IntentSettings(msgspec.Struct, frozen=True):
+    streams: Literal["gold", "asr", "both"] = "both"
+    head: Literal["linear", "mlp"] = "mlp"
+    triplet_weight: Weight = 0.0
+    margin: Annotated[float, msgspec.Meta(ge=0, le=2)] = 0.5
+    kl_weight: Weight = 0.0
+    kl_direction: KlDirection = "gold_asr"
+    detach_gold: bool = False
+    label_smoothing: Share = 0.0
+    word_dropout: Share = 0.0
+    splice: Share = 0.0
+
+    def __post_init__(self) -> None:
+        if self.streams != "both" and (self.triplet_weight or self.kl_weight):
+            raise ValueError('triplet_weight and kl_weight compare two streams, so they need streams = "both"')
+
+
+_RIDE_2 = {"triplet_weight": 1.0, "kl_weight": 5.0}
+
+METHODS: dict[str, dict[str, Any]] = {
+    "default": {"kl_weight": 1.0, "detach_gold": True, "label_smoothing": 0.1},
+    "paper": _RIDE_2,
+    "ride2": _RIDE_2,
+    "ride1": {"triplet_weight": 1.0},
+    "kl": {"kl_weight": 5.0},
+    "gold": {"streams": "gold", "head": "linear"},
+    "asr": {"streams": "asr", "head": "linear"},
+    "both": {"head": "linear"},
+}

@@ -1,0 +1,176 @@
+"""The loop: steps, dev-set selection and checkpoints."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from arnlu.errors import ModelError
+from arnlu.evaluation.evaluate import evaluate_rows
+from arnlu.records import Row
+from arnlu.tasks.base import Example, Task
+from arnlu.training.checkpoint import Checkpoint, EpochReport, Position, Weights, read_checkpoint, write_checkpoint
+from arnlu.training.optimiser import Optimiser, schedule
+from arnlu.training.plan import plan_epoch
+from arnlu.training.settings import LoopSettings
+
+_SAVE_SECONDS = 2.0  # kept back from a time budget, for writing the model
+_LOSS_READ_STEPS = 10  # reading a loss waits for the device, so it is not done at every step
+
+log = logging.getLogger(__name__)
+
+
+def seed_torch(*key: int) -> None:
+    torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+
+
+class Loop:
+    """Batches depend on (seed, epoch) and random draws on (seed, step), so resuming is skipping ahead."""
+
+    def __init__(
+        self, task: Task, examples: Sequence[Example], dev: Sequence[Row], settings: LoopSettings, checkpoint: Path
+    ) -> None:
+        self.task, self.examples, self.dev, self.settings, self.checkpoint = task, examples, dev, settings, checkpoint
+        self.device = next(task.parameters()).device
+        self.optimiser = Optimiser(task, settings, self.device)
+        self.position = Position()
+        self._best: Weights = {}
+        self._unread_losses: list[dict[str, torch.Tensor]] = []
+        self._dev_seconds: float | None = None
+        self._checkpoint_gap = 60.0 if settings.checkpoint_seconds is None else settings.checkpoint_seconds
+        if checkpoint.exists():
+            self._restore()
+
+    def run(self, *, spent: float, progress: bool) -> Position:
+        """Train to the end of the schedule and leave the best weights in the task.
+
+        `spent` is the time that loading took out of a `minutes` budget.
+        """
+        self._lead = spent
+        self._origin = time.monotonic() - self.position.seconds
+        self._checkpointed = time.monotonic()
+        sizes = [example.size for example in self.examples]
+        while True:
+            batches = plan_epoch(sizes, self.settings.batch_size, self.settings.seed, self.position.epoch)
+            if self.position.batch == 0 and self.position.steps and self._progress(len(batches)) >= 1:
+                break
+            self._train_epoch(batches, progress)
+            self._close_epoch()
+        if self._best:
+            self._load_weights(self._best)
+        self.position.seconds = self._elapsed()
+        return self.position
+
+    def step(self, batch: Sequence[int], rate_share: float) -> dict[str, torch.Tensor]:
+        seed_torch(self.settings.seed, 1, self.position.steps)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16"):
+            losses = self.task.losses([self.examples[index].content for index in batch])
+        torch.stack([loss.float() for loss in losses.values()]).sum().backward()
+        self.optimiser.step(rate_share)
+        self.position.steps += 1
+        return {name: loss.detach() for name, loss in losses.items()}
+
+    def _train_epoch(self, batches: list[list[int]], progress: bool) -> None:
+        at = self.position
+        self.task.train()
+        title = f"epoch {at.epoch + 1}" + (f"/{self.settings.epochs}" if self.settings.epochs else "")
+        # disable=None draws the bar on a terminal only; logs get one line an epoch.
+        with tqdm(desc=title, total=len(batches), initial=at.batch, leave=False, disable=None if progress else True) as bar:
+            for batch in batches[at.batch :]:
+                if at.batch and self._progress(len(batches)) >= 1:
+                    break
+                # The rate at the middle of the step, so that neither the first nor the last is zero.
+                rate_share = schedule(self._progress(len(batches), ahead=0.5), self.settings.warmup)
+                self._unread_losses.append(self.step(batch, rate_share))
+                at.batch += 1
+                if at.batch % _LOSS_READ_STEPS == 1:
+                    bar.set_postfix(self._mean_losses(), refresh=False)
+                bar.update()
+                if time.monotonic() - self._checkpointed >= self._checkpoint_gap:
+                    self._save()
+
+    def _close_epoch(self) -> None:
+        at = self.position
+        report = EpochReport(at.epoch + 1, at.steps, self._mean_losses(), self._score_dev())
+        figures = [f"{name} loss {value:.4f}" for name, value in report.losses.items()]
+        figures += [f"dev {name} {100 * value:.1f}" for name, value in report.dev.items()]
+        log.info(f"epoch {report.epoch}: {', '.join(figures)} ({self._elapsed():.0f} s)")
+        # A tie goes to the later epoch, which has had more of the schedule.
+        if report.dev and (score := fmean(report.dev.values())) >= at.best_score:
+            at.best_epoch, at.best_score = report.epoch, score
+            self._best = {name: weight.to("cpu", copy=True) for name, weight in self._weights().items()}
+        at.history.append(report)
+        at.epoch, at.batch, at.loss_sums = at.epoch + 1, 0, {}
+        if self.settings.epochs and at.epoch < self.settings.epochs:
+            self._save(only_if_cheap=True)
+
+    def _score_dev(self) -> dict[str, float]:
+        if not self.dev:
+            return {}
+        started = time.monotonic()
+        result = evaluate_rows(self.task.eval(), self.dev, intervals=False)
+        self._dev_seconds = time.monotonic() - started
+        columns = {"gold": result.gold, "asr": result.asr}
+        return {name: next(iter(scores.metrics.values())).value for name, scores in columns.items() if scores}
+
+    def _mean_losses(self) -> dict[str, float]:
+        at = self.position
+        for losses in self._unread_losses:
+            for name, loss in losses.items():
+                at.loss_sums[name] = at.loss_sums.get(name, 0.0) + float(loss)
+        self._unread_losses.clear()
+        if not all(map(math.isfinite, at.loss_sums.values())):
+            raise ModelError(f"Training diverged by step {at.steps}: the loss is not finite.\nLower learning_rate.")
+        return {name: total / at.batch for name, total in at.loss_sums.items()}
+
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._origin
+
+    def _progress(self, epoch_batches: int, ahead: float = 0.0) -> float:
+        """How much of the schedule has gone: by epochs or by the clock, whichever is further on."""
+        at, settings = self.position, self.settings
+        by_epochs = (at.epoch + (at.batch + ahead) / epoch_batches) / settings.epochs if settings.epochs else 0.0
+        if settings.minutes is None:
+            return by_epochs
+        elapsed = self._elapsed()
+        step_seconds = elapsed / max(at.steps, 1)
+        # Until the dev set has been timed once: a forward pass is a third of a step, but may read two streams.
+        dev_seconds = self._dev_seconds or len(self.dev) / settings.batch_size * step_seconds / 2
+        budget = 60 * settings.minutes
+        # Were loading and the dev set to use it all up, a tenth is still spent on training.
+        available = max(budget - self._lead - dev_seconds - _SAVE_SECONDS, budget / 10)
+        return max(by_epochs, (elapsed + ahead * step_seconds) / available)
+
+    def _weights(self) -> Weights:
+        """Each tensor once, even where weights are tied."""
+        named = (*self.task.named_parameters(), *self.task.named_buffers())
+        saved = self.task.state_dict().keys()
+        return {name: weight.detach() for name, weight in named if name in saved}
+
+    def _load_weights(self, weights: Weights) -> None:
+        for name, weight in self._weights().items():
+            weight.copy_(weights[name])
+
+    def _save(self, *, only_if_cheap: bool = False) -> None:
+        started = time.monotonic()
+        if only_if_cheap and started - self._checkpointed < self._checkpoint_gap / 10:
+            return
+        if self.position.batch:
+            self._mean_losses()
+        self.position.seconds = self._elapsed()
+        write_checkpoint(self.checkpoint, Checkpoint(self.position, self._weights(), self.optimiser.state(), self._best))
+        self._checkpointed = time.monotonic()
+        if self.settings.checkpoint_seconds is None:  # keep saving under 2% of the run
+            self._checkpoint_gap = max(60.0, 50 * (self._checkpointed - started))
+
+    def _restore(self) -> None:
+        self.position, weights, optimiser, self._best = read_checkpoint(self.checkpoint)
+        self._load_weights(weights)
+        self.optimiser.restore(optimiser)
+        log.info(f"Resuming in epoch {self.position.epoch + 1}, after {self.position.steps:,} steps.")

@@ -1,0 +1,76 @@
+"""AdamW, with embedding rows that a batch did not use left alone."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from arnlu.tasks.base import Task
+from arnlu.training.settings import LoopSettings
+
+
+def encoder_learning_rate(dim: int) -> float:
+    """Wider encoders take smaller steps: 1e-4 at MiniLM's 384, 5e-5 at BERT's 768."""
+    return min(1e-4 * 384 / dim, 1e-3)
+
+
+def schedule(progress: float, warmup: float) -> float:
+    """The share of the peak rate: linear up through the warm-up, then linear down to zero."""
+    return progress / warmup if progress < warmup else max(0.0, (1 - progress) / (1 - warmup))
+
+
+class Optimiser:
+    def __init__(self, task: Task, settings: LoopSettings, device: torch.device) -> None:
+        self._max_norm = settings.max_grad_norm
+        self._parameters = {name: weight for name, weight in task.named_parameters() if weight.requires_grad}
+        # On an accelerator the dense step is cheap, and merging sparse rows would wait for the device.
+        tables: list[nn.Embedding] = getattr(task.encoder, "sparse_embeddings", list)() if device.type == "cpu" else []
+        for table in tables:
+            table.sparse = True
+        sparse = [table.weight for table in tables]
+
+        encoder_rate = settings.learning_rate or encoder_learning_rate(task.encoder.dim)
+        groups = defaultdict(list)
+        for name, weight in self._parameters.items():
+            if not any(weight is other for other in sparse):
+                rate = encoder_rate if name.startswith("encoder.") else settings.head_learning_rate
+                groups[rate, settings.weight_decay if weight.ndim > 1 else 0.0].append(weight)
+        dense = [{"params": weights, "peak": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
+        self._optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(dense, fused=True)]
+        if sparse:
+            self._optimisers.append(torch.optim.SparseAdam([{"params": sparse, "peak": encoder_rate}]))
+
+    def step(self, rate_share: float) -> None:
+        """Clip the gradients, apply them and clear them."""
+        gradients = []
+        for weight in self._parameters.values():
+            if weight.grad is not None:
+                if weight.grad.is_sparse:
+                    weight.grad = weight.grad.coalesce()
+                gradients.append(weight.grad.values() if weight.grad.is_sparse else weight.grad)
+        shrink = (self._max_norm / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1.0)
+        torch._foreach_mul_(gradients, shrink)
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * rate_share
+            optimiser.step()
+            optimiser.zero_grad()
+
+    def state(self) -> dict[str, Tensor]:
+        """The moments and step counts as flat tensors, which safetensors can store."""
+        return {
+            f"{which}/{index}/{name}": torch.as_tensor(value)
+            for which, optimiser in enumerate(self._optimisers)
+            for index, entries in optimiser.state_dict()["state"].items()
+            for name, value in entries.items()
+        }
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        nested: list[defaultdict[int, dict[str, Tensor | int]]] = [defaultdict(dict) for _ in self._optimisers]
+        for key, value in state.items():
+            which, index, name = key.split("/")
+            # SparseAdam counts steps in a Python int, and rounds differently if given a tensor.
+            nested[int(which)][int(index)][name] = value if value.is_floating_point() else int(value)
+        for optimiser, entries in zip(self._optimisers, nested, strict=True):
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": entries})

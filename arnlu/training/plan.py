@@ -1,0 +1,53 @@
+"""Which rows train, which are held out, and in what batches: all pure functions of the seed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+_BUCKET_BATCHES = 16  # more would pad less, but would sort the classes by their typical length
+_TYPICAL_SIZE_LIMIT = 512  # rows longer than this go in smaller batches, which bounds memory
+_MOST_DEV_ROWS = 2000
+_FEWEST_DEV_ROWS = 50
+
+
+def plan_epoch(sizes: Sequence[int], batch_size: int, seed: int, epoch: int) -> list[list[int]]:
+    """Every row once, in shuffled batches of like length."""
+    random = np.random.default_rng([seed, epoch])
+    order = random.permutation(len(sizes)).tolist()
+    bucket = batch_size * _BUCKET_BATCHES
+    batches: list[list[int]] = []
+    for start in range(0, len(order), bucket):
+        batches.append([])
+        for index in sorted(order[start : start + bucket], key=sizes.__getitem__):
+            held = len(batches[-1])
+            if held == batch_size or (held and (held + 1) * sizes[index] > batch_size * _TYPICAL_SIZE_LIMIT):
+                batches.append([])
+            batches[-1].append(index)
+    return [batches[index] for index in random.permutation(len(batches))]
+
+
+def hold_out(groups: Sequence[Hashable], labels: Sequence[str], share: float, seed: int) -> set[int]:
+    """Rows for a dev set: whole groups, and never a label's last rows. None if too few to choose a checkpoint by."""
+    wanted = min(int(share * len(groups)), _MOST_DEV_ROWS)
+    members = defaultdict(list)
+    for index, group in enumerate(groups):
+        members[group].append(index)
+    candidates = list(members.values())
+    remaining = Counter(labels)
+    held: set[int] = set()
+    for choice in np.random.default_rng(seed).permutation(len(candidates)):
+        if len(held) >= wanted:
+            break
+        rows = candidates[choice]
+        taken = Counter(labels[index] for index in rows)
+        if len(held) + len(rows) <= 2 * wanted and all(remaining[label] > count for label, count in taken.items()):
+            held.update(rows)
+            remaining.subtract(taken)
+    return held if len(held) >= _FEWEST_DEV_ROWS else set()
+
+
+def default_epochs(rows: int, batch_size: int) -> int:
+    """Five, or as many more as a small set needs to get a few hundred steps."""
+    steps = -(-rows // batch_size)
+    return min(max(5, -(-300 // steps)), 40)

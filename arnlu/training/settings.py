@@ -1,0 +1,76 @@
+"""The loop's settings, and how a method's preset and the user's choices combine."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from arnlu import registry
+from arnlu.errors import SettingsError, unknown_name
+from arnlu.files import FilePath
+
+Count = Annotated[int, Meta(ge=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
+
+
+class LoopSettings(msgspec.Struct, frozen=True):
+    """Documented in docs/training.md. None means that the value is chosen from the data or the encoder."""
+
+    task: str = "intent"
+    encoder: str = "minilm"
+    method: str = "default"
+    epochs: Count | None = None
+    minutes: Positive | None = None
+    seed: Annotated[int, Meta(ge=0)] = 0
+    batch_size: Annotated[int, Meta(ge=1, le=4096)] = 32
+    learning_rate: Positive | None = None
+    head_learning_rate: Positive = 1e-3
+    warmup: Share = 0.1
+    weight_decay: NonNegative = 0.01
+    max_grad_norm: Positive = 1.0
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    dev_share: Share = 0.1
+    checkpoint_seconds: NonNegative | None = None
+
+
+class Recipe(NamedTuple):
+    task_class: Any
+    loop: LoopSettings
+    task: Any  # an instance of task_class.Settings
+
+
+def read_config(path: FilePath) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def resolve(choices: Mapping[str, Any]) -> Recipe:
+    """The defaults, overridden by the method's preset, overridden by `choices`."""
+    named = _convert(choices, LoopSettings)
+    task_class = registry.find("task", named.task)
+    if named.method not in task_class.methods:
+        raise SettingsError(unknown_name(f"{named.task} method", named.method, task_class.methods))
+    known = (*LoopSettings.__struct_fields__, *task_class.Settings.__struct_fields__)
+    for key in choices:
+        if key not in known:
+            raise SettingsError(unknown_name("setting", key, known))
+    values = {**task_class.methods[named.method], **choices}
+    return Recipe(task_class, _convert(values, LoopSettings), _convert(values, task_class.Settings))
+
+
+def _convert(values: Mapping[str, Any], shape: type[msgspec.Struct]) -> Any:
+    try:
+        return msgspec.convert(values, shape, strict=False)  # not strict: `--set` gives every value as a string
+    except msgspec.ValidationError as error:
+        complaint, _, key = str(error).replace("`", "").partition(" - at $.")
+        setting = f"The setting {key} cannot be {values[key]!r}" if key in values else "The settings conflict"
+        raise SettingsError(f"{setting}: {complaint}.\nThe settings are listed in docs/training.md.") from None

@@ -1,0 +1,61 @@
+#include "align/render.h"
+
+#include <charconv>
+#include <cmath>
+
+namespace arnlu::align {
+namespace {
+
+constexpr std::size_t kEntityBytes = 112;  // the most that one entry takes, apart from its label
+
+// Writes into room that has been made beforehand.
+struct Writer {
+  char* at;
+
+  Writer& operator<<(std::string_view text) { return at = std::copy(text.begin(), text.end(), at), *this; }
+  Writer& operator<<(int number) { return at = std::to_chars(at, at + 11, number).ptr, *this; }
+
+  void score(float value) {
+    const int thousandths = static_cast<int>(value * 1000 + 0.5f);
+    if (thousandths >= 1000) return void(*this << "1.0");
+    *this << "0" << 1000 + thousandths;
+    at[-4] = '.';
+  }
+  void end_list() {
+    at -= at[-1] == ',';
+    *this << "]";
+  }
+};
+
+}  // namespace
+
+void render_row(std::string_view object, std::span<const Entity> entities, std::span<const Transfer> transfers,
+                std::span<const std::string> labels, std::string& out) {
+  object = object.substr(0, object.rfind('}'));
+  out += object;
+  std::size_t room = 40;
+  for (const Entity& entity : entities) room += kEntityBytes + labels[entity.label].size();
+  out.resize(out.size() + room);
+  Writer writer{out.data() + out.size() - room};
+
+  writer << (object.find('"') == object.npos ? "" : ",") << R"("asr_entities":[)";
+  for (int source = 0; source < static_cast<int>(entities.size()); ++source) {
+    const auto [fate, span, score] = transfers[source];
+    if (fate != Fate::kKept) continue;
+    writer << R"({"start":)" << span.begin << R"(,"end":)" << span.end << R"(,"label":)" << labels[entities[source].label]
+           << R"(,"source":)" << source << R"(,"score":)";
+    writer.score(score);
+    writer << "},";
+  }
+  writer.end_list();
+  writer << R"(,"dropped":[)";
+  for (int source = 0; source < static_cast<int>(entities.size()); ++source) {
+    if (transfers[source].fate == Fate::kKept) continue;
+    writer << R"({"source":)" << source << R"(,"reason":")" << kFateNames[static_cast<int>(transfers[source].fate)] << R"("},)";
+  }
+  writer.end_list();
+  writer << "}\n";
+  out.resize(writer.at - out.data());
+}
+
+}  // namespace arnlu::align

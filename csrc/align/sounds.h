@@ -1,0 +1,47 @@
+// Letters as sounds, and what it costs to hear one as another.
+//
+// Each letter keeps its own entry, so equal spellings cost nothing however they are split into words. Spelling
+// rules only set its sound, and its weight: what it costs to lose it, which for a silent letter is next to nothing.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "align/text.h"
+
+namespace arnlu::align {
+
+// clang-format off
+enum Phone : std::uint8_t {
+  kA, kE, kI, kO, kU,
+  kP, kB, kT, kD, kK, kG, kF, kV, kS, kZ, kSh, kCh, kJ, kTh, kM, kN, kL, kR, kW, kY, kH, kX,
+  kSilent,
+  kUnknown,    // a digit, a sign, or a letter of another alphabet
+  kSyllable,   // a character of a script with no spaces
+  kPhones,
+};
+// clang-format on
+
+// What lies just before a sound, from the most natural place for a span to end to the least.
+enum class Edge : std::uint8_t { kWord, kSeam, kClitic, kLetter, kNone };
+
+// What a word does in a number or a date.
+enum class Part : std::uint8_t { kOther, kNumber, kMonth, kLink, kUnreadDigits };
+
+struct Sound {
+  char32_t letter;
+  Range source;  // the characters that it stands for
+  Phone phone = kUnknown;
+  std::uint8_t weight = 10;
+  Edge edge = Edge::kLetter;
+  Part part = Part::kOther;
+};
+
+// Sets the phone and weight of one run of letters.
+void sound_out(std::span<Sound> letters, bool english);
+
+// The cost of hearing one phone as another, when their letters differ.
+extern const std::array<std::array<std::uint8_t, 32>, kPhones> kConfusion;
+
+}  // namespace arnlu::align

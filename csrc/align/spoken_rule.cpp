@@ -1,0 +1,195 @@
+#include "align/spoken_rule.h"
+#include "align/tune.h"
+
+#include <numeric>
+#include <tuple>
+
+namespace arnlu::align {
+namespace {
+
+constexpr int kContextWords = 8;    // at most, on each side of an entity
+constexpr int kPassageWords = 48;   // a longer passage is broken between entities, which keeps the work linear
+constexpr int kReadableWords = 5000;  // beyond this a passage is not even read aloud
+
+int weight_of(std::span<const Sound> sounds) {
+  return std::accumulate(sounds.begin(), sounds.end(), 0, [](int sum, const Sound& sound) { return sum + sound.weight; });
+}
+
+bool has(std::span<const Sound> sounds, Part part) {
+  return std::any_of(sounds.begin(), sounds.end(), [&](const Sound& sound) { return sound.part == part; });
+}
+
+bool is_quantity(Part part) { return part == Part::kNumber || part == Part::kMonth; }
+
+}  // namespace
+
+// A short word can match by chance, so it anchors only beside another match.
+bool SpokenRule::is_anchor(int word) const {
+  const Pairing& pairing = *pairing_;
+  if (!pairing.is_matched(word)) return false;
+  return pairing.gold[word].size() >= TUNE(ANCHOR, 5) || (word > 0 && pairing.reappears({word - 1, word + 1})) ||
+         (word + 1 < pairing.gold.size() && pairing.reappears({word, word + 2}));
+}
+
+Range SpokenRule::widen(Range words) const {
+  Range wide = words;
+  while (wide.begin > 0 && words.begin - wide.begin < kContextWords && !is_anchor(wide.begin - 1)) --wide.begin;
+  while (wide.end < pairing_->gold.size() && wide.end - words.end < kContextWords && !is_anchor(wide.end)) ++wide.end;
+  return wide;
+}
+
+void SpokenRule::transfer(const Pairing& pairing, std::span<const Entity> entities, std::span<const Range> words,
+                          std::span<Transfer> out) {
+  pairing_ = &pairing, entities_ = entities, out_ = out;
+  members_.clear();
+  bool all_reappear = true;
+  for (std::size_t i = 0; i < entities.size(); ++i) {
+    if (words[i].empty()) continue;
+    const bool reappears = pairing.reappears(words[i]);
+    if (reappears) out[i] = {Fate::kKept, pairing.carry_over(entities[i].characters, words[i]), 1};
+    members_.push_back({static_cast<int>(i), words[i], reappears ? words[i] : widen(words[i]), reappears});
+    all_reappear &= reappears;
+  }
+  if (all_reappear) return;
+
+  // Entities whose contexts meet share a passage, so that no two passages claim the same ASR word.
+  std::sort(members_.begin(), members_.end(),
+            [](const Member& a, const Member& b) { return std::tie(a.words.begin, a.entity) < std::tie(b.words.begin, b.entity); });
+  Range done_with{0, 0};  // gold and ASR words that earlier passages had
+  for (auto first = members_.begin(); first != members_.end();) {
+    Range gold{std::max(first->context.begin, done_with.begin), first->context.end};
+    int entities_end = first->words.end;
+    bool is_hard = !first->reappears;
+    auto last = first + 1;
+    for (; last != members_.end(); ++last) {
+      const bool overlaps = last->words.begin < entities_end;
+      const bool meets = last->context.begin < gold.end + (is_hard && !last->reappears);
+      if (!overlaps && (!meets || last->words.begin - gold.begin > kPassageWords)) break;
+      gold = {std::max(std::min(gold.begin, last->context.begin), done_with.begin), std::max(gold.end, last->context.end)};
+      entities_end = std::max(entities_end, last->words.end);
+      is_hard |= !last->reappears;
+    }
+    if (last != members_.end()) gold.end = std::min(gold.end, last->words.begin);
+    const Range asr{std::max(pairing.place_after(gold.begin), done_with.end),
+                    is_hard ? pairing.place(gold.end) : pairing.place_after(gold.end)};
+    if (is_hard) solve({gold, asr, {first, last}});
+    done_with = {gold.end, asr.end};
+    first = last;
+  }
+}
+
+void SpokenRule::solve(const Passage& passage) {
+  if (!read_aloud(passage)) {
+    for (const Member& member : passage.members) {
+      if (!member.reappears) out_[member.entity] = by_position(member, passage.asr);
+    }
+    return;
+  }
+  make_cuts(passage);
+  finder_.place(gold_.sounds(), asr_.sounds(), cuts_);
+  for (const Boundary& boundary : boundaries_) {
+    const Range cuts = cuts_of_member_[boundary.member];
+    if (cuts_[cuts.begin].skipped.end < cuts_[cuts.end].skipped.begin) {
+      take_whole_numbers(cuts_[boundary.is_start ? cuts.begin : cuts.end], !boundary.is_start, boundary.is_start);
+    }
+  }
+  for (std::size_t i = 0; i < passage.members.size(); ++i) {
+    const Member& member = passage.members[i];
+    const Transfer found = judge(member, cuts_[cuts_of_member_[i].begin], cuts_[cuts_of_member_[i].end]);
+    // Carrying over also keeps punctuation at the edges, so it stands wherever the sounds agree with it.
+    Transfer& carried = out_[member.entity];
+    const bool agrees = member.reappears && found.fate == Fate::kKept && found.score == 1 &&
+                        found.characters.begin >= carried.characters.begin && found.characters.end <= carried.characters.end;
+    if (!agrees) carried = found;
+  }
+}
+
+// False if the passage is too large to align by sound.
+bool SpokenRule::read_aloud(const Passage& passage) {
+  if (std::max(passage.gold.size(), passage.asr.size()) > kReadableWords) return false;
+  const Words &gold = pairing_->gold, &asr = pairing_->asr;
+  voiced_.clear();  // "Er" is no filler where an entity starts or ends with it
+  for (const Member& member : passage.members) {
+    voiced_.insert(voiced_.end(), {gold.key(member.words.begin), gold.key(member.words.end - 1)});
+  }
+  gold_.read(gold, passage.gold, english_, english_ ? asr_.usual_terms(asr, passage.asr) : english::TermBag{}, voiced_);
+  asr_.read(asr, passage.asr, english_, gold_.terms(), voiced_);
+  return BoundaryFinder::is_affordable(gold_.sounds().size(), 2 * passage.members.size(), asr_.sounds().size());
+}
+
+void SpokenRule::make_cuts(const Passage& passage) {
+  boundaries_.clear();
+  for (int i = 0; i < static_cast<int>(passage.members.size()); ++i) {
+    const Range characters = entities_[passage.members[i].entity].characters;
+    boundaries_.insert(boundaries_.end(), {{characters.begin, true, i}, {characters.end, false, i}});
+  }
+  std::sort(boundaries_.begin(), boundaries_.end(), [](const Boundary& a, const Boundary& b) {
+    return std::tie(a.character, a.is_start, a.member) < std::tie(b.character, b.is_start, b.member);
+  });
+  const auto sounds = gold_.sounds();
+  const int size = static_cast<int>(sounds.size());
+  cuts_.clear();
+  cuts_of_member_.resize(passage.members.size());
+  int before = 0;
+  for (const auto [character, is_start, member] : boundaries_) {
+    // A boundary inside a numeral takes in all of it, unless an earlier entity has.
+    while (before < size && (is_start ? sounds[before].source.end <= character : sounds[before].source.begin < character)) {
+      ++before;
+    }
+    if (cuts_.empty() || cuts_.back().gold != before) {
+      cuts_.push_back({before, before < size ? std::min(sounds[before].edge, Edge::kLetter) : Edge::kWord});
+    }
+    (is_start ? cuts_of_member_[member].begin : cuts_of_member_[member].end) = static_cast<int>(cuts_.size()) - 1;
+  }
+}
+
+// A span that stops short of the end of a number changes its value. So number words that no gold word accounts for
+// join the number beside them, as do those beyond an "and", "of" or "point": "the fifth of May" for "May 5".
+void SpokenRule::take_whole_numbers(Cut& cut, bool ends, bool starts) const {
+  const auto gold = gold_.sounds(), asr = asr_.sounds();
+  if (cut.skipped.empty()) return;
+  const auto is_word_edge = [&](int at) { return at == static_cast<int>(asr.size()) || asr[at].edge == Edge::kWord; };
+  if (ends && is_quantity(gold[cut.gold - 1].part) && is_quantity(asr[cut.skipped.begin - 1].part)) {
+    for (int at = cut.skipped.begin; at < cut.skipped.end && asr[at].part != Part::kOther; ++at) {
+      if (is_quantity(asr[at].part) && is_word_edge(at + 1)) cut.skipped.begin = at + 1;
+    }
+  }
+  if (starts && is_quantity(gold[cut.gold].part) && is_quantity(asr[cut.skipped.end].part)) {
+    for (int at = cut.skipped.end - 1; at >= cut.skipped.begin && asr[at].part != Part::kOther; --at) {
+      if (is_quantity(asr[at].part) && is_word_edge(at)) cut.skipped.end = at;
+    }
+  }
+}
+
+Transfer SpokenRule::judge(const Member& member, const Cut& start, const Cut& end) const {
+  if (start.skipped.end >= end.skipped.begin) return {Fate::kDeleted, {}, 0};
+  const auto said = gold_.sounds().subspan(start.gold, end.gold - start.gold);
+  const auto heard = asr_.sounds().subspan(start.skipped.end, end.skipped.begin - start.skipped.end);
+  const int cost = end.cost_before - start.cost_after;
+  // The share of both sides' sounds that pair up.
+  float score = 1 - static_cast<float>(cost) / std::max({weight_of(said) + weight_of(heard), cost, 1});
+
+  // Framed: the recogniser got the words on both sides right, and put nothing else between them.
+  const auto is_sure = [&](int word) { return word < 0 || word >= pairing_->gold.size() || pairing_->is_matched(word); };
+  const int sure_sides = (is_sure(member.words.begin - 1) && start.skipped.empty()) + (is_sure(member.words.end) && end.skipped.empty());
+  if (has(said, Part::kNumber) && has(heard, Part::kNumber)) score += (1 - score) * TUNE(NUM, 0.3f);  // a number, if a misheard one
+  if (has(said, Part::kUnreadDigits) != has(heard, Part::kUnreadDigits) && sure_sides == 2) score = std::max(score, 0.6f);
+  score += (1 - score) * TUNE(SIDE, 0.05f) * sure_sides;
+  return {Fate::kKept, {heard.front().source.begin, heard.back().source.end}, score};
+}
+
+// For an entity of hundreds of words: the words across from it, scored by the share that match.
+Transfer SpokenRule::by_position(const Member& member, Range room) const {
+  Range heard = pairing_->across(member.words);
+  heard = {std::max(heard.begin, room.begin), std::min(heard.end, room.end)};
+  if (heard.empty()) return {Fate::kDeleted, {}, 0};
+  Range span = pairing_->asr.characters(heard);
+  // Where the word at an edge reappears, the edge may lie inside it, and a neighbour may have the rest.
+  const Range characters = entities_[member.entity].characters;
+  const int first = member.words.begin, last = member.words.end - 1;
+  if (pairing_->is_matched(first)) span.begin = pairing_->carry_over(characters, {first, first + 1}).begin;
+  if (pairing_->is_matched(last)) span.end = pairing_->carry_over(characters, {last, last + 1}).end;
+  return {Fate::kKept, span, 2.0f * pairing_->matches(member.words) / (member.words.size() + heard.size())};
+}
+
+}  // namespace arnlu::align

@@ -1,0 +1,10 @@
+// arnlu._core. It does not link libtorch, so one build serves every version of torch.
+#include <pybind11/pybind11.h>
+
+void bind_alignment(pybind11::module_& module);
+void bind_losses(pybind11::module_& module);
+
+PYBIND11_MODULE(_core, module) {
+  bind_alignment(module);
+  bind_losses(module);
+}
