@@ -42,6 +42,13 @@ target_link_libraries(_core PRIVATE align Threads::Threads)
 set_source_files_properties(csrc/losses/cosine_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fassociative-math;-fno-signed-zeros;-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
 
+include(CheckIPOSupported)
+check_ipo_supported(RESULT HAS_LTO LANGUAGES CXX)
+if(HAS_LTO AND NOT ARNLU_SANITIZE)
+  set_target_properties(align PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  target_link_options(_core PRIVATE -flto=auto)
+endif()
+
 if(NOT ARNLU_CUDA MATCHES "^(auto|on|off)$")
   message(FATAL_ERROR "ARNLU_CUDA must be auto, on or off, not '${ARNLU_CUDA}'.")
 endif()

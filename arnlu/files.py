@@ -10,19 +10,24 @@ from typing import BinaryIO, NamedTuple, cast
 
 from isal import igzip, isal_zlib
 
+from arnlu import _core
 from arnlu.errors import ArnluError, InputError
 
 FilePath = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 64 << 20
-_BLOCK_BYTES = 128 << 10
+_BLOCK_BYTES = 256 << 10
 
 
 class Block(NamedTuple):
-    """Consecutive lines of one file, without their line feeds."""
+    """Consecutive whole lines of one file."""
 
     first_line: int
-    lines: list[bytes]
+    data: bytes
+
+    def numbered_lines(self) -> Iterator[tuple[int, bytes]]:
+        """The lines that are not blank."""
+        return ((number, line) for number, line in enumerate(self.data.split(b"\n"), self.first_line) if line.strip())
 
 
 def display_name(path: FilePath) -> str:
@@ -45,17 +50,16 @@ def read_blocks(path: FilePath) -> Iterator[Block]:
             _gzip_by_name(raw, path, "rb") as stream,
         ):
             while data := stream.read(_BLOCK_BYTES):
-                lines = data.split(b"\n")
-                lines[-1] += stream.readline(MAX_LINE_BYTES + 1)
-                if len(lines[-1]) > MAX_LINE_BYTES:
+                whole_lines = _core.count_line_feeds(data)
+                last_start = data.rfind(b"\n") + 1
+                data += stream.readline(MAX_LINE_BYTES + 1)
+                if len(data) - last_start > MAX_LINE_BYTES:
                     raise InputError(
-                        f"{name}, line {line_number + len(lines) - 1}: the row is over the limit of "
+                        f"{name}, line {line_number + whole_lines}: the row is over the limit of "
                         f"{MAX_LINE_BYTES >> 20} MiB.\nWrite one record a line, and split very long recordings."
                     )
-                if line_number == 1:
-                    lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
-                yield Block(line_number, lines)
-                line_number += len(lines)
+                yield Block(line_number, data.removeprefix(codecs.BOM_UTF8) if line_number == 1 else data)
+                line_number += whole_lines + 1
     except (igzip.BadGzipFile, EOFError, isal_zlib.error) as error:
         raise InputError(f"{name}: not a complete gzip file ({error}).\nCopy it again, or correct its name.") from None
     except OSError as error:

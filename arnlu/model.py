@@ -14,7 +14,7 @@ from arnlu import registry
 from arnlu.errors import ModelError, first_line
 from arnlu.files import FilePath, open_output, replacing
 from arnlu.hardware import default_device
-from arnlu.records import Record, Row, Source, edit_line, in_chunks, read_rows
+from arnlu.records import Record, Row, Source, in_chunks, line_with, read_rows
 from arnlu.tasks.base import Task
 
 FORMAT_VERSION = 1
@@ -54,7 +54,7 @@ class Model:
         count = 0
         with open_output(output) as stream:
             for row, prediction in self._predictions(source):
-                stream.write(edit_line(row.line, put={"prediction": prediction}) + b"\n")
+                stream.write(line_with(row.line, "prediction", prediction))
                 count += 1
         return count
 

@@ -115,9 +115,8 @@ def read_rows(source: Source) -> Iterator[Row]:
     if isinstance(source, str | os.PathLike):
         name = display_name(source)
         for block in read_blocks(source):
-            for number, line in enumerate(block.lines, block.first_line):
-                if line.strip():
-                    yield parse_line(line, name, number)
+            for number, line in block.numbered_lines():
+                yield parse_line(line, name, number)
         return
     if isinstance(source, Mapping):
         raise InputError("Expected a path or a list of records, and got one record.\nPut it in a list.")
@@ -131,12 +130,9 @@ def no_rows(source: Source) -> InputError:
     return InputError(f"{display_name(source) if isinstance(source, str | os.PathLike) else 'The input'} has no rows.")
 
 
-def edit_line(line: bytes, *, put: Mapping[str, Any] | None = None, remove: Iterable[str] = ()) -> bytes:
-    """`line` with some fields changed. The others are never parsed, so their numbers keep every digit."""
-    fields: Record = {**_decode_unparsed(line), **(put or {})}
-    for name in remove:
-        fields.pop(name, None)
-    return msgspec.json.encode(fields)
+def line_with(line: bytes, name: str, value: object) -> bytes:
+    """`line` with one field set. The others are never parsed, so their numbers keep every digit."""
+    return msgspec.json.encode({**_decode_unparsed(line), name: value}) + b"\n"
 
 
 def in_chunks(rows: Iterable[Row], count: int = 4096, size: int = 4 << 20) -> Iterator[list[Row]]:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from arnlu import _core
-from arnlu.alignment.pairs import BatchLoader, Labels, batch_loaders
+from arnlu.alignment.pairs import Batch, label_name, read_batches
 from arnlu.alignment.threads import map_in_order, thread_count
 from arnlu.errors import SettingsError
 from arnlu.records import Source, no_rows
@@ -63,22 +63,19 @@ def wer(source: Source, *, normalise: bool = False, confusions: int = 10, thread
     """
     if confusions < 0:
         raise SettingsError(f"confusions must be 0 or more, not {confusions}.")
-    by_thread: dict[int, tuple[_core.ErrorCounter, Labels]] = defaultdict(lambda: (_core.ErrorCounter(normalise), {}))
+    by_thread: dict[int, _core.ErrorCounter] = defaultdict(lambda: _core.ErrorCounter(normalise))
 
-    def work(load: BatchLoader) -> int:
-        counter, labels = by_thread[threading.get_ident()]
-        batch = load(labels)
-        counter.add(batch.core)
-        return len(batch.pairs)
+    def work(batch: Batch) -> int:
+        return batch.feed(by_thread[threading.get_ident()].add)
 
-    rows = sum(map_in_order(work, batch_loaders(source), thread_count(threads)))
+    rows = sum(map_in_order(work, read_batches(source), thread_count(threads)))
     if not rows:
         raise no_rows(source)
     by_label = defaultdict(list)
-    for counter, labels in by_thread.values():
-        for label, counts in zip(labels, counter.by_label(), strict=True):
-            by_label[str(label)].append(counts)
-    counters = [counter for counter, _ in by_thread.values()]
+    counters = list(by_thread.values())
+    for counter in counters:
+        for label, counts in counter.by_label():
+            by_label[label_name(label)].append(counts)
     return ErrorRates(
         **_rates(counter.total() for counter in counters),
         rows=rows,

@@ -1,12 +1,11 @@
-"""Gold and ASR text in batches that the core can read.
+"""Gold and ASR text in batches of JSON lines, which the core reads without the GIL.
 
-The usual row is decoded once, straight into a `Pair`. Only a batch that fails is read again, row by row, to say why.
+The core only accepts or refuses a line. One that it refuses is read again here, to say why.
 """
 
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -14,40 +13,47 @@ from arnlu import _core
 from arnlu.files import Block, display_name, read_blocks
 from arnlu.records import Label, Row, Source, in_chunks, parse_line, read_rows
 
+Result = TypeVar("Result")
+
 _ROWS_A_BATCH = 512
 
 
-class Entity(msgspec.Struct, frozen=True, gc=False):
+class Entity(msgspec.Struct, gc=False):
     start: int
     end: int
     label: Label
 
 
-class Pair(msgspec.Struct, frozen=True, gc=False):
+class Pair(msgspec.Struct, gc=False):
     text: str
     asr: str
-    entities: tuple[Entity, ...] | None = None
-    # What an earlier run of `align` wrote.
-    asr_entities: object = msgspec.UNSET
-    dropped: object = msgspec.UNSET
+    entities: list[Entity] | None = None
 
 
 class Batch(NamedTuple):
-    core: _core.Batch
-    pairs: list[Pair]
-    lines: list[bytes]  # of a file; empty for records from Python
-    rows: list[Row]  # from Python; empty for a file
+    """Lines of a file, or records from Python and the JSON of their pairs."""
 
+    block: Block
+    file: str
+    rows: list[Row]
 
-Labels = dict[Label, int]
-"""Numbers the labels in order of appearance."""
-BatchLoader = Callable[[Labels], Batch]
-
-_decode = msgspec.json.Decoder(Pair).decode
+    def feed(self, reader: Callable[[bytes], Result]) -> Result:
+        """Give the lines to a function of the core, and explain the one that it refuses, if any."""
+        try:
+            return reader(self.block.data)
+        except _core.BadLine as bad:
+            index, reason = bad.args
+        if self.rows:
+            row = self.rows[index]
+        else:
+            row = parse_line(self.block.data.split(b"\n")[index], self.file, self.block.first_line + index)
+        checked_pair(row)
+        raise row.error(f"the row cannot be read: {reason}.")
 
 
 def checked_pair(row: Row) -> Pair:
     pair = row.parse(Pair)
+    row.transcripts()
     for name, text in (("text", pair.text), ("asr", pair.asr)):
         if len(text) > _core.MAX_CHARACTERS:
             cause = f'"{name}" has {len(text):,} characters, and the limit is {_core.MAX_CHARACTERS:,}.'
@@ -63,30 +69,21 @@ def checked_pair(row: Row) -> Pair:
     return pair
 
 
-def batch_loaders(source: Source) -> Iterator[BatchLoader]:
-    """Reads `source`, and leaves the parsing of each batch to whichever thread calls its loader."""
+def read_batches(source: Source) -> Iterator[Batch]:
     if isinstance(source, str | os.PathLike):
-        return (partial(_load_block, block, display_name(source)) for block in read_blocks(source))
-    return (partial(_load_rows, rows) for rows in in_chunks(read_rows(source), _ROWS_A_BATCH))
+        return (Batch(block, display_name(source), []) for block in read_blocks(source))
+    return map(_encode, in_chunks(read_rows(source), _ROWS_A_BATCH))
 
 
-def _load_rows(rows: list[Row], labels: Labels) -> Batch:
+def label_name(json: bytes) -> str:
+    return str(msgspec.json.decode(json))
+
+
+def _encode(rows: list[Row]) -> Batch:
     try:
-        pairs = msgspec.convert([row.fields for row in rows], list[Pair])
-        return Batch(_core.Batch(pairs, labels), pairs, [], rows)
-    except (msgspec.ValidationError, _core.BadRow):
+        lines = msgspec.json.Encoder().encode_lines(msgspec.convert([row.fields for row in rows], list[Pair]))
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         for row in rows:
             checked_pair(row)
-        raise
-
-
-def _load_block(block: Block, file: str, labels: Labels) -> Batch:
-    lines = list(filter(bytes.strip, block.lines))
-    try:
-        pairs = list(map(_decode, lines))
-        return Batch(_core.Batch(pairs, labels), pairs, lines, [])
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        # This pass can also succeed: where a key is repeated, only its last value has to be valid.
-        numbered = enumerate(block.lines, block.first_line)
-        pairs = [checked_pair(parse_line(line, file, number)) for number, line in numbered if line.strip()]
-        return Batch(_core.Batch(pairs, labels), pairs, lines, [])
+        raise rows[0].error(f"this row or one soon after it has a label that is not valid text: {error}.") from None
+    return Batch(Block(1, lines), "", rows)

@@ -31,8 +31,7 @@ def map_in_order(work: Callable[[Item], Result], items: Iterable[Item], threads:
     from concurrent.futures import Future, ThreadPoolExecutor  # a small job starts sooner without it
 
     pending: deque[Future[Result]] = deque()
-    # One more than the cores, since at any moment one is likely to be waiting for the GIL.
-    pool = ThreadPoolExecutor(threads + 1)
+    pool = ThreadPoolExecutor(threads)
     try:
         for item in chain(leading, items):
             pending.append(pool.submit(work, item))

@@ -3,28 +3,35 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from operator import add
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from arnlu import _core
-from arnlu.alignment.pairs import Batch, BatchLoader, Labels, batch_loaders
+from arnlu.alignment.pairs import Batch, label_name, read_batches
 from arnlu.alignment.summary import Summary
 from arnlu.alignment.threads import map_in_order, thread_count
 from arnlu.errors import SettingsError, unknown_name
 from arnlu.files import FilePath, open_output
-from arnlu.records import Record, Source, edit_line
+from arnlu.records import Record, Row, Source
 
 Rule = Literal["spoken", "paper"]
 
-DEFAULT_MIN_SCORE: Mapping[str, float] = {"spoken": 0.6, "paper": 0.5}
-_WRITTEN_FIELDS = ("asr_entities", "dropped")
+DEFAULT_MIN_SCORE: Mapping[str, float] = {"spoken": 0.75, "paper": 0.5}
 
 
 class _Aligned(NamedTuple):
-    batch: Batch
-    json: bytes  # a line a row: the file's own line, or an empty object, with the two fields added
-    fates: dict[str | int, list[int]]
+    originals: list[Row]  # if the rows came from Python
+    json: bytes  # the batch's lines, each with the two fields added
+    rows: int
+    rows_without_entities: int
+    fates: list[tuple[bytes, list[int]]]  # by label
+
+
+class _Results(msgspec.Struct, gc=False):
+    asr_entities: list[Record]
+    dropped: list[Record]
 
 
 def align(
@@ -41,10 +48,12 @@ def align(
     Spans that score below `min_score` are dropped. For a file too large to hold in memory, use `align_file`.
     """
     records: list[Record] = []
-    decode_lines = msgspec.json.Decoder().decode_lines
-    for batch, json, _ in _transfer(rows, rule, language, min_score, threads):
-        added = decode_lines(json)
-        records += [{**row.fields, **new} for row, new in zip(batch.rows, added, strict=True)] if batch.rows else added
+    for batch in _transfer(rows, rule, language, min_score, threads):
+        if not batch.originals:
+            records += msgspec.json.Decoder().decode_lines(batch.json)
+            continue
+        results = zip(batch.originals, msgspec.json.Decoder(_Results).decode_lines(batch.json), strict=True)
+        records += [{**row.fields, "asr_entities": new.asr_entities, "dropped": new.dropped} for row, new in results]
     return records
 
 
@@ -59,16 +68,17 @@ def align_file(
 ) -> Summary:
     """`align` from one JSON Lines file to another, in constant memory. The rows' own bytes pass through unchanged."""
     summary = Summary()
-    totals: dict[str, list[int]] = {}
+    totals: dict[bytes, list[int]] = {}
     with open_output(output) as stream:
-        for batch, json, fates in _transfer(source, rule, language, min_score, threads):
-            stream.write(json)
-            summary.rows += len(batch.pairs)
-            summary.rows_without_entities_field += batch.core.unlabelled
-            for label, counts in fates.items():
-                total = totals.setdefault(str(label), [0] * len(counts))
-                total[:] = map(int.__add__, total, counts)
-    summary.by_label = {label: Counter(dict(zip(_core.FATES, total, strict=True))) for label, total in totals.items()}
+        for batch in _transfer(source, rule, language, min_score, threads):
+            stream.write(batch.json)
+            summary.rows += batch.rows
+            summary.rows_without_entities_field += batch.rows_without_entities
+            for label, counts in batch.fates:
+                totals[label] = list(map(add, totals[label], counts)) if label in totals else counts
+    for label, counts in totals.items():
+        if any(counts):
+            summary.by_label.setdefault(label_name(label), Counter()).update(dict(zip(_core.FATES, counts, strict=True)))
     return summary
 
 
@@ -84,19 +94,7 @@ def _transfer(
         raise SettingsError(f"The minimum score must be from 0 to 1, not {least}.")
     options = rule == "paper", code[1] in ("en", "eng"), least
 
-    def work(load: BatchLoader) -> _Aligned:
-        labels: Labels = {}
-        batch = load(labels)
-        objects = [b"{}"] * len(batch.rows) or _without_earlier_results(batch)
-        json, fates = _core.transfer(batch.core, objects, list(map(msgspec.json.encode, labels)), *options)
-        return _Aligned(batch, json, dict(zip(labels, fates, strict=True)))
+    def work(batch: Batch) -> _Aligned:
+        return _Aligned(batch.rows, *batch.feed(lambda lines: _core.transfer(lines, *options)))
 
-    return map_in_order(work, batch_loaders(source), thread_count(threads))
-
-
-def _without_earlier_results(batch: Batch) -> list[bytes]:
-    unset = msgspec.UNSET
-    return [
-        line if pair.asr_entities is unset and pair.dropped is unset else edit_line(line, remove=_WRITTEN_FIELDS)
-        for line, pair in zip(batch.lines, batch.pairs, strict=True)
-    ]
+    return map_in_order(work, read_batches(source), thread_count(threads))

@@ -91,6 +91,6 @@ def align_words(
         raise InputError(f"There are {len(references):,} references but {len(hypotheses):,} hypotheses.")
     try:
         return WordAlignments(references, hypotheses, normalise, thread_count(threads))
-    except _core.BadRow as bad:
+    except _core.BadLine as bad:
         limit = f"{_core.MAX_CHARACTERS:,} characters"
         raise InputError(f"The pair at index {bad.args[0]} must be two strings, each within the limit of {limit}.") from None

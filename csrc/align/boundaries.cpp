@@ -1,5 +1,4 @@
 #include "align/boundaries.h"
-#include "align/tune.h"
 
 namespace arnlu::align {
 namespace {
@@ -22,7 +21,8 @@ int BoundaryFinder::cut_cost(Edge gold, int column) const {
   const Edge asr = edges_[column];
   if (asr == Edge::kWord) return 0;
   if (asr == Edge::kSeam) return gold == Edge::kWord ? 8 : 0;
-  return asr <= gold && asr != Edge::kNone ? (asr == Edge::kLetter ? 2 : 0) : kForbidden;
+  if (asr == Edge::kClitic) return gold == Edge::kWord ? kForbidden : 0;
+  return asr == Edge::kLetter && gold == Edge::kLetter ? 2 : kForbidden;
 }
 
 // Rows hold each cost less that of inserting every ASR sound up to its column. An insertion is then free, which
@@ -50,7 +50,26 @@ void BoundaryFinder::cut_row(Edge edge, const std::vector<int>& inserted, const 
   }
 }
 
+// Most often the two sides differ only in writing, as "5%" and "five percent" do, and there is nothing to search.
+bool BoundaryFinder::place_if_identical(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts) {
+  auto cut = cuts.begin();
+  for (int said = 0, heard = 0;; ++said) {
+    const bool is_over = heard == std::ssize(asr);
+    for (; cut != cuts.end() && cut->gold == said; ++cut) {
+      if (!is_over && asr[heard].edge != Edge::kWord) return false;
+      *cut = {said, cut->edge, {heard, heard}};
+    }
+    if (said == std::ssize(gold)) return is_over;
+    if (!is_over && asr[heard].letter == gold[said].letter) {
+      ++heard;
+    } else if (gold[said].weight) {
+      return false;
+    }
+  }
+}
+
 void BoundaryFinder::place(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts) {
+  if (place_if_identical(gold, asr, cuts)) return;
   columns_ = static_cast<int>(asr.size()) + 1;
   for (auto* totals : {&inside_total_, &between_total_}) totals->resize(columns_), (*totals)[0] = 0;
   letters_.resize(columns_), phones_.resize(columns_), edges_.resize(columns_);
@@ -58,11 +77,10 @@ void BoundaryFinder::place(std::span<const Sound> gold, std::span<const Sound> a
     letters_[i] = asr[i].letter, phones_[i] = asr[i].phone, edges_[i] = asr[i].edge;
     inside_total_[i + 1] = inside_total_[i] + asr[i].weight;
     // An extra word is likelier beside an entity than at its edge.
-    between_total_[i + 1] = between_total_[i] + (asr[i].weight * int(TUNE(OUT, 6)) + 9) / 10;
+    between_total_[i + 1] = between_total_[i] + (asr[i].weight * 6 + 9) / 10;
   }
   edges_.front() = edges_.back() = Edge::kWord;
 
-  // Nothing after the last cut's own rows is traced, but it decides where that cut falls.
   const std::size_t cells = (gold.size() + 2 * cuts.size() + 1) * columns_;
   if (costs_.size() < cells) costs_.resize(cells);
   int* row = costs_.data();

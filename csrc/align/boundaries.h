@@ -27,6 +27,7 @@ class BoundaryFinder {
   void place(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts);
 
  private:
+  static bool place_if_identical(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts);
   void sound_row(const Sound& sound, const int* above, int* row);
   void cut_row(Edge edge, const std::vector<int>& inserted, const int* above, int* row);
   int cut_cost(Edge gold, int column) const;

@@ -10,7 +10,7 @@ constexpr std::string_view kTermNames[kTerms] = {
     "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety",
     "hundred", "thousand", "million", "billion", "trillion", "half", "quarter",
     "january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november",
-    "december", "point", "and", "a", "of", "past", "to", "oclock", "cents", "dollars"};
+    "december", "point", "and", "a", "of", "past", "to", "dot", "oclock", "cents", "dollars"};
 
 constexpr std::string_view kOrdinalNames[kHalf] = {
     "zeroth", "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth",

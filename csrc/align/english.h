@@ -17,7 +17,7 @@ enum Term : std::uint8_t {
   kHalf, kQuarter,
   kJanuary,  // to December
   kPoint = kJanuary + 12, kAnd, kArticle, kOf, kPast,
-  kTo, kOClock, kCents, kCurrency,
+  kTo, kDot, kOClock, kCents, kCurrency,
   kTerms,
 };
 // clang-format on

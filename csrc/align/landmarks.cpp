@@ -5,9 +5,10 @@
 namespace arnlu::align {
 namespace {
 
-constexpr std::size_t kExactWords = 20000;
+constexpr std::size_t kExactWords = 1000;
 constexpr std::size_t kPhraseWords = 5;
-constexpr int kLandmarkGap = 1000;
+constexpr int kLeastGap = 32;       // words between two cuts
+constexpr int kNeighbourGap = 500;  // within which another landmark can vouch for one
 
 struct Landmark {
   int gold, asr;
@@ -59,11 +60,11 @@ void align_between_landmarks(Levenshtein& aligner, Levenshtein::Keys gold, Leven
     const std::vector<Landmark> chain = longest_chain(unique_phrases(gold, asr));
     // A phrase can be shared by chance, so a landmark counts only if those on either side of it agree.
     const auto agree = [](Landmark a, Landmark b) {
-      return b.gold - a.gold < kLandmarkGap && std::abs((b.gold - a.gold) - (b.asr - a.asr)) <= 4;
+      return b.gold - a.gold < kNeighbourGap && std::abs((b.gold - a.gold) - (b.asr - a.asr)) <= 8;
     };
     for (std::size_t i = 1; i + 1 < chain.size(); ++i) {
       const Landmark next = chain[i];
-      if (next.gold - done.gold < kLandmarkGap || !agree(chain[i - 1], next) || !agree(next, chain[i + 1])) continue;
+      if (next.gold - done.gold < kLeastGap || !agree(chain[i - 1], next) || !agree(next, chain[i + 1])) continue;
       aligner.align(gold.subspan(done.gold, next.gold - done.gold), asr.subspan(done.asr, next.asr - done.asr), path);
       done = next;
     }

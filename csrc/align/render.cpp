@@ -1,7 +1,6 @@
 #include "align/render.h"
 
 #include <charconv>
-#include <cmath>
 
 namespace arnlu::align {
 namespace {
@@ -29,16 +28,15 @@ struct Writer {
 
 }  // namespace
 
-void render_row(std::string_view object, std::span<const Entity> entities, std::span<const Transfer> transfers,
-                std::span<const std::string> labels, std::string& out) {
-  object = object.substr(0, object.rfind('}'));
-  out += object;
+void render_row(std::string_view own_fields, std::span<const Entity> entities, std::span<const Transfer> transfers,
+                const std::deque<std::string>& labels, std::string& out) {
+  out += own_fields;
   std::size_t room = 40;
   for (const Entity& entity : entities) room += kEntityBytes + labels[entity.label].size();
   out.resize(out.size() + room);
   Writer writer{out.data() + out.size() - room};
 
-  writer << (object.find('"') == object.npos ? "" : ",") << R"("asr_entities":[)";
+  writer << R"(,"asr_entities":[)";
   for (int source = 0; source < static_cast<int>(entities.size()); ++source) {
     const auto [fate, span, score] = transfers[source];
     if (fate != Fate::kKept) continue;

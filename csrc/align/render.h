@@ -1,6 +1,7 @@
 // Adds `asr_entities` and `dropped` to a row's JSON, leaving every byte of its own fields as it was.
 #pragma once
 
+#include <deque>
 #include <string_view>
 
 #include "align/pairing.h"
@@ -10,8 +11,8 @@ namespace arnlu::align {
 // Indexed by Fate: "kept", then the reasons for dropping.
 inline constexpr std::string_view kFateNames[] = {"kept", "deleted", "dissimilar", "no_words"};
 
-// `object` is a valid JSON object that has neither field. `labels` are in JSON, indexed by Entity::label.
-void render_row(std::string_view object, std::span<const Entity> entities, std::span<const Transfer> transfers,
-                std::span<const std::string> labels, std::string& out);
+// `own_fields` and `labels` are as RowReader gives them.
+void render_row(std::string_view own_fields, std::span<const Entity> entities, std::span<const Transfer> transfers,
+                const std::deque<std::string>& labels, std::string& out);
 
 }  // namespace arnlu::align

@@ -27,7 +27,7 @@ enum Phone : std::uint8_t {
 enum class Edge : std::uint8_t { kWord, kSeam, kClitic, kLetter, kNone };
 
 // What a word does in a number or a date.
-enum class Part : std::uint8_t { kOther, kNumber, kMonth, kLink, kUnreadDigits };
+enum class Part : std::uint8_t { kOther, kNumber, kMonth, kLink, kSign, kUnreadDigits };
 
 struct Sound {
   char32_t letter;

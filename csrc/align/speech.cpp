@@ -77,6 +77,10 @@ void Speech::read(const Words& words, Range range, bool english, const english::
     if (is_mute && std::find(voiced.begin(), voiced.end(), key) == voiced.end()) continue;
     if (!lexeme || lexeme->role != Role::kTerm || !english::is_scale(lexeme->term)) pay_currency();
     if (lexeme && lexeme->role == Role::kTerm && lexeme->term == english::kCurrency) terms_.add(english::kCurrency);
+    if (before == '.' && other.has(english::kDot) && word > range.begin && words[word - 1].end + 1 == words[word].begin) {
+      next_edge_ = Edge::kWord;
+      say({english::kDot}, {words[word].begin - 1, words[word].begin});  // as in "example.com"
+    }
     next_edge_ = Edge::kWord;
     if (!lexeme || !read_known_word(word, *lexeme)) read_letters(word);
   }
@@ -185,7 +189,7 @@ void Speech::read_letters(int word) {
         currency = first.letter;
         append({{{first.letter, first.source, kSilent, 0, Edge::kNone, Part::kNumber}}});
       } else if (const auto name = english::spell_sign(first.letter); !name.empty()) {
-        say(name, first.source, Part::kOther);
+        say(name, first.source, Part::kSign);
       } else {
         append({&first, 1});
       }

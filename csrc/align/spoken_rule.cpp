@@ -1,5 +1,4 @@
 #include "align/spoken_rule.h"
-#include "align/tune.h"
 
 #include <numeric>
 #include <tuple>
@@ -7,6 +6,9 @@
 namespace arnlu::align {
 namespace {
 
+constexpr int kAnchorLetters = 5;
+constexpr int kArticleWeight = 20;  // a word as slight as "the" is no evidence of a mention
+constexpr float kScoreByPlace = 0.75f;  // the default minimum, so that any stricter setting drops these
 constexpr int kContextWords = 8;    // at most, on each side of an entity
 constexpr int kPassageWords = 48;   // a longer passage is broken between entities, which keeps the work linear
 constexpr int kReadableWords = 5000;  // beyond this a passage is not even read aloud
@@ -20,6 +22,7 @@ bool has(std::span<const Sound> sounds, Part part) {
 }
 
 bool is_quantity(Part part) { return part == Part::kNumber || part == Part::kMonth; }
+bool is_in_quantity(Part part) { return is_quantity(part) || part == Part::kLink; }
 
 }  // namespace
 
@@ -27,7 +30,7 @@ bool is_quantity(Part part) { return part == Part::kNumber || part == Part::kMon
 bool SpokenRule::is_anchor(int word) const {
   const Pairing& pairing = *pairing_;
   if (!pairing.is_matched(word)) return false;
-  return pairing.gold[word].size() >= TUNE(ANCHOR, 5) || (word > 0 && pairing.reappears({word - 1, word + 1})) ||
+  return pairing.gold[word].size() >= kAnchorLetters || (word > 0 && pairing.reappears({word - 1, word + 1})) ||
          (word + 1 < pairing.gold.size() && pairing.reappears({word, word + 2}));
 }
 
@@ -150,12 +153,12 @@ void SpokenRule::take_whole_numbers(Cut& cut, bool ends, bool starts) const {
   if (cut.skipped.empty()) return;
   const auto is_word_edge = [&](int at) { return at == static_cast<int>(asr.size()) || asr[at].edge == Edge::kWord; };
   if (ends && is_quantity(gold[cut.gold - 1].part) && is_quantity(asr[cut.skipped.begin - 1].part)) {
-    for (int at = cut.skipped.begin; at < cut.skipped.end && asr[at].part != Part::kOther; ++at) {
+    for (int at = cut.skipped.begin; at < cut.skipped.end && is_in_quantity(asr[at].part); ++at) {
       if (is_quantity(asr[at].part) && is_word_edge(at + 1)) cut.skipped.begin = at + 1;
     }
   }
   if (starts && is_quantity(gold[cut.gold].part) && is_quantity(asr[cut.skipped.end].part)) {
-    for (int at = cut.skipped.end - 1; at >= cut.skipped.begin && asr[at].part != Part::kOther; --at) {
+    for (int at = cut.skipped.end - 1; at >= cut.skipped.begin && is_in_quantity(asr[at].part); --at) {
       if (is_quantity(asr[at].part) && is_word_edge(at)) cut.skipped.end = at;
     }
   }
@@ -165,16 +168,26 @@ Transfer SpokenRule::judge(const Member& member, const Cut& start, const Cut& en
   if (start.skipped.end >= end.skipped.begin) return {Fate::kDeleted, {}, 0};
   const auto said = gold_.sounds().subspan(start.gold, end.gold - start.gold);
   const auto heard = asr_.sounds().subspan(start.skipped.end, end.skipped.begin - start.skipped.end);
-  const int cost = end.cost_before - start.cost_after;
+  const int cost = end.cost_before - start.cost_after, said_weight = weight_of(said), heard_weight = weight_of(heard);
   // The share of both sides' sounds that pair up.
-  float score = 1 - static_cast<float>(cost) / std::max({weight_of(said) + weight_of(heard), cost, 1});
+  float score = 1 - static_cast<float>(cost) / std::max({said_weight + heard_weight, cost, 1});
 
-  // Framed: the recogniser got the words on both sides right, and put nothing else between them.
-  const auto is_sure = [&](int word) { return word < 0 || word >= pairing_->gold.size() || pairing_->is_matched(word); };
-  const int sure_sides = (is_sure(member.words.begin - 1) && start.skipped.empty()) + (is_sure(member.words.end) && end.skipped.empty());
-  if (has(said, Part::kNumber) && has(heard, Part::kNumber)) score += (1 - score) * TUNE(NUM, 0.3f);  // a number, if a misheard one
-  if (has(said, Part::kUnreadDigits) != has(heard, Part::kUnreadDigits) && sure_sides == 2) score = std::max(score, 0.6f);
-  score += (1 - score) * TUNE(SIDE, 0.05f) * sure_sides;
+  // A side is sure if the recogniser got the neighbouring word right, and put nothing between it and the span.
+  const auto is_sure = [&](int word, const Cut& cut) {
+    return cut.skipped.empty() && (word < 0 || word >= pairing_->gold.size() || pairing_->is_matched(word));
+  };
+  const int sure_sides = is_sure(member.words.begin - 1, start) + is_sure(member.words.end, end);
+  // Each further piece of evidence takes away a share of the remaining doubt.
+  const auto trust = [&](float share) { score += (1 - score) * share; };
+  trust(0.05f * sure_sides);
+  if (has(said, Part::kNumber) && has(heard, Part::kNumber)) trust(0.25f + 0.125f * sure_sides);  // if a misheard one
+  if (pairing_->matches(member.words) && cost <= said_weight - heard_weight && heard_weight > kArticleWeight) {
+    trust(0.35f);  // part of the mention was lost, and the rest is exact
+  }
+  // Digits cannot be compared with words of a language that is not known, so only their place can speak for them.
+  if (has(said, Part::kUnreadDigits) != has(heard, Part::kUnreadDigits) && sure_sides == 2) score = std::max(score, kScoreByPlace);
+  // A "%" is not the percentage whose digits went to a neighbour.
+  if (has(said, Part::kNumber) && !has(heard, Part::kNumber) && heard.front().part == Part::kSign) score = 0;
   return {Fate::kKept, {heard.front().source.begin, heard.back().source.end}, score};
 }
 

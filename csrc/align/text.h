@@ -24,9 +24,14 @@ struct Text {
   int width = 1;
   bool ascii = true;
 
+  // Calls use(pointer to the code points), in their own type.
+  template <class Use>
+  auto visit(const Use& use) const {
+    if (width == 1) return use(static_cast<const std::uint8_t*>(data));
+    return width == 2 ? use(static_cast<const std::uint16_t*>(data)) : use(static_cast<const std::uint32_t*>(data));
+  }
   char32_t operator[](int at) const {
-    if (width == 1) return static_cast<const std::uint8_t*>(data)[at];
-    return width == 2 ? static_cast<const std::uint16_t*>(data)[at] : static_cast<const std::uint32_t*>(data)[at];
+    return visit([at](const auto* codes) -> char32_t { return codes[at]; });
   }
   // A space outside the text, for looking at a neighbour.
   char32_t peek(int at) const { return at >= 0 && at < size ? (*this)[at] : U' '; }

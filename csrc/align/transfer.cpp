@@ -1,14 +1,14 @@
 #include "align/transfer.h"
 
 #include <cmath>
-#include <cstring>
 #include <tuple>
 
 namespace arnlu::align {
 namespace {
 
 bool is_same(const Text& a, const Text& b) {
-  return a.size == b.size && a.width == b.width && std::memcmp(a.data, b.data, std::size_t(a.size) * a.width) == 0;
+  return a.size == b.size &&
+         a.visit([&](const auto* x) { return b.visit([&](const auto* y) { return std::equal(x, x + a.size, y); }); });
 }
 
 }  // namespace

@@ -32,6 +32,7 @@ inline Kind kind_of(char32_t code) { return static_cast<Kind>(unicode_entry(code
 // Calls emit(code point) for each of the none, one or several that `code` folds to.
 template <class Emit>
 void fold(char32_t code, const Emit& emit) {
+  if (code < 0x80) return emit(code - 'A' < 26 ? code | 0x20 : code);
   const std::uint32_t entry = unicode_entry(code);
   if (!(entry & 8)) return emit(code);
   for (std::uint32_t i = 0; i < (entry >> 4 & 31); ++i) emit(kFolds[(entry >> 9) + i]);

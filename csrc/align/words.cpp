@@ -1,25 +1,13 @@
 #include "align/words.h"
 
-#include <bit>
-#include <cstring>
+#include <utility>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include "align/bytes.h"
 
 namespace arnlu::align {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
 constexpr int kPadding = 96;  // spaces after the text, so that whole vectors can be read past its end
-
-template <class T>
-T read(const char* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
 
 Key mix(std::uint64_t a, std::uint64_t b) {
   const auto product = static_cast<unsigned __int128>(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xbb67ae8584caa73b);
@@ -30,9 +18,9 @@ Key mix(std::uint64_t a, std::uint64_t b) {
 inline Key hash_padded(const char* word, int length) {
   static constexpr signed char kKeep[32] = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
   Key seed = static_cast<Key>(length) << 56;
-  for (; length > 16; word += 16, length -= 16) seed = mix(read<Key>(word), read<Key>(word + 8) ^ seed);
+  for (; length > 16; word += 16, length -= 16) seed = mix(read_unaligned<Key>(word), read_unaligned<Key>(word + 8) ^ seed);
   const char* keep = reinterpret_cast<const char*>(kKeep) + 16 - length;
-  return mix(read<Key>(word) & read<Key>(keep), (read<Key>(word + 8) & read<Key>(keep + 8)) ^ seed);
+  return mix(read_unaligned<Key>(word) & read_unaligned<Key>(keep), (read_unaligned<Key>(word + 8) & read_unaligned<Key>(keep + 8)) ^ seed);
 }
 
 Key hash_and_pad(std::string& word) {
@@ -41,26 +29,13 @@ Key hash_and_pad(std::string& word) {
   return hash_padded(word.data(), length);
 }
 
-using Bytes = signed char __attribute__((vector_size(16)));
-
-Bytes between(Bytes bytes, signed char low, signed char high) { return (bytes >= low) & (bytes <= high); }
 Bytes alphanumeric(Bytes bytes) { return between(bytes | 0x20, 'a', 'z') | between(bytes, '0', '9'); }
-
-std::uint64_t to_bits(Bytes flags) {
-#ifdef __SSE2__
-  return static_cast<unsigned>(_mm_movemask_epi8(reinterpret_cast<__m128i>(flags)));
-#else
-  std::uint64_t bits = 0;
-  for (int i = 0; i < 16; ++i) bits |= static_cast<std::uint64_t>(flags[i] & 1) << i;
-  return bits;
-#endif
-}
 
 // A bit for each of 16 characters that is part of a word.
 std::uint64_t word_bits(const char* at, Splitting splitting) {
-  const auto here = read<Bytes>(at);
+  const auto here = read_unaligned<Bytes>(at);
   if (splitting == Splitting::kVerbatim) return to_bits(~(between(here, 9, 13) | between(here, 28, 32)));
-  const auto before = read<Bytes>(at - 1), after = read<Bytes>(at + 1);
+  const auto before = read_unaligned<Bytes>(at - 1), after = read_unaligned<Bytes>(at + 1);
   const Bytes sign = between(here, '$', '&') | (here == '+') | (here == '@');
   const Bytes clitic = (here == '\'') & alphanumeric(before) & alphanumeric(after);
   const Bytes in_number =
@@ -69,7 +44,7 @@ std::uint64_t word_bits(const char* at, Splitting splitting) {
 }
 
 void lower_case(char* at) {
-  auto bytes = read<Bytes>(at);
+  auto bytes = read_unaligned<Bytes>(at);
   bytes |= between(bytes, 'A', 'Z') & 0x20;
   std::memcpy(at, &bytes, sizeof bytes);
 }
@@ -96,60 +71,77 @@ Key key_of(std::string_view utf8) {
 }
 
 void Words::split(const Text& text, Splitting splitting) {
-  text_ = text;
-  splitting_ = splitting;
-  text.ascii ? split_ascii() : split_unicode();
+  text_ = text, splitting_ = splitting, size_ = 0;
+  if (text.ascii) return add_ascii({0, text.size});
+  // No word spans a space, so one accent or ellipsis slows down only the stretch between the spaces around it.
+  for (int done = 0; done < text.size;) {
+    const int found = first_non_ascii(done);
+    Range slow{found, found};
+    while (found < text.size && slow.begin > done && text[slow.begin - 1] != ' ') --slow.begin;
+    while (slow.end < text.size && text[slow.end] != ' ') ++slow.end;
+    if (slow.begin > done + 1 || text[done] != ' ') add_ascii({done, slow.begin});
+    add_unicode(slow);
+    done = slow.end;
+  }
 }
 
-// The same words as split_unicode finds, 64 characters at a time.
-void Words::split_ascii() {
-  const int length = text_.size;
+int Words::first_non_ascii(int from) const {
+  return text_.visit([&](const auto* codes) {
+    return static_cast<int>(std::find_if(codes + from, codes + text_.size, [](auto code) { return code > 0x7f; }) - codes);
+  });
+}
+
+// Finds the same words as add_unicode, 64 characters at a time.
+void Words::add_ascii(Range range) {
+  const int length = range.size();
   grow(bytes_, 1 + length + kPadding);
   char* const bytes = bytes_.data() + 1;
   bytes[-1] = ' ';
-  std::copy_n(static_cast<const char*>(text_.data), length, bytes);
+  text_.visit([&](const auto* codes) { std::copy_n(codes + range.begin, length, reinterpret_cast<std::uint8_t*>(bytes)); });
   std::memset(bytes + length, ' ', kPadding);
 
-  std::size_t count = 0;
+  std::size_t count = 2 * size_;
   std::uint64_t open = 0;
   for (int base = 0; base <= length; base += 64) {
     std::uint64_t inside = 0;
-    for (int part = 0; part < 64; part += 16) inside |= word_bits(bytes + base + part, splitting_) << part;
+    for (int part = 0; part < 64 && base + part < length; part += 16) inside |= word_bits(bytes + base + part, splitting_) << part;
     std::uint64_t changes = inside ^ (inside << 1 | open);
     open = inside >> 63;
     grow(edges_, count + 64);
     int* const first = edges_.data();
     int* edge = first + count;
-    for (; changes; changes &= changes - 1) *edge++ = base + std::countr_zero(changes);
+    for (; changes; changes &= changes - 1) *edge++ = range.begin + base + std::countr_zero(changes);
     count = edge - first;
   }
   if (splitting_ == Splitting::kNormalised) {
     for (int at = 0; at < length; at += 16) lower_case(bytes + at);
   }
-  size_ = static_cast<int>(count / 2);
+  const int known = std::exchange(size_, static_cast<int>(count / 2));
   grow(keys_, size_);
-  for (int word = 0; word < size_; ++word) keys_[word] = hash_padded(bytes + (*this)[word].begin, (*this)[word].size());
+  const int* edge = edges_.data() + 2 * known;
+  for (Key& key : std::span(keys_.data() + known, size_ - known)) {
+    key = hash_padded(bytes + (edge[0] - range.begin), edge[1] - edge[0]);
+    edge += 2;
+  }
 }
 
-void Words::split_unicode() {
-  edges_.clear();
-  keys_.clear();
-  for (int begin = 0; begin < text_.size;) {
+void Words::add_unicode(Range range) {
+  for (int begin = range.begin; begin < range.end;) {
     int end = begin;
     if (splitting_ == Splitting::kNormalised) {
       end = normalised_word_end(begin);
     } else {
-      while (end < text_.size && kind_of(text_[end]) != Kind::kSpace) ++end;
+      while (end < range.end && kind_of(text_[end]) != Kind::kSpace) ++end;
     }
     if (end > begin) {
-      edges_.insert(edges_.end(), {begin, end});
-      bytes_.clear();
-      spell(static_cast<int>(keys_.size()), bytes_);
-      keys_.push_back(hash_and_pad(bytes_));
+      grow(edges_, 2 * size_ + 2), grow(keys_, size_ + 1);
+      edges_[2 * size_] = begin, edges_[2 * size_ + 1] = end;
+      spelling_.clear();
+      spell(size_, spelling_);
+      keys_[size_++] = hash_and_pad(spelling_);
     }
     begin = std::max(end, begin + 1);
   }
-  size_ = static_cast<int>(keys_.size());
 }
 
 // `begin` itself if no word starts there.
@@ -180,7 +172,10 @@ int Words::normalised_word_end(int begin) const {
 
 Range Words::touching(Range characters) const {
   const int *first = edges_.data(), *last = first + 2 * size_;
-  const auto begin = std::upper_bound(first, last, characters.begin);
+  const int* begin = first;  // the first edge after characters.begin, found with no branch on the data
+  auto count = last - first;
+  for (; count > 1; count -= count / 2) begin += begin[count / 2 - 1] <= characters.begin ? count / 2 : 0;
+  if (count) begin += *begin <= characters.begin;
   // Entities are short, so their end is close by.
   auto end = begin;
   for (int steps = 0; end != last && *end < characters.end; ++end) {

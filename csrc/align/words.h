@@ -43,8 +43,9 @@ class Words {
   void letters(Range characters, std::vector<Key>& out) const;
 
  private:
-  void split_ascii();
-  void split_unicode();
+  void add_ascii(Range range);
+  void add_unicode(Range range);
+  int first_non_ascii(int from) const;
   int normalised_word_end(int begin) const;
 
   Text text_;
@@ -52,7 +53,7 @@ class Words {
   int size_ = 0;
   std::vector<int> edges_;  // each word's begin, then its end
   std::vector<Key> keys_;
-  std::string bytes_;
+  std::string bytes_, spelling_;
 };
 
 }  // namespace arnlu::align

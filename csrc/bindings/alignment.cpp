@@ -4,6 +4,7 @@
 
 #include "align/error_counts.h"
 #include "align/render.h"
+#include "align/row_reader.h"
 #include "align/transfer.h"
 #include "parallel.h"
 
@@ -12,91 +13,48 @@ using namespace arnlu::align;
 
 namespace {
 
-constexpr Py_ssize_t kMostCharacters = 12'000'000;
-
-// Becomes _core.BadRow(index), for Python to explain.
-struct BadRow {
-  std::size_t index;
-};
-
-Text borrow_text(py::handle string, std::size_t row) {
+Text borrow_text(py::handle string, std::size_t pair) {
   PyObject* object = string.ptr();
-  if (!PyUnicode_Check(object) || PyUnicode_GET_LENGTH(object) > kMostCharacters) throw BadRow{row};
+  if (!PyUnicode_Check(object)) throw BadLine{pair, "is not two strings"};
+  if (PyUnicode_GET_LENGTH(object) > kMostCharacters) throw BadLine{pair, "has a text that is too long"};
   return {PyUnicode_DATA(object), static_cast<int>(PyUnicode_GET_LENGTH(object)), static_cast<int>(PyUnicode_KIND(object)),
           static_cast<bool>(PyUnicode_IS_ASCII(object))};
 }
 
-py::str interned(const char* name) { return py::reinterpret_steal<py::str>(PyUnicode_InternFromString(name)); }
+// Each label's JSON, with its item of `values`.
+template <class Value, class Convert>
+py::list by_label(const RowReader& reader, const std::vector<Value>& values, const Convert& convert) {
+  py::list list;
+  for (std::size_t i = 0; i < values.size(); ++i) list.append(py::make_tuple(py::bytes(reader.labels()[i]), convert(values[i])));
+  return list;
+}
 
-// Rows of the shape of arnlu.alignment.pairs.Pair. Those are frozen, so their strings live as long as they do.
-class Batch {
- public:
-  // `labels` numbers the labels, and gains any that are new.
-  Batch(const py::list& pairs, py::dict labels) : pairs_(pairs) {
-    const py::str text = interned("text"), asr = interned("asr"), entities = interned("entities");
-    const py::str start = interned("start"), end = interned("end"), label = interned("label");
-    std::vector<std::size_t> counts;
-    counts.reserve(pairs_.size()), rows_.reserve(pairs_.size());
-    for (const py::handle pair : pairs_) {
-      const std::size_t index = rows_.size();
-      rows_.push_back({borrow_text(py::getattr(pair, text), index), borrow_text(py::getattr(pair, asr), index), {}});
-      const py::object mentions = py::getattr(pair, entities);
-      unlabelled += mentions.is_none();
-      counts.push_back(mentions.is_none() ? 0 : py::len(mentions));
-      if (!counts.back()) continue;
-      for (const py::handle mention : mentions.cast<py::tuple>()) {
-        int overflow;  // gives -1, which is out of range too
-        const long from = PyLong_AsLongAndOverflow(py::getattr(mention, start).ptr(), &overflow);
-        const long to = PyLong_AsLongAndOverflow(py::getattr(mention, end).ptr(), &overflow);
-        if (from < 0 || from >= to || to > rows_.back().gold.size) throw BadRow{index};
-        const py::int_ next(labels.size());
-        PyObject* number = PyDict_SetDefault(labels.ptr(), py::getattr(mention, label).ptr(), next.ptr());
-        if (!number) throw py::error_already_set();
-        entities_.push_back({{static_cast<int>(from), static_cast<int>(to)}, static_cast<int>(PyLong_AsLong(number))});
-      }
-    }
-    const Entity* first = entities_.data();
-    for (std::size_t i = 0; i < rows_.size(); first += counts[i++]) rows_[i].entities = {first, counts[i]};
-  }
-
-  const std::vector<Row>& rows() const { return rows_; }
-
-  int unlabelled = 0;
-
- private:
-  py::tuple pairs_;
-  std::vector<Row> rows_;
-  std::vector<Entity> entities_;
-};
-
-using FateCounts = std::array<int, static_cast<int>(Fate::kCount)>;
-
-// The output lines, and for each label how many entities met each fate.
-py::tuple transfer(const Batch& batch, const py::list& lines, const std::vector<std::string>& labels, bool paper_rule,
-                   bool english, float min_score) {
-  const py::tuple held(lines);
-  if (held.size() != batch.rows().size()) throw std::invalid_argument("there must be one line for each row");
-  std::vector<std::string_view> objects;
-  std::size_t bytes = 0;
-  objects.reserve(held.size());
-  for (const py::handle line : held) bytes += objects.emplace_back(py::reinterpret_borrow<py::bytes>(line)).size();
+// The output lines; the number of rows, and of those with no `entities`; and each label's entities by fate.
+py::tuple transfer(const py::bytes& data, bool paper_rule, bool english, float min_score) {
+  const std::string_view lines(data);
+  RowReader reader;
   std::string out;
-  std::vector<FateCounts> fates(labels.size());
+  std::vector<std::array<int, static_cast<int>(Fate::kCount)>> fates;
   {
     const py::gil_scoped_release release;
-    out.reserve(bytes + bytes / 2);
+    out.reserve(lines.size() + lines.size() / 2);
     Transferrer transferrer({paper_rule, english, min_score});
     std::vector<Transfer> transfers;
-    for (std::size_t i = 0; i < objects.size(); ++i) {
-      const Row& row = batch.rows()[i];
+    reader.for_each_row(lines, [&](const Row& row) {
       transfers.resize(row.entities.size());
       transferrer.transfer(row, transfers);
-      for (std::size_t k = 0; k < transfers.size(); ++k) ++fates.at(row.entities[k].label)[static_cast<int>(transfers[k].fate)];
-      render_row(objects[i], row.entities, transfers, labels, out);
-    }
+      fates.resize(reader.labels().size());
+      for (std::size_t i = 0; i < transfers.size(); ++i) ++fates[row.entities[i].label][static_cast<int>(transfers[i].fate)];
+      render_row(reader.own_fields(), row.entities, transfers, reader.labels(), out);
+    });
   }
-  return py::make_tuple(py::bytes(out), fates);
+  return py::make_tuple(py::bytes(out), reader.rows, reader.rows_without_entities, by_label(reader, fates, std::identity{}));
 }
+
+struct LineCounter {
+  RowReader reader;
+  ErrorCounter errors;
+};
 
 Splitting splitting_of(bool normalise) { return normalise ? Splitting::kNormalised : Splitting::kVerbatim; }
 
@@ -153,11 +111,11 @@ std::vector<std::pair<int, int>> word_spans(const py::str& text, bool normalise)
 }
 
 // The `most` commonest confusions of all the counters together. The counters are left without any.
-py::list commonest(const std::vector<ErrorCounter*>& counters, std::size_t most) {
+py::list commonest(const std::vector<LineCounter*>& counters, std::size_t most) {
   std::unordered_map<Key, Confusion> all;
-  for (ErrorCounter* counter : counters) {
-    all.merge(counter->confusions);
-    for (const auto& [key, confusion] : std::exchange(counter->confusions, {})) all[key].count += confusion.count;
+  for (LineCounter* counter : counters) {
+    all.merge(counter->errors.confusions);
+    for (const auto& [key, confusion] : std::exchange(counter->errors.confusions, {})) all[key].count += confusion.count;
   }
   std::vector<const Confusion*> order;
   for (const auto& entry : all) order.push_back(&entry.second);
@@ -173,36 +131,39 @@ py::list commonest(const std::vector<ErrorCounter*>& counters, std::size_t most)
 }  // namespace
 
 void bind_alignment(py::module_& module) {
-  static PyObject* const bad_row = PyErr_NewException("arnlu._core.BadRow", PyExc_ValueError, nullptr);
-  module.attr("BadRow") = py::handle(bad_row);
+  static PyObject* const bad_line = PyErr_NewException("arnlu._core.BadLine", PyExc_ValueError, nullptr);
+  module.attr("BadLine") = py::handle(bad_line);
   py::register_local_exception_translator([](std::exception_ptr error) {
     try {
       std::rethrow_exception(error);
-    } catch (const BadRow& bad) {
-      PyErr_SetObject(bad_row, py::int_(bad.index).ptr());
+    } catch (const BadLine& bad) {
+      PyErr_SetObject(bad_line, py::make_tuple(bad.line, bad.reason).ptr());
     }
   });
   module.attr("MAX_CHARACTERS") = kMostCharacters;
   module.attr("FATES") = std::vector<std::string_view>(std::begin(kFateNames), std::end(kFateNames));
 
-  py::class_<Batch>(module, "Batch").def(py::init<const py::list&, py::dict>()).def_readonly("unlabelled", &Batch::unlabelled);
+  // bytes.count takes a byte at a time, which would be a tenth of `arnlu align`.
+  module.def("count_line_feeds", [](const py::bytes& bytes) {
+    const std::string_view data(bytes);
+    std::size_t count = 0;
+    for (std::size_t at = 0; (at = data.find('\n', at)) != data.npos; ++at) ++count;
+    return count;
+  });
   module.def("transfer", transfer);
   module.def("align_words", align_words);
   module.def("word_spans", word_spans);
 
-  py::class_<ErrorCounter>(module, "ErrorCounter")
-      .def(py::init([](bool normalise) { return ErrorCounter(splitting_of(normalise)); }))
-      .def(
-          "add",
-          [](ErrorCounter& counter, const Batch& batch) {
-            for (const Row& row : batch.rows()) counter.add(row);
-          },
-          py::call_guard<py::gil_scoped_release>())
-      .def("total", [](const ErrorCounter& counter) { return to_tuple(counter.total); })
-      .def("by_label", [](const ErrorCounter& counter) {
-        py::list list;
-        for (const Counts& counts : counter.by_label) list.append(to_tuple(counts));
-        return list;
-      });
+  py::class_<LineCounter>(module, "ErrorCounter")
+      .def(py::init([](bool normalise) { return new LineCounter{{}, ErrorCounter(splitting_of(normalise))}; }))
+      .def("add", [](LineCounter& counter, const py::bytes& data) {
+        const std::string_view lines(data);
+        const py::gil_scoped_release release;
+        const auto before = counter.reader.rows;
+        counter.reader.for_each_row(lines, [&](const Row& row) { counter.errors.add(row); });
+        return counter.reader.rows - before;
+      })
+      .def("total", [](const LineCounter& counter) { return to_tuple(counter.errors.total); })
+      .def("by_label", [](const LineCounter& counter) { return by_label(counter.reader, counter.errors.by_label, to_tuple); });
   module.def("commonest", commonest);
 }

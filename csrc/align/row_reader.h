@@ -1,0 +1,59 @@
+// Reads `text`, `asr` and `entities` from lines of JSON, and numbers the labels.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "align/json_cursor.h"
+#include "align/pairing.h"
+
+namespace arnlu::align {
+
+inline constexpr int kMostCharacters = 12'000'000;
+
+// Thrown for a line that cannot be used. Lines count from 0.
+struct BadLine {
+  std::size_t line;
+  const char* reason;
+};
+
+class RowReader {
+ public:
+  // Calls use(row) for each line that is not blank. A row is valid until the next is read.
+  template <class Use>
+  void for_each_row(std::string_view lines, const Use& use) {
+    for (std::size_t number = 0; !lines.empty(); ++number) {
+      const std::string_view line = lines.substr(0, lines.find('\n'));
+      lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+      if (JsonCursor(line).is_at_end()) continue;
+      try {
+        read(line);
+      } catch (const InvalidRow& invalid) {
+        throw BadLine{number, invalid.reason};
+      }
+      use(row_);
+    }
+  }
+
+  // The last row's JSON up to its closing brace, less any `asr_entities` and `dropped` of an earlier run.
+  std::string_view own_fields() const { return own_fields_; }
+  // In JSON, by Entity::label.
+  const std::deque<std::string>& labels() const { return labels_; }
+
+  std::int64_t rows = 0, rows_without_entities = 0;
+
+ private:
+  void read(std::string_view line);
+  void read_entity(JsonCursor& json);
+  void remove_earlier_results(std::string_view line);
+
+  Row row_;
+  std::string_view own_fields_;
+  std::string rewritten_;
+  std::vector<std::uint32_t> gold_buffer_, asr_buffer_;
+  std::vector<Entity> entities_;
+  std::deque<std::string> labels_;  // whose strings never move
+  std::unordered_map<std::string_view, int> label_numbers_;
+};
+
+}  // namespace arnlu::align
