@@ -22,7 +22,9 @@ class CMakeBuild(build_ext):
         }
         definitions = [f"-D{name}={value}" for name, value in options.items()]
         # --fresh: a cached configuration would point into an earlier, deleted build environment.
-        subprocess.run(["cmake", "--fresh", "-S", Path(__file__).parent, "-B", self.build_temp, *definitions], check=True)
+        subprocess.run(
+            ["cmake", "--fresh", "-S", Path(__file__).parent, "-B", self.build_temp, *definitions], check=True
+        )
         subprocess.run(["cmake", "--build", self.build_temp, "--parallel", str(os.cpu_count() or 1)], check=True)
 
 

@@ -3,7 +3,6 @@
 from arnlu.hookspecs import hookimpl
 
 
-
 @hookimpl
 def arnlu_encoders() -> dict[str, str]:
     return {

@@ -90,7 +90,9 @@ def read_manifest(folder: Path) -> Manifest:
         data = path.read_bytes()
         version = msgspec.json.decode(data, type=_Versioned).format_version
         if version != FORMAT_VERSION:
-            raise ModelError(f"{folder} has format version {version}; this arnlu reads {FORMAT_VERSION}.\nUpgrade arnlu.")
+            raise ModelError(
+                f"{folder} has format version {version}; this arnlu reads {FORMAT_VERSION}.\nUpgrade arnlu."
+            )
         return msgspec.json.decode(data, type=Manifest)
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise ModelError(f"Cannot read {path}: {first_line(error)}") from None
@@ -111,7 +113,9 @@ def load(folder: FilePath) -> Model:
         shapes = {name: weight.shape for name, weight in _head_weights(task).items()}
         if shapes != {name: weight.shape for name, weight in head.items()}:
             raise ValueError(f"{_HEAD} does not match {MANIFEST}")
-    except (OSError, ValueError, SafetensorError, msgspec.ValidationError) as error:
-        raise ModelError(f"The model in {folder} is damaged: {first_line(error)}.\nCopy the whole folder again.") from None
+    except (OSError, ValueError, KeyError, SafetensorError, msgspec.ValidationError) as error:
+        raise ModelError(
+            f"The model in {folder} is damaged: {first_line(error)}.\nCopy the whole folder again."
+        ) from None
     task.load_state_dict(head, strict=False)
     return Model(task.to(default_device()), manifest)

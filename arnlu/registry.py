@@ -71,7 +71,9 @@ def find(kind: str, name: str) -> Any:
     try:
         return resolve_name(offer.target)
     except Exception as error:
-        raise PluginError(f'The {kind} "{name}" from {offer.distribution} fails to load: {first_line(error)}') from error
+        raise PluginError(
+            f'The {kind} "{name}" from {offer.distribution} fails to load: {first_line(error)}'
+        ) from error
 
 
 def split_spec(spec: str) -> tuple[str, str | None]:

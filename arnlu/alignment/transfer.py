@@ -78,7 +78,9 @@ def align_file(
                 totals[label] = list(map(add, totals[label], counts)) if label in totals else counts
     for label, counts in totals.items():
         if any(counts):
-            summary.by_label.setdefault(label_name(label), Counter()).update(dict(zip(_core.FATES, counts, strict=True)))
+            summary.by_label.setdefault(label_name(label), Counter()).update(
+                dict(zip(_core.FATES, counts, strict=True))
+            )
     return summary
 
 

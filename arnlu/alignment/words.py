@@ -93,4 +93,6 @@ def align_words(
         return WordAlignments(references, hypotheses, normalise, thread_count(threads))
     except _core.BadLine as bad:
         limit = f"{_core.MAX_CHARACTERS:,} characters"
-        raise InputError(f"The pair at index {bad.args[0]} must be two strings, each within the limit of {limit}.") from None
+        raise InputError(
+            f"The pair at index {bad.args[0]} must be two strings, each within the limit of {limit}."
+        ) from None

@@ -17,7 +17,9 @@ class _LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        command: click.Command | None = import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+        command: click.Command | None = (
+            import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+        )
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

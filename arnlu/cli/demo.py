@@ -8,7 +8,9 @@ from arnlu.cli.common import log_to_stderr
 
 @click.command("demo")
 @click.option("--encoder", default="minilm", show_default=True, metavar="NAME[:SOURCE]")
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the files and models in this new folder.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the files and models in this new folder."
+)
 def command(encoder: str, out: Path | None) -> None:
     """Run the whole chain on the bundled example."""
     from arnlu.demo.chain import run_demo

@@ -9,7 +9,9 @@ from arnlu.cli.common import log_to_stderr
 
 @click.command("train")
 @click.option("--task", metavar="NAME", help="Default: intent.")
-@click.option("--encoder", metavar="NAME[:SOURCE]", help="minilm (default), bert, roberta, distilbert, or hf:ID_OR_FOLDER.")
+@click.option(
+    "--encoder", metavar="NAME[:SOURCE]", help="minilm (default), bert, roberta, distilbert, or hf:ID_OR_FOLDER."
+)
 @click.option("--train", metavar="FILE", help="Labelled rows.")
 @click.option("--dev", metavar="FILE", help="Rows for choosing the best epoch. Default: a tenth of --train, by group.")
 @click.option("--out", metavar="DIR", help="A new or empty folder for the model.")

@@ -32,7 +32,9 @@ class _Eager(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
-            raise RuntimeError("The fused losses have no second derivative; in float64 they run in plain torch, which has.")
+            raise RuntimeError(
+                "The fused losses have no second derivative; in float64 they run in plain torch, which has."
+            )
         saved, index, *matrices = ctx.saved_tensors
         gradients = gateway.cosine_backward(upstream, saved, matrices, index, ctx.scale, ctx.needs_input_grad[3:])
         return None, None, None, *gradients
@@ -50,7 +52,9 @@ def _(matrices: list[Tensor], index: Tensor | None, margin: float, scale: float)
 
 
 @torch.library.custom_op("arnlu::cosine_backward", mutates_args=())
-def _backward_op(upstream: Tensor, saved: Tensor, matrices: list[Tensor], index: Tensor | None, scale: float) -> list[Tensor]:
+def _backward_op(
+    upstream: Tensor, saved: Tensor, matrices: list[Tensor], index: Tensor | None, scale: float
+) -> list[Tensor]:
     gradients = gateway.cosine_backward(upstream, saved, matrices, index, scale, [True] * len(matrices))
     return [gradient for gradient in gradients if gradient is not None]
 

@@ -32,7 +32,9 @@ def check(matrices: Sequence[Tensor], index: Tensor | None) -> None:
             raise ValueError(f"The vectors do not match: {dtype} on {device}, and {other.dtype} on {other.device}.")
     arity = len(matrices) if index is None else index.shape[-1]
     if arity not in (2, 3) or len(matrices) not in (1, arity):
-        raise ValueError(f"A term has two rows or three, from one matrix or one each; got {arity} from {len(matrices)}.")
+        raise ValueError(
+            f"A term has two rows or three, from one matrix or one each; got {arity} from {len(matrices)}."
+        )
     if index is not None and (index.ndim != 2 or index.dtype != torch.int64):
         raise ValueError(f"Expected int64 row numbers in two dimensions, got {index.dtype} in {index.ndim}.")
 
@@ -45,7 +47,9 @@ def checked_index(matrices: Sequence[Tensor], index: Tensor) -> Tensor:
         for role, matrix in enumerate(matrices):
             column = numbers if len(matrices) == 1 else numbers[:, role]
             if column.min() < 0 or column.max() >= len(matrix):
-                raise IndexError(f"Row numbers run from {column.min()} to {column.max()}, but there are {len(matrix)} rows.")
+                raise IndexError(
+                    f"Row numbers run from {column.min()} to {column.max()}, but there are {len(matrix)} rows."
+                )
     elif len(index):
         if index.device != device:
             raise ValueError(f"The row numbers are on {index.device}, and the vectors on {device}.")
@@ -56,7 +60,9 @@ def checked_index(matrices: Sequence[Tensor], index: Tensor) -> Tensor:
     return index.to(device, non_blocking=True).contiguous()
 
 
-def cosine_forward(matrices: Sequence[Tensor], index: Tensor | None, margin: float, scale: float) -> tuple[Tensor, Tensor]:
+def cosine_forward(
+    matrices: Sequence[Tensor], index: Tensor | None, margin: float, scale: float
+) -> tuple[Tensor, Tensor]:
     """The loss, and what the backward pass needs of each term."""
     matrices, index = _readable(matrices, index)
     first = matrices[0]
@@ -67,7 +73,12 @@ def cosine_forward(matrices: Sequence[Tensor], index: Tensor | None, margin: flo
 
 
 def cosine_backward(
-    upstream: Tensor, saved: Tensor, matrices: Sequence[Tensor], index: Tensor | None, scale: float, wanted: Sequence[bool]
+    upstream: Tensor,
+    saved: Tensor,
+    matrices: Sequence[Tensor],
+    index: Tensor | None,
+    scale: float,
+    wanted: Sequence[bool],
 ) -> list[Tensor | None]:
     matrices, index = _readable(matrices, index)
     first = matrices[0]
@@ -76,7 +87,9 @@ def cosine_backward(
         if tensor.shape != shape or tensor.dtype != torch.float32 or tensor.device != first.device:
             raise ValueError("The backward pass was not given what the forward pass saved.")
     upstream, saved = upstream.resolve_neg(), saved.contiguous()
-    gradients = [matrix.new_empty(matrix.shape) if want else None for matrix, want in zip(matrices, wanted, strict=True)]
+    gradients = [
+        matrix.new_empty(matrix.shape) if want else None for matrix, want in zip(matrices, wanted, strict=True)
+    ]
     order = sorted_slots(index, len(matrices)) if index is not None and index.is_cuda else None
     _launch(
         first,

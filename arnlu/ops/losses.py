@@ -35,7 +35,9 @@ def indexed_triplet_cosine_loss(vectors: Tensor, triplets: Tensor, margin: float
     return _cosine_loss([vectors], triplets, 3, margin, "mean")
 
 
-def paired_cosine_loss(left: Tensor, right: Tensor, pairs: Tensor | None = None, reduction: Reduction = "mean") -> Tensor:
+def paired_cosine_loss(
+    left: Tensor, right: Tensor, pairs: Tensor | None = None, reduction: Reduction = "mean"
+) -> Tensor:
     """The mean or the sum of d(left row, right row) over the pairs; zero if there are none.
 
     `left` and `right` are (rows, dim), paired row by row. With `pairs`, (count, 2) row numbers, they may differ in

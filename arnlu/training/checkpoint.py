@@ -44,7 +44,9 @@ class Checkpoint(NamedTuple):
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     parts: Mapping[str, Weights] = dict(zip(Checkpoint._fields[1:], checkpoint[1:], strict=True))
-    tensors = {f"{part}:{name}": value.contiguous() for part, weights in parts.items() for name, value in weights.items()}
+    tensors = {
+        f"{part}:{name}": value.contiguous() for part, weights in parts.items() for name, value in weights.items()
+    }
     with replacing(path) as temporary:
         save_file(tensors, temporary, {"position": msgspec.json.encode(checkpoint.position).decode()})
 

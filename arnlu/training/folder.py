@@ -32,7 +32,9 @@ class RunFolder:
                 raise ModelError(f"{path} already holds a model.\nChoose another --out, or delete that folder first.")
         elif self.checkpoint.exists():
             if not resume:
-                raise ModelError(f"{path} holds an unfinished run.\nContinue it with --resume, or choose another --out.")
+                raise ModelError(
+                    f"{path} holds an unfinished run.\nContinue it with --resume, or choose another --out."
+                )
         elif path.exists() and not (self._work / _IDENTITY).exists() and any(path.iterdir()):
             raise ModelError(f"{path} is not empty.\nGive --out a new or empty folder.")
 
@@ -48,7 +50,11 @@ class RunFolder:
             earlier = msgspec.json.decode((self._work / _IDENTITY).read_bytes())
         else:
             return
-        changes = [f"{key} was {earlier[key]} and is now {now}" for key, now in identity.items() if earlier.get(key, now) != now]
+        changes = [
+            f"{key} was {earlier[key]} and is now {now}"
+            for key, now in identity.items()
+            if earlier.get(key, now) != now
+        ]
         if changes:
             raise ModelError(
                 f"Cannot resume the run in {self.path}: {'; '.join(changes)}.\n"

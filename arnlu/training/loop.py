@@ -81,7 +81,9 @@ class Loop:
         self.task.train()
         title = f"epoch {at.epoch + 1}" + (f"/{self.settings.epochs}" if self.settings.epochs else "")
         # disable=None draws the bar on a terminal only; logs get one line an epoch.
-        with tqdm(desc=title, total=len(batches), initial=at.batch, leave=False, disable=None if progress else True) as bar:
+        with tqdm(
+            desc=title, total=len(batches), initial=at.batch, leave=False, disable=None if progress else True
+        ) as bar:
             for batch in batches[at.batch :]:
                 if at.batch and self._progress(len(batches)) >= 1:
                     break
@@ -164,7 +166,9 @@ class Loop:
         if self.position.batch:
             self._mean_losses()
         self.position.seconds = self._elapsed()
-        write_checkpoint(self.checkpoint, Checkpoint(self.position, self._weights(), self.optimiser.state(), self._best))
+        write_checkpoint(
+            self.checkpoint, Checkpoint(self.position, self._weights(), self.optimiser.state(), self._best)
+        )
         self._checkpointed = time.monotonic()
         if self.settings.checkpoint_seconds is None:  # keep saving under 2% of the run
             self._checkpoint_gap = max(60.0, 50 * (self._checkpointed - started))

@@ -9,6 +9,7 @@ namespace {
 constexpr int kAnchorLetters = 5;
 constexpr int kArticleWeight = 20;  // a word as slight as "the" is no evidence of a mention
 constexpr float kScoreByPlace = 0.75f;  // the default minimum, so that any stricter setting drops these
+constexpr int kMostSpokenPerDigit = 12;  // letters
 constexpr int kContextWords = 8;    // at most, on each side of an entity
 constexpr int kPassageWords = 48;   // a longer passage is broken between entities, which keeps the work linear
 constexpr int kReadableWords = 5000;  // beyond this a passage is not even read aloud
@@ -140,7 +141,10 @@ void SpokenRule::make_cuts(const Passage& passage) {
       ++before;
     }
     if (cuts_.empty() || cuts_.back().gold != before) {
-      cuts_.push_back({before, before < size ? std::min(sounds[before].edge, Edge::kLetter) : Edge::kWord});
+      Edge edge = before < size ? std::min(sounds[before].edge, Edge::kLetter) : Edge::kWord;
+      // Some corpora set clitics apart: "apple 's".
+      if (edge == Edge::kWord && before < size && pairing_->gold.text().peek(sounds[before].source.begin - 1) == '\'') edge = Edge::kClitic;
+      cuts_.push_back({before, edge});
     }
     (is_start ? cuts_of_member_[member].begin : cuts_of_member_[member].end) = static_cast<int>(cuts_.size()) - 1;
   }
@@ -164,19 +168,24 @@ void SpokenRule::take_whole_numbers(Cut& cut, bool ends, bool starts) const {
   }
 }
 
-Transfer SpokenRule::judge(const Member& member, const Cut& start, const Cut& end) const {
-  if (start.skipped.end >= end.skipped.begin) return {Fate::kDeleted, {}, 0};
+Transfer SpokenRule::judge(const Member& member, Cut start, Cut end) const {
+  if (start.gold == end.gold) return {Fate::kDeleted, {}, 0};
   const auto said = gold_.sounds().subspan(start.gold, end.gold - start.gold);
+  const auto is_right = [&](int word) { return word < 0 || word >= pairing_->gold.size() || pairing_->is_matched(word); };
+  const bool right_before = is_right(member.words.begin - 1), right_after = is_right(member.words.end);
+  // Digits cannot be compared with the words of a language that is not known, so only their place can speak for them:
+  // they were heard as whatever lies between them and a neighbour that was heard right.
+  const bool is_unread = has(said, Part::kUnreadDigits) != has(asr_.sounds().subspan(start.skipped.begin, end.skipped.end - start.skipped.begin), Part::kUnreadDigits);
+  if (is_unread && right_before && said.front().part == Part::kUnreadDigits) start.skipped.end = start.skipped.begin;
+  if (is_unread && right_after && said.back().part == Part::kUnreadDigits) end.skipped.begin = end.skipped.end;
+  if (start.skipped.end >= end.skipped.begin) return {Fate::kDeleted, {}, 0};
+
   const auto heard = asr_.sounds().subspan(start.skipped.end, end.skipped.begin - start.skipped.end);
   const int cost = end.cost_before - start.cost_after, said_weight = weight_of(said), heard_weight = weight_of(heard);
   // The share of both sides' sounds that pair up.
   float score = 1 - static_cast<float>(cost) / std::max({said_weight + heard_weight, cost, 1});
-
-  // A side is sure if the recogniser got the neighbouring word right, and put nothing between it and the span.
-  const auto is_sure = [&](int word, const Cut& cut) {
-    return cut.skipped.empty() && (word < 0 || word >= pairing_->gold.size() || pairing_->is_matched(word));
-  };
-  const int sure_sides = is_sure(member.words.begin - 1, start) + is_sure(member.words.end, end);
+  // A side is sure if the neighbouring word was heard right, and nothing comes between it and the span.
+  const int sure_sides = (right_before && start.skipped.empty()) + (right_after && end.skipped.empty());
   // Each further piece of evidence takes away a share of the remaining doubt.
   const auto trust = [&](float share) { score += (1 - score) * share; };
   trust(0.05f * sure_sides);
@@ -184,8 +193,7 @@ Transfer SpokenRule::judge(const Member& member, const Cut& start, const Cut& en
   if (pairing_->matches(member.words) && cost <= said_weight - heard_weight && heard_weight > kArticleWeight) {
     trust(0.35f);  // part of the mention was lost, and the rest is exact
   }
-  // Digits cannot be compared with words of a language that is not known, so only their place can speak for them.
-  if (has(said, Part::kUnreadDigits) != has(heard, Part::kUnreadDigits) && sure_sides == 2) score = std::max(score, kScoreByPlace);
+  if (is_unread && sure_sides == 2 && heard_weight <= kMostSpokenPerDigit * said_weight) score = std::max(score, kScoreByPlace);
   // A "%" is not the percentage whose digits went to a neighbour.
   if (has(said, Part::kNumber) && !has(heard, Part::kNumber) && heard.front().part == Part::kSign) score = 0;
   return {Fate::kKept, {heard.front().source.begin, heard.back().source.end}, score};

@@ -40,7 +40,7 @@ class SpokenRule {
   bool read_aloud(const Passage& passage);
   void make_cuts(const Passage& passage);
   void take_whole_numbers(Cut& cut, bool ends, bool starts) const;
-  Transfer judge(const Member& member, const Cut& start, const Cut& end) const;
+  Transfer judge(const Member& member, Cut start, Cut end) const;
   Transfer by_position(const Member& member, Range room) const;
 
   bool english_;

@@ -1,7 +1,7 @@
 // The CUDA kernels of the cosine losses, and the shape of their launches.
 //
 // There are no atomics, and every sum is taken in a fixed order, so results are always deterministic.
-// tests/native/cuda_on_host.cpp compiles this same file for host threads; keep to the primitives that it provides.
+// The tests compile this same file for host threads: keep to the primitives in tests/native/cuda_on_host.h.
 #pragma once
 
 #include <algorithm>

@@ -71,7 +71,9 @@ class IntentTask(Task):
     def describe(cls, examples: Sequence[Example]) -> Record:
         labels = {example.label: example.content.label for example in examples}
         if len(labels) < 2:
-            raise InputError(f'Every training row has the intent "{examples[0].label}".\nA classifier needs two or more.')
+            raise InputError(
+                f'Every training row has the intent "{examples[0].label}".\nA classifier needs two or more.'
+            )
         return {"labels": [labels[name] for name in sorted(labels)]}
 
     def losses(self, batch: Sequence[Utterance]) -> dict[str, Tensor]:

@@ -1,0 +1,56 @@
+"""Tests need no network and no outside data: models are tiny and random, with tokenizers made on the spot."""
+
+import pytest
+from click.testing import CliRunner
+from helpers import intent_rows, make_tiny_model, write_rows
+from hypothesis import HealthCheck, settings
+
+import arnlu
+from arnlu.cli import main
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    return f"hf:{make_tiny_model(tmp_path_factory.mktemp('bert'), 'bert')}"
+
+
+@pytest.fixture(scope="session")
+def train_file(tmp_path_factory):
+    return write_rows(tmp_path_factory.mktemp("data") / "train.jsonl", intent_rows(120))
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory, tiny_encoder, train_file):
+    folder = tmp_path_factory.mktemp("trained") / "model"
+    arnlu.train(train_file, folder, encoder=tiny_encoder, epochs=12, settings={"learning_rate": 3e-3, "batch_size": 16})
+    return folder
+
+
+@pytest.fixture
+def cli():
+    """Runs a command in this process, and checks that it succeeded."""
+
+    def run(*arguments, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def refused():
+    """Runs a command that must fail with one message and no traceback, and returns that message."""
+
+    def run(*arguments):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code != 0
+        assert result.stderr.count("Error: ") == 1
+        return result.stderr.partition("Error: ")[2]
+
+    return run

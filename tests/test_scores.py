@@ -1,0 +1,62 @@
+import random
+
+import pytest
+from helpers import write_rows
+from sklearn.metrics import accuracy_score, f1_score
+
+import arnlu
+from arnlu.metrics.bootstrap import PairedTally
+
+
+def row(label, guess, **more):
+    return {"intent": label, "prediction": {"intent": guess}, **more}
+
+
+def test_scores_equal_scikit_learns():
+    chooser = random.Random(0)
+    labels = chooser.choices("aaaabbcd", k=300)
+    guesses = [label if label != "d" and chooser.random() < 0.7 else chooser.choice("abce") for label in labels]
+    scores = arnlu.score(map(row, labels, guesses))
+    assert scores["accuracy"].value == pytest.approx(accuracy_score(labels, guesses))
+    assert scores["macro_f1"].value == pytest.approx(f1_score(labels, guesses, average="macro"))
+
+
+def test_the_interval_is_the_binomial_one_and_copies_within_a_group_do_not_narrow_it():
+    rows = [row("a", "a" if number < 320 else "b", group=number) for number in range(400)]
+    once, nine_times = (arnlu.score(rows * times)["accuracy"] for times in (1, 9))
+    half_width = 1.96 * (0.8 * 0.2 / 400) ** 0.5
+    assert (once.low, once.high) == pytest.approx((0.8 - half_width, 0.8 + half_width), abs=0.006)
+    assert nine_times == once
+    ungrouped = arnlu.score([{**each, "group": None} for each in rows * 9])["accuracy"]
+    assert ungrouped.high - ungrouped.low == pytest.approx(2 * half_width / 3, abs=0.004)
+
+
+def test_one_group_has_no_interval():
+    assert str(arnlu.score([row("a", "a", group="g"), row("a", "b", group="g")])["accuracy"]) == "50.0"
+
+
+def test_a_paired_difference_cancels_what_the_systems_share():
+    paired = PairedTally()
+    for number in range(200):
+        paired.add(number, {"right": number < 110, "rows": 1}, {"right": number < 100, "rows": 1})
+    difference = paired.estimate(lambda totals: {"accuracy": totals["right"] / totals["rows"]})["accuracy"]
+    assert (difference.low, difference.value, difference.high) == pytest.approx((0.02, 0.05, 0.08), abs=0.006)
+
+
+def test_a_row_with_no_prediction_is_wrong_and_counted():
+    scores = arnlu.score([{"intent": "a"}, row(7, "7"), row("a", None), row("a", "a")])
+    assert (scores["accuracy"].value, scores.unpredicted) == (0.5, 2)
+    assert "counted as wrong: 2" in str(scores)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([], "has no rows"),
+        ([{"intent": "a"}], 'no row has a "prediction"'),
+        ([row("a", "a"), {"prediction": {"intent": "a"}}], 'line 2: the row has no "intent"'),
+        ([row("a", ["a"])], '"prediction.intent" must be'),
+    ],
+)
+def test_what_cannot_be_scored(rows, message, refused, tmp_path):
+    assert message in refused("score", write_rows(tmp_path / "in.jsonl", rows))
