@@ -12,7 +12,7 @@ def default_device() -> torch.device:
 def has_fast_bf16(device: torch.device) -> bool:
     """Whether bf16 is done in hardware. Emulated, it is several times slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     if device.type == "cpu":
         features = torch.cpu.get_capabilities()
         return any(features.get(name, False) for name in ("avx512_bf16", "amx_bf16"))

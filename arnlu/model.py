@@ -47,7 +47,7 @@ class Model:
         """Copies of the rows, each with a `prediction`. A string among the rows stands for `{"text": string}`."""
         if not isinstance(rows, str | os.PathLike | Mapping):
             rows = ({"text": row} if isinstance(row, str) else row for row in rows)
-        return [{**row.fields, "prediction": prediction} for row, prediction in self._predictions(rows)]  # type: ignore[arg-type]
+        return [{**row.fields, "prediction": prediction} for row, prediction in self._predictions(rows)]
 
     def predict_file(self, source: FilePath, output: FilePath) -> int:
         """Stream predictions from one file to another, and return the number of rows."""

@@ -1,7 +1,8 @@
 """Writes arnlu/demo/train.jsonl and test.jsonl: python scripts/make_demo_data.py
 
 Each sentence of demo_sentences.txt is spoken by three eSpeak NG voices, and transcribed by wav2vec2-base-960h with
-greedy decoding. The `asr` column is that output, lower-cased and otherwise untouched. Every fourth sentence is held out.
+greedy decoding. The `asr` column is that output, lower-cased and otherwise untouched.
+Every fourth sentence is held out.
 
 Needs the espeak-ng program, and `pip install soundfile soxr`.
 """

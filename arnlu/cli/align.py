@@ -27,7 +27,7 @@ from arnlu.cli.common import output_option, source_argument, threads_option
     "--min-score",
     type=float,
     metavar="0..1",
-    help=f"Drop spans that score lower: higher is more precise, and keeps fewer. Default: {DEFAULT_MIN_SCORE['spoken']}.",
+    help=f"Drop spans that score lower: higher keeps fewer, more surely. Default: {DEFAULT_MIN_SCORE['spoken']}.",
 )
 @threads_option
 def command(source: str, output: str, **options: Any) -> None:

@@ -26,7 +26,7 @@ class Packed(NamedTuple):
     def padded(self, values: Tensor) -> Tensor:
         """(tokens, ...) to (windows, longest, ...), with zeros for padding."""
         grid = values.new_zeros(self.mask.numel(), *values.shape[1:])
-        return grid.index_copy_(0, self.slots, values).unflatten(0, self.mask.shape)
+        return grid.index_copy_(0, self.slots, values).view(*self.mask.shape, *values.shape[1:])
 
     def unpadded(self, grid: Tensor) -> Tensor:
         return grid.flatten(0, 1).index_select(0, self.slots)

@@ -14,7 +14,7 @@ def dropout(values: Tensor, rate: float) -> Tensor:
         return values
     if not values.is_cpu or values.dtype not in gateway.DTYPES or rate == 1 or torch.compiler.is_compiling():
         return torch.nn.functional.dropout(values, rate)
-    dropped: Tensor = _Dropout.apply(values, rate, int(torch.randint(2**63 - 1, ())))
+    dropped: Tensor = _Dropout.apply(values, rate, int(torch.randint(2**63 - 1, ())))  # type: ignore[no-untyped-call]
     return dropped
 
 
@@ -28,4 +28,4 @@ class _Dropout(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        return _Dropout.apply(upstream, *ctx.mask), None, None
+        return _Dropout.apply(upstream, *ctx.mask), None, None  # type: ignore[no-untyped-call]

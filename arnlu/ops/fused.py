@@ -17,7 +17,7 @@ def cosine_loss(matrices: Sequence[Tensor], index: Tensor | None, margin: float,
     if torch.compiler.is_compiling():
         loss = _forward_op(list(matrices), index, margin, scale)[0]
     else:
-        loss = _Eager.apply(index, margin, scale, *matrices)
+        loss = _Eager.apply(index, margin, scale, *matrices)  # type: ignore[no-untyped-call]
     return loss
 
 

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from arnlu.protocols import Encoder
 from arnlu.records import Record, Row
 
+Table = nn.Embedding | nn.EmbeddingBag
+
 
 class Example(NamedTuple):
     """One row, checked and made ready for training."""
@@ -42,6 +44,10 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def describe(cls, examples: Sequence[Example]) -> Record:
         """The schema: JSON from which `__init__` can size the model, such as the list of labels."""
+
+    def lookup_tables(self) -> dict[Table, float]:
+        """The task's own large tables, with their learning rates. A step updates only the rows that it used."""
+        return {}
 
     @abstractmethod
     def losses(self, batch: Sequence[Any]) -> dict[str, Tensor]:

@@ -24,22 +24,29 @@ class Optimiser:
     def __init__(self, task: Task, settings: LoopSettings, device: torch.device) -> None:
         self._max_norm = settings.max_grad_norm
         self._parameters = {name: weight for name, weight in task.named_parameters() if weight.requires_grad}
-        # On an accelerator the dense step is cheap, and merging sparse rows would wait for the device.
-        tables: list[nn.Embedding] = getattr(task.encoder, "sparse_embeddings", list)() if device.type == "cpu" else []
-        for table in tables:
-            table.sparse = True
-        sparse = [table.weight for table in tables]
-
         encoder_rate = settings.learning_rate or encoder_learning_rate(task.encoder.dim)
+        tables = task.lookup_tables()
+        if device.type == "cpu":  # on an accelerator the dense step is cheap
+            tables |= dict.fromkeys(getattr(task.encoder, "sparse_embeddings", list)(), encoder_rate)
+        for table in tables:
+            table.sparse = device.type in ("cpu", "cuda")
+        table_rates = {table.weight: rate for table, rate in tables.items()}
+        sparse = {table.weight: rate for table, rate in tables.items() if table.sparse}
+
         groups = defaultdict(list)
         for name, weight in self._parameters.items():
-            if not any(weight is other for other in sparse):
-                rate = encoder_rate if name.startswith("encoder.") else settings.head_learning_rate
-                groups[rate, settings.weight_decay if weight.ndim > 1 else 0.0].append(weight)
+            if weight not in sparse:
+                rate = table_rates.get(
+                    weight, encoder_rate if name.startswith("encoder.") else settings.head_learning_rate
+                )
+                decays = weight.ndim > 1 and weight not in table_rates
+                groups[rate, settings.weight_decay if decays else 0.0].append(weight)
         dense = [{"params": weights, "peak": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
         self._optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(dense, fused=True)]
         if sparse:
-            self._optimisers.append(torch.optim.SparseAdam([{"params": sparse, "peak": encoder_rate}]))
+            self._optimisers.append(
+                torch.optim.SparseAdam([{"params": [weight], "peak": rate} for weight, rate in sparse.items()])
+            )
 
     def step(self, rate_share: float) -> None:
         """Clip the gradients, apply them and clear them."""

@@ -48,6 +48,6 @@ def hold_out(groups: Sequence[Hashable], labels: Sequence[str], share: float, se
 
 
 def default_epochs(rows: int, batch_size: int) -> int:
-    """Five, or as many more as a small set needs to get a few hundred steps."""
+    """Four, or as many more as a small set needs to get a few hundred steps."""
     steps = -(-rows // batch_size)
-    return min(max(5, -(-300 // steps)), 40)
+    return min(max(4, -(-300 // steps)), 40)

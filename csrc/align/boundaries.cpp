@@ -112,7 +112,8 @@ void BoundaryFinder::place(std::span<const Sound> gold, std::span<const Sound> a
     }
     const Sound& sound = gold[done - 1];
     const int* above = row - columns_;
-    if (column > 0 && row[column] == above[column - 1] + substitution(sound, letters_[column - 1], phones_[column - 1]) -
+    if (column > 0 && row[column] == above[column - 1] +
+                                         substitution(sound, letters_[column - 1], phones_[column - 1]) -
                                          asr[column - 1].weight) {
       --column;
     } else if (row[column] != above[column] + sound.weight) {

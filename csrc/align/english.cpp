@@ -85,7 +85,9 @@ const Lexicon kLexicon;
 
 const Lexeme* look_up(Key word) { return kLexicon.find(word); }
 
-std::string_view spell(Term term, bool ordinal) { return ordinal && term < kHalf ? kOrdinalNames[term] : kTermNames[term]; }
+std::string_view spell(Term term, bool ordinal) {
+  return ordinal && term < kHalf ? kOrdinalNames[term] : kTermNames[term];
+}
 
 std::string_view spell_sign(char32_t sign) {
   switch (sign) {

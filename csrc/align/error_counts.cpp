@@ -6,7 +6,8 @@ namespace arnlu::align {
 
 void Counts::add_path(std::string_view path) {
   int substituted = 0, deleted = 0, inserted = 0;
-  for (const char edit : path) substituted += edit == kSubstitute, deleted += edit == kDelete, inserted += edit == kInsert;
+  for (const char edit : path)
+    substituted += edit == kSubstitute, deleted += edit == kDelete, inserted += edit == kInsert;
   words += static_cast<int>(path.size()) - inserted;
   substitutions += substituted, deletions += deleted, insertions += inserted;
 }
@@ -23,7 +24,8 @@ void ErrorCounter::add(const Row& row) {
   int heard = 0;
   for (int at = 0; at < static_cast<int>(path_.size()); ++at) {
     const char edit = path_[at];
-    if (edit != kMatch) add_confusion(edit == kInsert ? -1 : static_cast<int>(steps_.size()), edit == kDelete ? -1 : heard);
+    if (edit != kMatch)
+      add_confusion(edit == kInsert ? -1 : static_cast<int>(steps_.size()), edit == kDelete ? -1 : heard);
     if (edit != kInsert) steps_.push_back({at, heard});
     heard += edit != kDelete;
   }

@@ -35,7 +35,8 @@ void JsonCursor::skip_plain_characters() {
 
 char32_t JsonCursor::escaped_unit() {
   unsigned unit = 0;
-  require(end_ - at_ >= 6 && at_[0] == '\\' && at_[1] == 'u' && std::from_chars(at_ + 2, at_ + 6, unit, 16).ptr == at_ + 6);
+  require(end_ - at_ >= 6 && at_[0] == '\\' && at_[1] == 'u' &&
+          std::from_chars(at_ + 2, at_ + 6, unit, 16).ptr == at_ + 6);
   at_ += 6;
   return unit;
 }

@@ -52,7 +52,8 @@ class JsonCursor {
   void items(char open, char close, const Read& read) {
     expect(open);
     if (take(close)) return;
-    do read(); while (take(','));
+    do read();
+    while (take(','));
     expect(close);
   }
 

@@ -7,8 +7,8 @@
 namespace arnlu::align {
 namespace {
 
-constexpr int kRows = 64;            // to a block, and also the columns between two narrowings of the band
-constexpr int kFanOut = 32;          // columns saved over a stretch that is too large to save whole
+constexpr int kRows = 64;             // to a block, and also the columns between two narrowings of the band
+constexpr int kFanOut = 32;           // columns saved over a stretch that is too large to save whole
 constexpr int kSavedWhole = 1 << 14;  // blocks
 
 int blocks_for(int rows) { return (rows + kRows - 1) / kRows; }

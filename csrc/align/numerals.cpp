@@ -74,7 +74,8 @@ class Reader {
 
   bool cardinal(std::uint64_t value) {
     if (value < 20) return say({static_cast<int>(value)});
-    if (value < 100) return say({kTwenty + static_cast<int>(value / 10) - 2}) && (value % 10 == 0 || cardinal(value % 10));
+    if (value < 100)
+      return say({kTwenty + static_cast<int>(value / 10) - 2}) && (value % 10 == 0 || cardinal(value % 10));
     std::uint64_t unit = value < 1000 ? 100 : 1000;
     int scale = value < 1000 ? kHundred : kThousand;
     for (; scale >= kThousand && value / unit >= 1000; ++scale) unit *= 1000;
@@ -98,15 +99,20 @@ class Reader {
     const bool is_amount = text.size() <= kLongestCardinal;
     const bool has_halves = is_amount && value >= 100 && value < 10000;
     const bool like_a_year = !numeral.grouped && !numeral.is_money && value > 1100 && value < 2100 && value / 10 != 200;
-    const auto in_halves = [&] { return has_halves && value % 100 && cardinal(value / 100) && two_digits(value % 100); };
+    const auto in_halves = [&] {
+      return has_halves && value % 100 && cardinal(value / 100) && two_digits(value % 100);
+    };
     best_of([&] { return like_a_year && in_halves(); },
-            [&] { return is_amount && (text[0] != '0' || text.size() <= 2) && cardinal(value); },
-            in_halves,
+            [&] { return is_amount && (text[0] != '0' || text.size() <= 2) && cardinal(value); }, in_halves,
             [&] { return has_halves && value > 1000 && value % 1000 && counted(value, 100, kHundred); },
             [&] { return text.size() > 1 && digits(text); },
-            [&] { return is_amount && value >= 1 && value <= 12 && other_.has(kJanuary + value - 1) && numeral.in_date && say({kJanuary + static_cast<int>(value) - 1}); });
+            [&] {
+              return is_amount && value >= 1 && value <= 12 && other_.has(kJanuary + value - 1) && numeral.in_date &&
+                     say({kJanuary + static_cast<int>(value) - 1});
+            });
     // "May 5" is said "May fifth".
-    reading_.last().ordinal = numeral.ordinal || (numeral.fraction.empty() && other_.ordinals >> reading_.last().term & 1);
+    reading_.last().ordinal =
+        numeral.ordinal || (numeral.fraction.empty() && other_.ordinals >> reading_.last().term & 1);
   }
 
   void fraction(std::string_view text) {
@@ -138,11 +144,13 @@ class Reader {
     const auto part_of_hour = [&](int minutes) {
       return minutes == 15 ? say({kQuarter}) : minutes == 30 ? say({kHalf}) : cardinal(minutes);
     };
-    best_of([&] { return plain(hour); },
-            [&] { return plain(on_dial(hour)); },
+    best_of([&] { return plain(hour); }, [&] { return plain(on_dial(hour)); },
             [&] { return minute == 0 && cardinal(hour) && say({kHundred}); },
             [&] { return minute && minute <= 30 && part_of_hour(minute) && say({kPast}) && cardinal(on_dial(hour)); },
-            [&] { return minute > 30 && minute < 60 && part_of_hour(60 - minute) && say({kTo}) && cardinal(on_dial(hour + 1)); });
+            [&] {
+              return minute > 30 && minute < 60 && part_of_hour(60 - minute) && say({kTo}) &&
+                     cardinal(on_dial(hour + 1));
+            });
   }
 
   const TermBag& other_;
@@ -154,7 +162,9 @@ class Reader {
 Numeral parse_numeral(std::span<const Sound> letters) {
   Numeral numeral;
   int& at = numeral.length;
-  const auto letter = [&](int place) { return place < static_cast<int>(letters.size()) ? letters[place].letter : U' '; };
+  const auto letter = [&](int place) {
+    return place < static_cast<int>(letters.size()) ? letters[place].letter : U' ';
+  };
   const auto digits_from = [&](int place) {
     int end = place;
     while (is_digit(letter(end))) ++end;
@@ -168,7 +178,9 @@ Numeral parse_numeral(std::span<const Sound> letters) {
     ++at, numeral.grouped = true;
     take_digits(numeral.whole);
   }
-  const auto is_suffix = [&](char32_t first, char32_t second) { return letter(at) == first && letter(at + 1) == second; };
+  const auto is_suffix = [&](char32_t first, char32_t second) {
+    return letter(at) == first && letter(at + 1) == second;
+  };
   if (letter(at) == '.' && digits_from(at + 1)) {
     ++at;
     take_digits(numeral.fraction);

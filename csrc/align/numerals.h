@@ -20,7 +20,7 @@ struct Numeral {
   bool ordinal = false;  // it had "st", "nd", "rd" or "th"
   bool is_money = false;
   bool in_date = false;  // next to a slash or a dash, so that it may be a month
-  int length = 0;  // in the letters that it was parsed from
+  int length = 0;        // in the letters that it was parsed from
 };
 
 // `letters` starts with a digit.

@@ -9,7 +9,8 @@ namespace arnlu::align {
 class PaperRule {
  public:
   // `words` are the gold words of each entity. Transfers whose entities have none are left as they are.
-  void transfer(Pairing& pairing, std::span<const Entity> entities, std::span<const Range> words, std::span<Transfer> out);
+  void transfer(Pairing& pairing, std::span<const Entity> entities, std::span<const Range> words,
+                std::span<Transfer> out);
 
  private:
   Transfer search(Pairing& pairing, Range characters, Range words);

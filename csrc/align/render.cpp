@@ -40,8 +40,8 @@ void render_row(std::string_view own_fields, std::span<const Entity> entities, s
   for (int source = 0; source < static_cast<int>(entities.size()); ++source) {
     const auto [fate, span, score] = transfers[source];
     if (fate != Fate::kKept) continue;
-    writer << R"({"start":)" << span.begin << R"(,"end":)" << span.end << R"(,"label":)" << labels[entities[source].label]
-           << R"(,"source":)" << source << R"(,"score":)";
+    writer << R"({"start":)" << span.begin << R"(,"end":)" << span.end << R"(,"label":)"
+           << labels[entities[source].label] << R"(,"source":)" << source << R"(,"score":)";
     writer.score(score);
     writer << "},";
   }
@@ -49,7 +49,8 @@ void render_row(std::string_view own_fields, std::span<const Entity> entities, s
   writer << R"(,"dropped":[)";
   for (int source = 0; source < static_cast<int>(entities.size()); ++source) {
     if (transfers[source].fate == Fate::kKept) continue;
-    writer << R"({"source":)" << source << R"(,"reason":")" << kFateNames[static_cast<int>(transfers[source].fate)] << R"("},)";
+    writer << R"({"source":)" << source << R"(,"reason":")" << kFateNames[static_cast<int>(transfers[source].fate)]
+           << R"("},)";
   }
   writer.end_list();
   writer << "}\n";

@@ -16,14 +16,20 @@ bool softens(char32_t letter) { return letter == 'e' || letter == 'i' || letter 
 // The phone of English letter `at`, from its neighbours.
 Phone english_phone(std::span<const Sound> word, int at) {
   const int size = static_cast<int>(word.size());
-  const auto letter = [&](int offset) { return at + offset >= 0 && at + offset < size ? word[at + offset].letter : U' '; };
+  const auto letter = [&](int offset) {
+    return at + offset >= 0 && at + offset < size ? word[at + offset].letter : U' ';
+  };
   const char32_t before = letter(-1), next = letter(1);
   const bool is_tion = at > 0 && next == 'i' && (letter(2) == 'o' || letter(2) == 'a');
   switch (letter(0)) {
     case 'b': return before == 'm' && next == ' ' ? kSilent : kB;
-    case 'c': return next == 'h' ? (letter(2) == 'r' || before == 's' ? kK : kCh) : is_tion ? kSh : softens(next) ? kS : kK;
+    case 'c':
+      return next == 'h' ? (letter(2) == 'r' || before == 's' ? kK : kCh) : is_tion ? kSh : softens(next) ? kS : kK;
     case 'd': return next == 'g' ? kSilent : kD;
-    case 'e': return size > 3 && !is_vowel(before) && (next == ' ' || (letter(2) == ' ' && (next == 's' || next == 'd'))) ? kSilent : kE;
+    case 'e':
+      return size > 3 && !is_vowel(before) && (next == ' ' || (letter(2) == ' ' && (next == 's' || next == 'd')))
+                 ? kSilent
+                 : kE;
     case 'g': return at > 0 && (next == 'h' || (next == 'n' && letter(2) == ' ')) ? kSilent : softens(next) ? kJ : kG;
     case 'h': return at == 0 || (is_vowel(before) && is_vowel(next)) ? kH : kSilent;
     case 'k': return at == 0 && next == 'n' ? kSilent : kK;

@@ -54,7 +54,8 @@ english::TermBag Speech::usual_terms(const Words& words, Range range) {
     }
     const Range characters = words[word];
     bool is_plain = true;
-    for (int at = characters.begin; at < characters.end && is_plain; ++at) is_plain = (words.text()[at] | 0x20u) - 'a' < 26;
+    for (int at = characters.begin; at < characters.end && is_plain; ++at)
+      is_plain = (words.text()[at] | 0x20u) - 'a' < 26;
     if (!is_plain) {
       sounds_.clear();
       read_letters(word);
@@ -64,7 +65,8 @@ english::TermBag Speech::usual_terms(const Words& words, Range range) {
   return terms_;
 }
 
-void Speech::read(const Words& words, Range range, bool english, const english::TermBag& other, std::span<const Key> voiced) {
+void Speech::read(const Words& words, Range range, bool english, const english::TermBag& other,
+                  std::span<const Key> voiced) {
   words_ = &words, english_ = english, other_ = other, terms_ = {};
   sounds_.clear();
   owed_currency_ = 0, repeats_ = 1;
@@ -77,7 +79,8 @@ void Speech::read(const Words& words, Range range, bool english, const english::
     if (is_mute && std::find(voiced.begin(), voiced.end(), key) == voiced.end()) continue;
     if (!lexeme || lexeme->role != Role::kTerm || !english::is_scale(lexeme->term)) pay_currency();
     if (lexeme && lexeme->role == Role::kTerm && lexeme->term == english::kCurrency) terms_.add(english::kCurrency);
-    if (before == '.' && other.has(english::kDot) && word > range.begin && words[word - 1].end + 1 == words[word].begin) {
+    if (before == '.' && other.has(english::kDot) && word > range.begin &&
+        words[word - 1].end + 1 == words[word].begin) {
       next_edge_ = Edge::kWord;
       say({english::kDot}, {words[word].begin - 1, words[word].begin});  // as in "example.com"
     }
@@ -239,7 +242,9 @@ int Speech::read_numeral(int at, char32_t currency) {
   const std::span<const Sound> letters(letters_.begin() + at, letters_.end());
   english::Numeral numeral = english::parse_numeral(letters);
   Range source{letters[0].source.begin, letters[numeral.length - 1].source.end};
-  const auto divides_date = [&](int place) { return words_->text().peek(place) == '/' || words_->text().peek(place) == '-'; };
+  const auto divides_date = [&](int place) {
+    return words_->text().peek(place) == '/' || words_->text().peek(place) == '-';
+  };
   numeral.in_date = divides_date(source.begin - 1) || divides_date(source.end);
   numeral.is_money = currency;
   const Term scale = scale_of_suffix(letters.subspan(numeral.length));
@@ -269,7 +274,8 @@ void Speech::pay_currency() {
 
 void Speech::say(std::string_view word, Range source, Part part) {
   const std::size_t start = sounds_.size();
-  for (const char letter : word) sounds_.push_back({static_cast<char32_t>(letter), source, kUnknown, 0, Edge::kNone, part});
+  for (const char letter : word)
+    sounds_.push_back({static_cast<char32_t>(letter), source, kUnknown, 0, Edge::kNone, part});
   sound_out(std::span(sounds_).subspan(start), true);
   if (!word.empty()) sounds_[start].edge = std::exchange(next_edge_, Edge::kNone);
 }

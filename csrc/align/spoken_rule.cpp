@@ -7,15 +7,16 @@ namespace arnlu::align {
 namespace {
 
 constexpr int kAnchorLetters = 5;
-constexpr int kArticleWeight = 20;  // a word as slight as "the" is no evidence of a mention
-constexpr float kScoreByPlace = 0.75f;  // the default minimum, so that any stricter setting drops these
+constexpr int kArticleWeight = 20;       // a word as slight as "the" is no evidence of a mention
+constexpr float kScoreByPlace = 0.75f;   // the default minimum, so that any stricter setting drops these
 constexpr int kMostSpokenPerDigit = 12;  // letters
-constexpr int kContextWords = 8;    // at most, on each side of an entity
-constexpr int kPassageWords = 48;   // a longer passage is broken between entities, which keeps the work linear
-constexpr int kReadableWords = 5000;  // beyond this a passage is not even read aloud
+constexpr int kContextWords = 8;         // at most, on each side of an entity
+constexpr int kPassageWords = 48;        // a longer passage is broken between entities, which keeps the work linear
+constexpr int kReadableWords = 5000;     // beyond this a passage is not even read aloud
 
 int weight_of(std::span<const Sound> sounds) {
-  return std::accumulate(sounds.begin(), sounds.end(), 0, [](int sum, const Sound& sound) { return sum + sound.weight; });
+  return std::accumulate(sounds.begin(), sounds.end(), 0,
+                         [](int sum, const Sound& sound) { return sum + sound.weight; });
 }
 
 bool has(std::span<const Sound> sounds, Part part) {
@@ -57,8 +58,9 @@ void SpokenRule::transfer(const Pairing& pairing, std::span<const Entity> entiti
   if (all_reappear) return;
 
   // Entities whose contexts meet share a passage, so that no two passages claim the same ASR word.
-  std::sort(members_.begin(), members_.end(),
-            [](const Member& a, const Member& b) { return std::tie(a.words.begin, a.entity) < std::tie(b.words.begin, b.entity); });
+  std::sort(members_.begin(), members_.end(), [](const Member& a, const Member& b) {
+    return std::tie(a.words.begin, a.entity) < std::tie(b.words.begin, b.entity);
+  });
   Range done_with{0, 0};  // gold and ASR words that earlier passages had
   for (auto first = members_.begin(); first != members_.end();) {
     Range gold{std::max(first->context.begin, done_with.begin), first->context.end};
@@ -69,7 +71,8 @@ void SpokenRule::transfer(const Pairing& pairing, std::span<const Entity> entiti
       const bool overlaps = last->words.begin < entities_end;
       const bool meets = last->context.begin < gold.end + (is_hard && !last->reappears);
       if (!overlaps && (!meets || last->words.begin - gold.begin > kPassageWords)) break;
-      gold = {std::max(std::min(gold.begin, last->context.begin), done_with.begin), std::max(gold.end, last->context.end)};
+      gold = {std::max(std::min(gold.begin, last->context.begin), done_with.begin),
+              std::max(gold.end, last->context.end)};
       entities_end = std::max(entities_end, last->words.end);
       is_hard |= !last->reappears;
     }
@@ -103,7 +106,8 @@ void SpokenRule::solve(const Passage& passage) {
     // Carrying over also keeps punctuation at the edges, so it stands wherever the sounds agree with it.
     Transfer& carried = out_[member.entity];
     const bool agrees = member.reappears && found.fate == Fate::kKept && found.score == 1 &&
-                        found.characters.begin >= carried.characters.begin && found.characters.end <= carried.characters.end;
+                        found.characters.begin >= carried.characters.begin &&
+                        found.characters.end <= carried.characters.end;
     if (!agrees) carried = found;
   }
 }
@@ -137,13 +141,15 @@ void SpokenRule::make_cuts(const Passage& passage) {
   int before = 0;
   for (const auto [character, is_start, member] : boundaries_) {
     // A boundary inside a numeral takes in all of it, unless an earlier entity has.
-    while (before < size && (is_start ? sounds[before].source.end <= character : sounds[before].source.begin < character)) {
+    while (before < size &&
+           (is_start ? sounds[before].source.end <= character : sounds[before].source.begin < character)) {
       ++before;
     }
     if (cuts_.empty() || cuts_.back().gold != before) {
       Edge edge = before < size ? std::min(sounds[before].edge, Edge::kLetter) : Edge::kWord;
       // Some corpora set clitics apart: "apple 's".
-      if (edge == Edge::kWord && before < size && pairing_->gold.text().peek(sounds[before].source.begin - 1) == '\'') edge = Edge::kClitic;
+      if (edge == Edge::kWord && before < size && pairing_->gold.text().peek(sounds[before].source.begin - 1) == '\'')
+        edge = Edge::kClitic;
       cuts_.push_back({before, edge});
     }
     (is_start ? cuts_of_member_[member].begin : cuts_of_member_[member].end) = static_cast<int>(cuts_.size()) - 1;
@@ -171,11 +177,15 @@ void SpokenRule::take_whole_numbers(Cut& cut, bool ends, bool starts) const {
 Transfer SpokenRule::judge(const Member& member, Cut start, Cut end) const {
   if (start.gold == end.gold) return {Fate::kDeleted, {}, 0};
   const auto said = gold_.sounds().subspan(start.gold, end.gold - start.gold);
-  const auto is_right = [&](int word) { return word < 0 || word >= pairing_->gold.size() || pairing_->is_matched(word); };
+  const auto is_right = [&](int word) {
+    return word < 0 || word >= pairing_->gold.size() || pairing_->is_matched(word);
+  };
   const bool right_before = is_right(member.words.begin - 1), right_after = is_right(member.words.end);
   // Digits cannot be compared with the words of a language that is not known, so only their place can speak for them:
   // they were heard as whatever lies between them and a neighbour that was heard right.
-  const bool is_unread = has(said, Part::kUnreadDigits) != has(asr_.sounds().subspan(start.skipped.begin, end.skipped.end - start.skipped.begin), Part::kUnreadDigits);
+  const bool is_unread =
+      has(said, Part::kUnreadDigits) !=
+      has(asr_.sounds().subspan(start.skipped.begin, end.skipped.end - start.skipped.begin), Part::kUnreadDigits);
   if (is_unread && right_before && said.front().part == Part::kUnreadDigits) start.skipped.end = start.skipped.begin;
   if (is_unread && right_after && said.back().part == Part::kUnreadDigits) end.skipped.begin = end.skipped.end;
   if (start.skipped.end >= end.skipped.begin) return {Fate::kDeleted, {}, 0};
@@ -193,7 +203,8 @@ Transfer SpokenRule::judge(const Member& member, Cut start, Cut end) const {
   if (pairing_->matches(member.words) && cost <= said_weight - heard_weight && heard_weight > kArticleWeight) {
     trust(0.35f);  // part of the mention was lost, and the rest is exact
   }
-  if (is_unread && sure_sides == 2 && heard_weight <= kMostSpokenPerDigit * said_weight) score = std::max(score, kScoreByPlace);
+  if (is_unread && sure_sides == 2 && heard_weight <= kMostSpokenPerDigit * said_weight)
+    score = std::max(score, kScoreByPlace);
   // A "%" is not the percentage whose digits went to a neighbour.
   if (has(said, Part::kNumber) && !has(heard, Part::kNumber) && heard.front().part == Part::kSign) score = 0;
   return {Fate::kKept, {heard.front().source.begin, heard.back().source.end}, score};

@@ -16,7 +16,8 @@ class SpokenRule {
 
   // `words` are the gold words of each entity. Transfers whose entities have none are left as they are.
   // Every span that is found is returned with its score; the caller drops those that score too low.
-  void transfer(const Pairing& pairing, std::span<const Entity> entities, std::span<const Range> words, std::span<Transfer> out);
+  void transfer(const Pairing& pairing, std::span<const Entity> entities, std::span<const Range> words,
+                std::span<Transfer> out);
 
  private:
   struct Member {

@@ -51,7 +51,8 @@ void Transferrer::keep_structure(std::span<const Entity> entities, std::span<Tra
     const Range x = entities[a].characters, y = entities[b].characters;
     return std::tie(x.begin, y.end, a) < std::tie(y.begin, x.end, b);
   };
-  if (!std::is_sorted(order_.begin(), order_.end(), outermost_first)) std::sort(order_.begin(), order_.end(), outermost_first);
+  if (!std::is_sorted(order_.begin(), order_.end(), outermost_first))
+    std::sort(order_.begin(), order_.end(), outermost_first);
 
   open_.clear();  // entities that reach past the start of this one, the latest to end first
   int taken = 0;  // ASR characters that belong to entities that have ended
@@ -63,7 +64,8 @@ void Transferrer::keep_structure(std::span<const Entity> entities, std::span<Tra
     Range& span = out[i].characters;
     span.begin = std::max(span.begin, taken);
     auto place = open_.end();
-    for (; place != open_.begin() && entities[place[-1]].characters.end < gold.end; --place) {}
+    for (; place != open_.begin() && entities[place[-1]].characters.end < gold.end; --place) {
+    }
     if (place != open_.begin()) {
       const Range parent = out[place[-1]].characters;
       span = {std::max(span.begin, parent.begin), std::min(span.end, parent.end)};

@@ -18,9 +18,11 @@ Key mix(std::uint64_t a, std::uint64_t b) {
 inline Key hash_padded(const char* word, int length) {
   static constexpr signed char kKeep[32] = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
   Key seed = static_cast<Key>(length) << 56;
-  for (; length > 16; word += 16, length -= 16) seed = mix(read_unaligned<Key>(word), read_unaligned<Key>(word + 8) ^ seed);
+  for (; length > 16; word += 16, length -= 16)
+    seed = mix(read_unaligned<Key>(word), read_unaligned<Key>(word + 8) ^ seed);
   const char* keep = reinterpret_cast<const char*>(kKeep) + 16 - length;
-  return mix(read_unaligned<Key>(word) & read_unaligned<Key>(keep), (read_unaligned<Key>(word + 8) & read_unaligned<Key>(keep + 8)) ^ seed);
+  return mix(read_unaligned<Key>(word) & read_unaligned<Key>(keep),
+             (read_unaligned<Key>(word + 8) & read_unaligned<Key>(keep + 8)) ^ seed);
 }
 
 Key hash_and_pad(std::string& word) {
@@ -87,7 +89,8 @@ void Words::split(const Text& text, Splitting splitting) {
 
 int Words::first_non_ascii(int from) const {
   return text_.visit([&](const auto* codes) {
-    return static_cast<int>(std::find_if(codes + from, codes + text_.size, [](auto code) { return code > 0x7f; }) - codes);
+    return static_cast<int>(std::find_if(codes + from, codes + text_.size, [](auto code) { return code > 0x7f; }) -
+                            codes);
   });
 }
 
@@ -97,14 +100,16 @@ void Words::add_ascii(Range range) {
   grow(bytes_, 1 + length + kPadding);
   char* const bytes = bytes_.data() + 1;
   bytes[-1] = ' ';
-  text_.visit([&](const auto* codes) { std::copy_n(codes + range.begin, length, reinterpret_cast<std::uint8_t*>(bytes)); });
+  text_.visit(
+      [&](const auto* codes) { std::copy_n(codes + range.begin, length, reinterpret_cast<std::uint8_t*>(bytes)); });
   std::memset(bytes + length, ' ', kPadding);
 
   std::size_t count = 2 * size_;
   std::uint64_t open = 0;
   for (int base = 0; base <= length; base += 64) {
     std::uint64_t inside = 0;
-    for (int part = 0; part < 64 && base + part < length; part += 16) inside |= word_bits(bytes + base + part, splitting_) << part;
+    for (int part = 0; part < 64 && base + part < length; part += 16)
+      inside |= word_bits(bytes + base + part, splitting_) << part;
     std::uint64_t changes = inside ^ (inside << 1 | open);
     open = inside >> 63;
     grow(edges_, count + 64);
@@ -161,7 +166,8 @@ int Words::normalised_word_end(int begin) const {
       joins = kind == Kind::kEmoji && (text_[end - 1] == U'\u200d' || ends_flag);
     } else if (kind == Kind::kPunctuation) {
       // A full-width comma between digits divides a list.
-      const bool in_number = (code == '.' || code == ',' || code == ':') && last == Kind::kDigit && next == Kind::kDigit;
+      const bool in_number =
+          (code == '.' || code == ',' || code == ':') && last == Kind::kDigit && next == Kind::kDigit;
       joins = in_number || (folded(code) == '\'' && is_alphanumeric(last) && is_alphanumeric(next));
     }
     if (!joins) break;
@@ -186,7 +192,8 @@ Range Words::touching(Range characters) const {
 
 void Words::spell(int word, std::string& out) const {
   const Range range = (*this)[word];
-  if (splitting_ == Splitting::kNormalised) return text_.fold(range, [&](char32_t code, int) { append_utf8(out, code); });
+  if (splitting_ == Splitting::kNormalised)
+    return text_.fold(range, [&](char32_t code, int) { append_utf8(out, code); });
   for (int at = range.begin; at < range.end; ++at) append_utf8(out, text_[at]);
 }
 

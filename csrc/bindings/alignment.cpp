@@ -17,15 +17,16 @@ Text borrow_text(py::handle string, std::size_t pair) {
   PyObject* object = string.ptr();
   if (!PyUnicode_Check(object)) throw BadLine{pair, "is not two strings"};
   if (PyUnicode_GET_LENGTH(object) > kMostCharacters) throw BadLine{pair, "has a text that is too long"};
-  return {PyUnicode_DATA(object), static_cast<int>(PyUnicode_GET_LENGTH(object)), static_cast<int>(PyUnicode_KIND(object)),
-          static_cast<bool>(PyUnicode_IS_ASCII(object))};
+  return {PyUnicode_DATA(object), static_cast<int>(PyUnicode_GET_LENGTH(object)),
+          static_cast<int>(PyUnicode_KIND(object)), static_cast<bool>(PyUnicode_IS_ASCII(object))};
 }
 
 // Each label's JSON, with its item of `values`.
 template <class Value, class Convert>
 py::list by_label(const RowReader& reader, const std::vector<Value>& values, const Convert& convert) {
   py::list list;
-  for (std::size_t i = 0; i < values.size(); ++i) list.append(py::make_tuple(py::bytes(reader.labels()[i]), convert(values[i])));
+  for (std::size_t i = 0; i < values.size(); ++i)
+    list.append(py::make_tuple(py::bytes(reader.labels()[i]), convert(values[i])));
   return list;
 }
 
@@ -44,11 +45,13 @@ py::tuple transfer(const py::bytes& data, bool paper_rule, bool english, float m
       transfers.resize(row.entities.size());
       transferrer.transfer(row, transfers);
       fates.resize(reader.labels().size());
-      for (std::size_t i = 0; i < transfers.size(); ++i) ++fates[row.entities[i].label][static_cast<int>(transfers[i].fate)];
+      for (std::size_t i = 0; i < transfers.size(); ++i)
+        ++fates[row.entities[i].label][static_cast<int>(transfers[i].fate)];
       render_row(reader.own_fields(), row.entities, transfers, reader.labels(), out);
     });
   }
-  return py::make_tuple(py::bytes(out), reader.rows, reader.rows_without_entities, by_label(reader, fates, std::identity{}));
+  return py::make_tuple(py::bytes(out), reader.rows, reader.rows_without_entities,
+                        by_label(reader, fates, std::identity{}));
 }
 
 struct LineCounter {
@@ -72,7 +75,8 @@ py::tuple align_words(const py::tuple& references, const py::tuple& hypotheses, 
   pairs.reserve(size);
   for (std::size_t i = 0, held = kTaskCharacters; i < size; ++i) {
     if (held >= kTaskCharacters) task_starts.push_back(i), held = 0;
-    pairs.emplace_back(borrow_text(PyTuple_GET_ITEM(references.ptr(), i), i), borrow_text(PyTuple_GET_ITEM(hypotheses.ptr(), i), i));
+    pairs.emplace_back(borrow_text(PyTuple_GET_ITEM(references.ptr(), i), i),
+                       borrow_text(PyTuple_GET_ITEM(hypotheses.ptr(), i), i));
     held += pairs.back().first.size + pairs.back().second.size;
   }
   std::vector<std::string> paths(task_starts.size());
@@ -99,7 +103,8 @@ py::tuple align_words(const py::tuple& references, const py::tuple& hypotheses, 
     });
     for (const std::string& path : paths) joined += path;
   }
-  return py::make_tuple(py::bytes(joined), py::bytes(reinterpret_cast<const char*>(counts.data()), size * sizeof counts[0]));
+  return py::make_tuple(py::bytes(joined),
+                        py::bytes(reinterpret_cast<const char*>(counts.data()), size * sizeof counts[0]));
 }
 
 std::vector<std::pair<int, int>> word_spans(const py::str& text, bool normalise) {
@@ -115,7 +120,8 @@ py::list commonest(const std::vector<LineCounter*>& counters, std::size_t most) 
   std::unordered_map<Key, Confusion> all;
   for (LineCounter* counter : counters) {
     all.merge(counter->errors.confusions);
-    for (const auto& [key, confusion] : std::exchange(counter->errors.confusions, {})) all[key].count += confusion.count;
+    for (const auto& [key, confusion] : std::exchange(counter->errors.confusions, {}))
+      all[key].count += confusion.count;
   }
   std::vector<const Confusion*> order;
   for (const auto& entry : all) order.push_back(&entry.second);
@@ -124,7 +130,8 @@ py::list commonest(const std::vector<LineCounter*>& counters, std::size_t most) 
     return std::tie(b->count, a->gold, a->asr) < std::tie(a->count, b->gold, b->asr);
   });
   py::list list;
-  for (auto at = order.begin(); at != end; ++at) list.append(py::make_tuple(py::bytes((*at)->gold), py::bytes((*at)->asr), (*at)->count));
+  for (auto at = order.begin(); at != end; ++at)
+    list.append(py::make_tuple(py::bytes((*at)->gold), py::bytes((*at)->asr), (*at)->count));
   return list;
 }
 
@@ -156,14 +163,16 @@ void bind_alignment(py::module_& module) {
 
   py::class_<LineCounter>(module, "ErrorCounter")
       .def(py::init([](bool normalise) { return new LineCounter{{}, ErrorCounter(splitting_of(normalise))}; }))
-      .def("add", [](LineCounter& counter, const py::bytes& data) {
-        const std::string_view lines(data);
-        const py::gil_scoped_release release;
-        const auto before = counter.reader.rows;
-        counter.reader.for_each_row(lines, [&](const Row& row) { counter.errors.add(row); });
-        return counter.reader.rows - before;
-      })
+      .def("add",
+           [](LineCounter& counter, const py::bytes& data) {
+             const std::string_view lines(data);
+             const py::gil_scoped_release release;
+             const auto before = counter.reader.rows;
+             counter.reader.for_each_row(lines, [&](const Row& row) { counter.errors.add(row); });
+             return counter.reader.rows - before;
+           })
       .def("total", [](const LineCounter& counter) { return to_tuple(counter.errors.total); })
-      .def("by_label", [](const LineCounter& counter) { return by_label(counter.reader, counter.errors.by_label, to_tuple); });
+      .def("by_label",
+           [](const LineCounter& counter) { return by_label(counter.reader, counter.errors.by_label, to_tuple); });
   module.def("commonest", commonest);
 }

@@ -23,8 +23,17 @@ T* pointer(Address address) {
 
 CosineProblem make_problem(const Description& description) {
   const auto& [matrices, index, terms, dim, arity, dtype, saved, scale] = description;
-  CosineProblem problem{{}, {}, {}, pointer<std::int64_t>(index), terms, dim, static_cast<int>(matrices.size()),
-                        arity, static_cast<Dtype>(dtype), pointer<Term>(saved), scale};
+  CosineProblem problem{{},
+                        {},
+                        {},
+                        pointer<std::int64_t>(index),
+                        terms,
+                        dim,
+                        static_cast<int>(matrices.size()),
+                        arity,
+                        static_cast<Dtype>(dtype),
+                        pointer<Term>(saved),
+                        scale};
   for (std::size_t i = 0; i < matrices.size() && i < 3; ++i) {
     problem.data[i] = pointer<void>(std::get<0>(matrices[i]));
     problem.stride[i] = std::get<1>(matrices[i]), problem.rows[i] = std::get<2>(matrices[i]);
@@ -58,12 +67,14 @@ void bind_losses(py::module_& module) {
   module.def(
       "cosine_forward",
       [](const Place& place, const Description& problem, float margin, Address loss) {
-        run_at(place, [&](auto backend) { cosine_forward(backend, make_problem(problem), margin, pointer<float>(loss)); });
+        run_at(place,
+               [&](auto backend) { cosine_forward(backend, make_problem(problem), margin, pointer<float>(loss)); });
       },
       WithoutGil());
   module.def(
       "cosine_backward",
-      [](const Place& place, const Description& problem, Address upstream, const std::vector<Address>& outputs, Address order) {
+      [](const Place& place, const Description& problem, Address upstream, const std::vector<Address>& outputs,
+         Address order) {
         Gradients gradients{pointer<float>(upstream), {}, pointer<std::int64_t>(order)};
         for (std::size_t i = 0; i < outputs.size() && i < 3; ++i) gradients.data[i] = pointer<void>(outputs[i]);
         run_at(place, [&](auto backend) { cosine_backward(backend, make_problem(problem), gradients); });
@@ -72,7 +83,8 @@ void bind_losses(py::module_& module) {
   module.def(
       "dropout",
       [](int simd, int dtype, Address input, Address output, std::int64_t size, float rate, std::uint64_t seed) {
-        dropout(static_cast<Simd>(simd), static_cast<Dtype>(dtype), pointer<void>(input), pointer<void>(output), size, rate, seed);
+        dropout(static_cast<Simd>(simd), static_cast<Dtype>(dtype), pointer<void>(input), pointer<void>(output), size,
+                rate, seed);
       },
       WithoutGil());
 }

@@ -17,7 +17,8 @@ void cosine_forward(const Cpu& cpu, const CosineProblem& problem, float margin, 
 void cosine_backward(const Cpu& cpu, const CosineProblem& problem, const Gradients& gradients);
 
 // Zeroes each element with probability `rate` and scales up the rest. The same seed gives the same mask.
-void dropout(Simd simd, Dtype dtype, const void* input, void* output, std::int64_t size, float rate, std::uint64_t seed);
+void dropout(Simd simd, Dtype dtype, const void* input, void* output, std::int64_t size, float rate,
+             std::uint64_t seed);
 
 struct Cuda {
   int device;

@@ -20,7 +20,7 @@ struct Term {
 // A slot is one row of one term: slot = term * arity + role. The roles are anchor, positive and negative.
 struct CosineProblem {
   const void* data[3];
-  std::int64_t stride[3];     // between rows, in elements; within a row, elements are adjacent
+  std::int64_t stride[3];  // between rows, in elements; within a row, elements are adjacent
   std::int64_t rows[3];
   const std::int64_t* index;  // each slot's row; null means that term i takes row i
   std::int64_t terms;
@@ -33,7 +33,9 @@ struct CosineProblem {
 
   ARNLU_INLINE std::int64_t slots() const { return terms * arity; }
   ARNLU_INLINE int matrix_of(int role) const { return matrices == 1 ? 0 : role; }
-  ARNLU_INLINE std::int64_t row_of(std::int64_t term, int role) const { return index ? index[term * arity + role] : term; }
+  ARNLU_INLINE std::int64_t row_of(std::int64_t term, int role) const {
+    return index ? index[term * arity + role] : term;
+  }
 
   // A pair's missing third row is its second again, which its weights ignore.
   template <class T>

@@ -12,9 +12,8 @@ template <class Work>
 void for_row_ranges(const Cpu& cpu, std::int64_t rows, std::int64_t dim, const Work& work) {
   constexpr std::int64_t kTaskElements = 1 << 20;
   const std::int64_t step = std::max<std::int64_t>(1, kTaskElements / std::max<std::int64_t>(dim, 1));
-  parallel_for((rows + step - 1) / step, cpu.threads, [&](std::int64_t task) {
-    work(task * step, std::min(rows, (task + 1) * step));
-  });
+  parallel_for((rows + step - 1) / step, cpu.threads,
+               [&](std::int64_t task) { work(task * step, std::min(rows, (task + 1) * step)); });
 }
 
 template <class T>
@@ -39,8 +38,8 @@ struct SlotLists {
 
 // Adds up in float, so that a half-precision gradient is rounded once.
 template <class T>
-ARNLU_INLINE void write_gradient(const CosineProblem& problem, const SlotLists& lists, std::int64_t slot, float upstream,
-                                 float* sum, T* out) {
+ARNLU_INLINE void write_gradient(const CosineProblem& problem, const SlotLists& lists, std::int64_t slot,
+                                 float upstream, float* sum, T* out) {
   const std::int64_t dim = problem.dim;
   if (slot >= 0 && lists.next[slot] < 0) {
     const Contribution<T> part(problem, slot, upstream);

@@ -153,7 +153,8 @@ void launch_forward(const Launcher& launch, const CosineProblem& problem, float 
     with_element_type(problem.dtype, [&](auto element) {
       using T = decltype(element);
       const auto wide = term_kernel<T, kVectorBytes / sizeof(T)>, plain = term_kernel<T, 1>;
-      launch(is_vector_aligned(problem, {}, sizeof(T)) ? wide : plain, blocks_for<Launcher>(problem.terms), problem, margin);
+      launch(is_vector_aligned(problem, {}, sizeof(T)) ? wide : plain, blocks_for<Launcher>(problem.terms), problem,
+             margin);
     });
   }
   launch(total_kernel, 1, problem.saved, problem.terms, problem.scale, loss);
@@ -168,7 +169,8 @@ void launch_backward(const Launcher& launch, const CosineProblem& problem, const
     const auto wide = gradient_kernel<T, kWidth>, plain = gradient_kernel<T, 1>;
     const bool aligned = is_vector_aligned(problem, gradients, sizeof(T));
     const std::int64_t columns = kWarp * (aligned ? kWidth : 1), stretches = (problem.dim + columns - 1) / columns;
-    launch(aligned ? wide : plain, blocks_for<Launcher>(problem.destinations() * stretches), problem, gradients, stretches);
+    launch(aligned ? wide : plain, blocks_for<Launcher>(problem.destinations() * stretches), problem, gradients,
+           stretches);
   });
 }
 

@@ -14,7 +14,8 @@ ARNLU_INLINE std::uint32_t random_bits(std::uint32_t place, std::uint32_t key, s
 
 }  // namespace
 
-void dropout(Simd simd, Dtype dtype, const void* input, void* output, std::int64_t size, float rate, std::uint64_t seed) {
+void dropout(Simd simd, Dtype dtype, const void* input, void* output, std::int64_t size, float rate,
+             std::uint64_t seed) {
   const auto threshold = static_cast<std::uint32_t>(static_cast<double>(rate) * 4294967295.0);
   const float gain = 1 / (1 - rate);
   with_element_type(dtype, [&]<class T>(T) {

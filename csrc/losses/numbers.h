@@ -85,9 +85,11 @@ ARNLU_INLINE Float16 narrow<Float16>(float value) {
   const std::uint32_t magnitude = bits & 0x7fffffff;
   const std::uint32_t normal = (magnitude - (112u << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
   // A float near 0.5 has a last place of 2^-24, the subnormal step, so this addition does the rounding.
-  const std::uint32_t subnormal = reinterpret_bits<std::uint32_t>(reinterpret_bits<float>(magnitude) + 0.5f) - 0x3f000000;
+  const std::uint32_t subnormal =
+      reinterpret_bits<std::uint32_t>(reinterpret_bits<float>(magnitude) + 0.5f) - 0x3f000000;
   const std::uint32_t too_large = choose(magnitude > 0x7f800000, 0x7e00, 0x7c00);
-  const std::uint32_t half = choose(magnitude >= 143u << 23, too_large, choose(magnitude < 113u << 23, subnormal, normal));
+  const std::uint32_t half =
+      choose(magnitude >= 143u << 23, too_large, choose(magnitude < 113u << 23, subnormal, normal));
   return {static_cast<std::uint16_t>((bits >> 16 & 0x8000) | half)};
 #endif
 }

@@ -13,8 +13,8 @@ enum class Simd : int { kBaseline, kAvx2, kAvx512 };
 #ifdef __x86_64__
 inline Simd best_simd() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Simd::kBaseline;
-  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                    __builtin_cpu_supports("avx512vl");
+  const bool wide =
+      __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
   return wide ? Simd::kAvx512 : Simd::kAvx2;
 }
 

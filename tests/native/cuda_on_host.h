@@ -1,7 +1,8 @@
 // A stand-in for the CUDA primitives that the kernels use, so that their own source can run with no GPU.
 //
 // Each CUDA thread is a host thread. Blocks run one after another, which lets a static variable play shared memory.
-// Lanes meet only at the warp primitives, so a kernel that leaves a lane out of one stops here, as it might on a device.
+// Lanes meet only at the warp primitives, so a kernel that leaves a lane out of one stops here, as it might on a
+// device.
 #pragma once
 
 #include <barrier>

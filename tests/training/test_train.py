@@ -47,7 +47,7 @@ def test_robust_training_learns_what_gold_training_cannot(model_folder, tiny_enc
     ("method", "terms"),
     [
         *[(baseline, ["intent"]) for baseline in ("gold", "asr", "both")],
-        *[("kl", ["intent", "kl"]), ("default", ["intent", "kl"])],
+        *[("kl", ["intent", "kl"]), ("default", ["intent", "kl", "spelling"])],
         *[("ride1", ["intent", "triplet"]), ("paper", ["intent", "triplet", "kl"])],
     ],
 )
@@ -165,7 +165,8 @@ def test_minutes_fit_the_whole_schedule(tiny_encoder, tmp_path, monkeypatch):
 
 def test_options_override_set_which_overrides_the_config(cli, tiny_encoder, tmp_path):
     write_rows(tmp_path / "rows.jsonl", intent_rows(9))
-    config = f'train = "rows.jsonl"\nout = "model"\nencoder = "{tiny_encoder}"\nmethod = "paper"\nepochs = 3\nmargin = 0.1\nseed = 4'
+    config = f'train = "rows.jsonl"\nout = "model"\nencoder = "{tiny_encoder}"\n'
+    config += 'method = "paper"\nepochs = 3\nmargin = 0.1\nseed = 4'
     (tmp_path / "run.toml").write_text(config, encoding="utf-8-sig")
     result = cli("train", "--config", tmp_path / "run.toml", "--set", "margin=0.3", "--set", "epochs=2", "--epochs", 1)
     manifest = arnlu.load(tmp_path / "model").manifest

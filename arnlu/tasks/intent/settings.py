@@ -18,8 +18,8 @@ class IntentSettings(msgspec.Struct, frozen=True):
     kl_direction: KlDirection = "gold_asr"
     detach_gold: bool = False
     label_smoothing: Share = 0.0
-    word_dropout: Share = 0.0
-    splice: Share = 0.0
+    spelling_weight: Weight = 0.0
+    spelling_learning_rate: Weight = 0.05
 
     def __post_init__(self) -> None:
         if self.streams != "both" and (self.triplet_weight or self.kl_weight):
@@ -29,7 +29,7 @@ class IntentSettings(msgspec.Struct, frozen=True):
 _RIDE_2 = {"triplet_weight": 1.0, "kl_weight": 5.0}
 
 METHODS: dict[str, dict[str, Any]] = {
-    "default": {"kl_weight": 1.0, "detach_gold": True, "label_smoothing": 0.1},
+    "default": {"kl_weight": 1.0, "detach_gold": True, "label_smoothing": 0.1, "spelling_weight": 0.5},
     "paper": _RIDE_2,
     "ride2": _RIDE_2,
     "ride1": {"triplet_weight": 1.0},

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from arnlu.errors import InputError, SettingsError
 from arnlu.metrics.intent import intent_of
 from arnlu.protocols import Encoder
 from arnlu.records import Label, Record, Row
-from arnlu.tasks.base import Example, Task
+from arnlu.tasks.base import Example, Table, Task
 from arnlu.tasks.intent.objective import Streams, intent_losses
 from arnlu.tasks.intent.settings import METHODS, IntentSettings
+from arnlu.tasks.intent.spelling import SpellingClassifier
 from arnlu.tasks.sentences import inference_batches, sentence_vectors
 
 # Training keeps every token's activations, so one row must fit in memory. Prediction has no such limit.
@@ -44,6 +46,7 @@ class IntentTask(Task):
         self._label_ids = {str(label): index for index, label in enumerate(self.labels)}
         hidden = [nn.Linear(encoder.dim, encoder.dim), nn.GELU()] if settings.head == "mlp" else []
         self.classifier = nn.Sequential(*hidden, nn.Dropout(0.1), nn.Linear(encoder.dim, len(self.labels)))
+        self.spelling = SpellingClassifier(len(self.labels)) if settings.spelling_weight else None
 
     @classmethod
     def examples(cls, rows: Sequence[Row], settings: IntentSettings) -> list[Example]:
@@ -76,27 +79,31 @@ class IntentTask(Task):
             )
         return {"labels": [labels[name] for name in sorted(labels)]}
 
+    def lookup_tables(self) -> dict[Table, float]:
+        return {self.spelling.table: self.settings.spelling_learning_rate} if self.spelling else {}
+
     def losses(self, batch: Sequence[Utterance]) -> dict[str, Tensor]:
         places: dict[str, int] = {}  # a text that occurs twice, as when the recogniser was right, is encoded once
-        gold = [places.setdefault(utterance.gold, len(places)) for utterance in batch]
-        asr = [places.setdefault(self._augment(utterance), len(places)) for utterance in batch]
-        vectors = sentence_vectors(self.encoder, list(places))
-        streams = Streams(vectors, self.classifier(vectors), torch.tensor(gold), torch.tensor(asr))
+        gold = torch.tensor([places.setdefault(utterance.gold, len(places)) for utterance in batch])
+        asr = torch.tensor([places.setdefault(utterance.asr, len(places)) for utterance in batch])
         labels = torch.tensor([self._label_ids[str(utterance.label)] for utterance in batch])
-        return intent_losses(streams, labels, self.settings)
-
-    def _augment(self, utterance: Utterance) -> str:
-        if not self.settings.word_dropout:
-            return utterance.asr
-        words = utterance.asr.split()
-        kept = (torch.rand(len(words)) >= self.settings.word_dropout).tolist()
-        return " ".join(word for word, keep in zip(words, kept, strict=True) if keep) or utterance.asr
+        texts = list(places)
+        vectors = sentence_vectors(self.encoder, texts)
+        losses = intent_losses(Streams(vectors, self.classifier(vectors), gold, asr), labels, self.settings)
+        if self.spelling:
+            # Trained apart, so that neither classifier leans on the other and their errors stay different.
+            logits = self.spelling(texts)[torch.cat([gold, asr])]
+            losses["spelling"] = cross_entropy(logits, labels.repeat(2).to(logits.device))
+        return losses
 
     @torch.inference_mode()
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         texts = [row.model_input() for row in rows]
-        answers = {}
+        answers: dict[str, tuple[int, float]] = {}
         for batch in inference_batches(texts):
-            confidence, best = self.classifier(sentence_vectors(self.encoder, batch)).float().softmax(-1).max(-1)
+            logits = self.classifier(sentence_vectors(self.encoder, batch)).float()
+            if self.spelling:
+                logits += self.settings.spelling_weight * self.spelling(batch)
+            confidence, best = logits.softmax(-1).max(-1)
             answers.update(zip(batch, zip(best.tolist(), confidence.tolist(), strict=True), strict=True))
         return [{"intent": self.labels[answers[text][0]], "confidence": round(answers[text][1], 4)} for text in texts]

@@ -1,0 +1,55 @@
+"""Times contenders in turns, so that a machine whose speed drifts treats them alike."""
+
+import subprocess
+import sys
+import time
+from statistics import median
+from typing import NamedTuple
+
+# The launcher is small and runs nothing else, since a child's peak memory counts what its parent held when it forked.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def run_python(*arguments):
+    command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return Usage(*map(float, done.stdout.splitlines()[-1].split()))
+
+
+def timed(function, repeats=1, settle=lambda: None):
+    """A contender that calls `function`. `settle` waits for work that was only queued."""
+
+    def contender():
+        settle()
+        started, cpu_started = time.perf_counter(), time.process_time()
+        for _ in range(repeats):
+            function()
+        settle()
+        return Usage((time.perf_counter() - started) / repeats, (time.process_time() - cpu_started) / repeats, 0)
+
+    return contender
+
+
+def race(benchmark, contenders, rounds):
+    """Each contender's median usage. A contender is a function that runs once and returns its `Usage`."""
+    runs = {name: [] for name in contenders}
+
+    def one_round():
+        for name, contender in contenders.items():
+            runs[name].append(contender())
+
+    benchmark.pedantic(one_round, rounds=rounds)
+    return {name: Usage(*map(median, zip(*usages, strict=True))) for name, usages in runs.items()}

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Makes .venv and installs this checkout into it, at the pinned versions: scripts/setup.sh [EXTRAS]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+"${PYTHON:-python3}" -m venv .venv
+.venv/bin/python -m pip install --quiet -c constraints.txt -e ".${1:+[$1]}"
