@@ -16,9 +16,13 @@ def arnlu_encoders() -> dict[str, str]:
 
 @hookimpl
 def arnlu_tasks() -> dict[str, str]:
-    return {"intent": "arnlu.tasks.intent.task:IntentTask"}
+    return {
+        "intent": "arnlu.tasks.intent.task:IntentTask",
+        "joint": "arnlu.tasks.joint:JointTask",
+        "ner": "arnlu.tasks.ner.task:NerTask",
+    }
 
 
 @hookimpl
 def arnlu_scorers() -> dict[str, str]:
-    return {"intent": "arnlu.metrics.intent:IntentScorer"}
+    return {"intent": "arnlu.metrics.intent:IntentScorer", "entities": "arnlu.metrics.entities:EntityScorer"}

@@ -60,7 +60,7 @@ def read_blocks(path: FilePath) -> Iterator[Block]:
                     )
                 yield Block(line_number, data.removeprefix(codecs.BOM_UTF8) if line_number == 1 else data)
                 line_number += whole_lines + 1
-    except (igzip.BadGzipFile, EOFError, isal_zlib.IsalError) as error:  # type: ignore[attr-defined]
+    except (igzip.BadGzipFile, EOFError, isal_zlib.IsalError) as error:  # type: ignore[misc]
         raise InputError(f"{name}: not a complete gzip file ({error}).\nCopy it again, or correct its name.") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from None

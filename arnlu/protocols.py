@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,17 +33,35 @@ class Encoder(Protocol):
         """Write all that is needed to build this encoder again with no network."""
 
 
+@runtime_checkable
+class WordEncoder(Protocol):
+    """What a text encoder needs besides, to serve the entity tasks. They keep the offsets and lay out the windows."""
+
+    room: int  # the most tokens in a window, special tokens apart
+
+    def word_ids(self, words: Sequence[str]) -> Sequence[Sequence[int]]:
+        """Each word's tokens. A word begins with a space where the text has one before it."""
+
+    def read(self, windows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        """A vector for each window, such as [CLS], and the states of all the windows' own tokens, end to end."""
+
+
 class Scorer(Protocol):
     """Scores that are functions of summed counts, which is what lets any of them be bootstrapped.
 
     Built with no arguments.
     """
 
+    headline: str  # the score that chooses the best epoch
+
     def count(self, row: Row, prediction: Mapping[str, Any] | None) -> Mapping[Hashable, float]:
         """What one labelled row adds to the counts. No prediction is a wrong one."""
 
-    def scores(self, totals: Mapping[Any, NDArray[np.float64]]) -> Mapping[str, NDArray[np.float64]]:
-        """Scores from 0 to 1, the headline first. Each array holds one value for each resample."""
+    def scores(self, totals: Mapping[Any, NDArray[np.float64]]) -> Mapping[Any, NDArray[np.float64]]:
+        """Scores from 0 to 1, by name or by (label, name).
+
+        Each array holds the value on the data as it is, then one for each resample.
+        """
 
 
 class AsrBackend(Protocol):

@@ -77,10 +77,9 @@ class Row(NamedTuple):
         both = self.transcripts()
         return (both.text or "") if both.asr is None else both.asr
 
-    def reading(self, field: str) -> "Row":
-        """A copy on which a text model reads `field`: the other transcript is left out."""
-        other = "text" if field == "asr" else "asr"
-        return self._replace(fields={name: value for name, value in self.fields.items() if name != other})
+    def without_asr(self) -> "Row":
+        """A copy on which a text model reads the gold text."""
+        return self._replace(fields={name: value for name, value in self.fields.items() if name != "asr"})
 
     def group(self) -> str | int:
         """Equal for rows that are not independent. A row with no `group` or `dialogue` stands alone."""

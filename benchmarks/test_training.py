@@ -67,7 +67,7 @@ def test_training(encoder, corpus, benchmark, report, data, tmp_path):
     rows = list(read_rows({"intent": str(row.number % 7), **row.fields} for row in read_rows(data / FILES[corpus])))
     recipe = resolve({"method": "paper", "precision": "bf16" if has_fast_bf16(DEVICE) else "fp32"})
     ours = recipe.task_class.examples(rows, recipe.task)
-    schema, encoder_class = recipe.task_class.describe(ours), registry.find("encoder", encoder)
+    schema, encoder_class = recipe.task_class.describe(ours, recipe.task), registry.find("encoder", encoder)
     task = recipe.task_class(encoder_class(None), recipe.task, schema).to(DEVICE).train()
     loop = Loop(task, ours, [], recipe.loop, tmp_path / "no checkpoint")
 

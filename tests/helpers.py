@@ -27,6 +27,24 @@ def intent_rows(count, seed=0):
     return rows
 
 
+FRAMES = {"music": "play {} for me", "weather": "the forecast for {} today", "alarm": "wake me {} please"}
+SLOTS = {"music": ["song", "album", "radio song"], "weather": ["rain", "sunny wind"], "alarm": ["timer", "snooze"]}
+
+
+def slot_rows(count, seed=0):
+    """Each has one entity, labelled as its intent is. Its last letter is often misheard, so that it still transfers."""
+    chooser = random.Random(seed)
+    rows = []
+    for number in range(count):
+        intent = list(FRAMES)[number % 3]
+        frame = " ".join([*chooser.sample(FILLING, chooser.randint(0, 3)), FRAMES[intent]])
+        value, start = chooser.choice(SLOTS[intent]), frame.index("{")
+        entity = {"start": start, "end": start + len(value), "label": f"{intent}_slot"}
+        heard = frame.format(value + chooser.choice(["", "s"]))
+        rows.append({"text": frame.format(value), "asr": heard, "intent": intent, "entities": [entity]})
+    return rows
+
+
 def write_rows(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
@@ -51,7 +69,7 @@ def make_tiny_model(folder, family, **overrides):
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "max_position_embeddings": 34}
     sizes |= {"intermediate_size": 48, "hidden_dim": 48, "d_ff": 48, "vocab_size": len(words), "pad_token_id": 1}
     torch.manual_seed(0)
-    AutoModel.from_config(AutoConfig.for_model(family, **sizes, **overrides)).save_pretrained(folder)
+    AutoModel.from_config(AutoConfig.for_model(family, **sizes | overrides)).save_pretrained(folder)
     return folder
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from arnlu import _core
-from arnlu.alignment.pairs import Batch, label_name, read_batches
+from arnlu.alignment.pairs import Batch, Pair, batch_of, label_name, read_batches
 from arnlu.alignment.threads import map_in_order, thread_count
 from arnlu.errors import SettingsError
-from arnlu.records import Source, no_rows
+from arnlu.records import Row, Source, no_rows
 from arnlu.tables import format_table
 
 
@@ -83,6 +83,21 @@ def wer(source: Source, *, normalise: bool = False, confusions: int = 10, thread
         confusions=[Confusion(_word(gold), _word(asr), n) for gold, asr, n in _core.commonest(counters, confusions)],
         by_label={label: Rates(**_rates(by_label[label])) for label in sorted(by_label)},
     )
+
+
+def edit_counts(gold: str, asr: str) -> tuple[int, int]:
+    """The word edits and the character edits between two texts as written."""
+    counter = _core.ErrorCounter(False)
+    counter.add(msgspec.json.encode(Pair(gold, asr)))
+    _, substitutions, deletions, insertions, _, character_errors = counter.total()
+    return substitutions + deletions + insertions, character_errors
+
+
+def character_errors_by_label(row: Row) -> list[tuple[str, int, int]]:
+    """For each label of one row, its entities' characters and the errors on them, without case and punctuation."""
+    counter = _core.ErrorCounter(True)
+    batch_of([row]).feed(counter.add)
+    return [(label_name(label), counts[-2], counts[-1]) for label, counts in counter.by_label()]
 
 
 def _word(utf8: bytes) -> str | None:

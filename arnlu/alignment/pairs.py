@@ -4,7 +4,7 @@ The core only accepts or refuses a line. One that it refuses is read again here,
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -58,28 +58,34 @@ def checked_pair(row: Row) -> Pair:
         if len(text) > _core.MAX_CHARACTERS:
             cause = f'"{name}" has {len(text):,} characters, and the limit is {_core.MAX_CHARACTERS:,}.'
             raise row.error(cause, "Split the recording into shorter rows.")
-    for index, entity in enumerate(pair.entities or ()):
-        if entity.end > len(pair.text):
-            cause = f'entity {index} ends at {entity.end}, but "text" has {len(pair.text)} characters.'
+    check_offsets(row, pair.entities or (), "text", pair.text)
+    return pair
+
+
+def check_offsets(
+    row: Row, entities: Iterable[Entity], field: str, text: str, kind: str = "entity", first: int = 0
+) -> None:
+    for index, entity in enumerate(entities, first):
+        if entity.end > len(text):
+            cause = f'{kind} {index} ends at {entity.end}, but "{field}" has {len(text)} characters.'
         elif not 0 <= entity.start < entity.end:
-            cause = f"entity {index} starts at {entity.start} and ends at {entity.end}."
+            cause = f"{kind} {index} starts at {entity.start} and ends at {entity.end}."
         else:
             continue
         raise row.error(cause, 'Offsets count characters from 0, and "end" is exclusive.')
-    return pair
 
 
 def read_batches(source: Source) -> Iterator[Batch]:
     if isinstance(source, str | os.PathLike):
         return (Batch(block, display_name(source), []) for block in read_blocks(source))
-    return map(_encode, in_chunks(read_rows(source), _ROWS_A_BATCH))
+    return map(batch_of, in_chunks(read_rows(source), _ROWS_A_BATCH))
 
 
 def label_name(json: bytes) -> str:
     return str(msgspec.json.decode(json))
 
 
-def _encode(rows: list[Row]) -> Batch:
+def batch_of(rows: list[Row]) -> Batch:
     try:
         lines = msgspec.json.Encoder().encode_lines(msgspec.convert([row.fields for row in rows], list[Pair]))
     except (msgspec.ValidationError, UnicodeEncodeError) as error:

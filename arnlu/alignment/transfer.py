@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from arnlu import _core
-from arnlu.alignment.pairs import Batch, label_name, read_batches
+from arnlu.alignment.pairs import Batch, batch_of, label_name, read_batches
 from arnlu.alignment.summary import Summary
 from arnlu.alignment.threads import map_in_order, thread_count
 from arnlu.errors import SettingsError, unknown_name
@@ -55,6 +55,12 @@ def align(
         results = zip(batch.originals, msgspec.json.Decoder(_Results).decode_lines(batch.json), strict=True)
         records += [{**row.fields, "asr_entities": new.asr_entities, "dropped": new.dropped} for row, new in results]
     return records
+
+
+def align_row(row: Row) -> list[Record]:
+    """One row's `asr_entities`, by the default rule."""
+    json = batch_of([row]).feed(lambda line: _core.transfer(line, False, True, DEFAULT_MIN_SCORE["spoken"]))[0]
+    return msgspec.json.decode(json, type=_Results).asr_entities
 
 
 def align_file(

@@ -8,14 +8,14 @@ from arnlu.cli.common import log_to_stderr
 
 
 @click.command("train")
-@click.option("--task", metavar="NAME", help="Default: intent.")
+@click.option("--task", metavar="NAME", help="intent (default), ner, or joint for intent and slots.")
 @click.option(
     "--encoder", metavar="NAME[:SOURCE]", help="minilm (default), bert, roberta, distilbert, or hf:ID_OR_FOLDER."
 )
 @click.option("--train", metavar="FILE", help="Labelled rows.")
 @click.option("--dev", metavar="FILE", help="Rows for choosing the best epoch. Default: a tenth of --train, by group.")
 @click.option("--out", metavar="DIR", help="A new or empty folder for the model.")
-@click.option("--method", metavar="NAME", help="default, paper, ride1, ride2, kl, or the baselines gold, asr and both.")
+@click.option("--method", metavar="NAME", help="default, paper, the baselines gold, asr and both, or a task's own.")
 @click.option("--epochs", type=int, metavar="N", help="Default: chosen from the number of rows.")
 @click.option("--minutes", type=float, metavar="N", help="Fit the whole run, decay included, into this time.")
 @click.option("--seed", type=int, metavar="N", help="Default: 0.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
@@ -39,6 +40,7 @@ class TextEncoder(nn.Module):
         positions = getattr(config, "max_position_embeddings", None) or 0
         room = positions - first_position(self.model) if positions > 0 else _LONGEST_WINDOW
         self._windower = Windower(self.tokenizer, min(room, self.tokenizer.model_max_length, _LONGEST_WINDOW))
+        self.room = self._windower.room
         self._packed = PackedTransformer(self.model) if PackedTransformer.supports(config) else None
 
     def sparse_embeddings(self) -> list[nn.Embedding]:
@@ -66,6 +68,19 @@ class TextEncoder(nn.Module):
         if len(vectors) == len(batch.windows):
             return vectors
         return torch.stack([windows.mean(0) for windows in vectors.split(batch.windows)])
+
+    def word_ids(self, words: Sequence[str]) -> list[list[int]]:
+        return self._windower.word_ids(words)
+
+    def read(self, windows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        """A vector for each window, and the states of the windows' own tokens."""
+        framed, lead = list(map(self._windower.framed, windows)), len(self._windower.before)
+        states = torch.cat([self._token_states(pack(part, self.model.device)) for part in passes(framed)])
+        sizes, lengths = [len(window) for window in framed], np.array([len(window) for window in windows])
+        starts = np.cumsum(sizes) - sizes
+        own = np.arange(lengths.sum()) + np.repeat(starts + lead - (lengths.cumsum() - lengths), lengths)
+        first, inner = (states.index_select(0, torch.from_numpy(each).to(states.device)) for each in (starts, own))
+        return first if lead else torch.stack([window.mean(0) for window in states.split(sizes)]), inner
 
     def _token_states(self, batch: Packed) -> Tensor:
         if self._packed:

@@ -53,29 +53,43 @@ class Windower:
 
     def __init__(self, tokenizer: Any, limit: int) -> None:
         self._tokenizer = tokenizer
-        self._limit = limit
+        self._words: dict[str, Window] = {}
         self._known: dict[str, list[Window]] = {}
         # Where the special tokens go is read off a sample, which works for every family of tokenizer.
         sample = tokenizer("a", return_special_tokens_mask=True)
         special = sample["special_tokens_mask"]
-        self._before: Window = sample["input_ids"][: special.index(0)]
+        self.before: Window = sample["input_ids"][: special.index(0)]
         self._after: Window = sample["input_ids"][len(special) - special[::-1].index(0) :]
+        self.room = limit - len(self.before) - len(self._after)
 
     def __call__(self, texts: Sequence[str], *, remember: bool) -> list[list[Window]]:
         fresh = {}
         if new := [text for text in texts if text not in self._known]:
-            options = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
-            ids = self._tokenizer(new, add_special_tokens=False, **options)["input_ids"]
-            fresh = dict(zip(new, map(self._windows, ids), strict=True))
+            fresh = dict(zip(new, map(self._windows, self._ids(new)), strict=True))
             if remember and len(self._known) < _CACHED_TEXTS:
                 self._known |= fresh
         return [fresh.get(text) or self._known[text] for text in texts]
 
+    def word_ids(self, words: Sequence[str]) -> list[Window]:
+        if len(self._words) > _CACHED_TEXTS:
+            self._words = {}
+        if new := list({word for word in words if word not in self._words}):
+            for word, ids in zip(new, self._ids(new), strict=True):
+                # SentencePiece marks the start of every input as a space, even that of a Chinese character.
+                unasked_space = len(ids) > 1 and word[0] != " " and self._tokenizer.convert_ids_to_tokens(ids[0]) == "▁"
+                self._words[word] = ids[unasked_space:]
+        return [self._words[word] for word in words]
+
+    def framed(self, ids: Sequence[int]) -> Window:
+        # With no special tokens, an empty text would leave the model nothing to read.
+        return [*self.before, *ids, *self._after] or [self._tokenizer.eos_token_id or 0]
+
+    def _ids(self, texts: list[str]) -> list[Window]:
+        options = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
+        ids: list[Window] = self._tokenizer(texts, add_special_tokens=False, **options)["input_ids"]
+        return ids
+
     def _windows(self, ids: list[int]) -> list[Window]:
-        room = self._limit - len(self._before) - len(self._after)
-        if len(ids) <= room:
-            # With no special tokens, an empty text would leave the model nothing to read.
-            return [self._before + ids + self._after or [self._tokenizer.eos_token_id or 0]]
-        count = -(-len(ids) // room)  # equal parts, so that the last is not a scrap
+        count = max(1, -(-len(ids) // self.room))  # equal parts, so that the last is not a scrap
         parts = (ids[len(ids) * index // count : len(ids) * (index + 1) // count] for index in range(count))
-        return [self._before + part + self._after for part in parts]
+        return list(map(self.framed, parts))

@@ -10,6 +10,7 @@ from arnlu.metrics.bootstrap import RESAMPLES, PairedTally, Tally
 from arnlu.metrics.score import Scoreboard, Scores, side_by_side
 from arnlu.model import Model, load
 from arnlu.records import Row, Source, in_chunks, no_rows, read_rows
+from arnlu.tables import printable
 from arnlu.tasks.base import Task
 
 
@@ -19,10 +20,15 @@ class Evaluation(msgspec.Struct, frozen=True):
     gold: Scores | None
     asr: Scores | None
     cost: Scores | None  # gold minus ASR, on the rows that have both
+    unseen_labels: list[str]  # entity labels that the model was not trained on
 
     def __str__(self) -> str:
         columns = {"gold text": self.gold, "ASR text": self.asr, "cost of ASR": self.cost}
-        return side_by_side({name: scores for name, scores in columns.items() if scores})
+        table = side_by_side({name: scores for name, scores in columns.items() if scores})
+        unseen = printable(", ".join(self.unseen_labels))
+        return table + (
+            f"\nThe model was not trained on these labels, which count as misses: {unseen}." if unseen else ""
+        )
 
 
 def evaluate(model: Model | FilePath, source: Source) -> Evaluation:
@@ -41,11 +47,15 @@ def evaluate_rows(task: Task, rows: Iterable[Row], *, intervals: bool = True) ->
     paired = PairedTally()
     for chunk in in_chunks(rows):
         fields = [[name for name in tallies if getattr(row.transcripts(), name) is not None] for row in chunk]
-        readings = [row.reading(name) for row, names in zip(chunk, fields, strict=True) for name in names]
-        predictions = iter(task.predict(readings))
+        readings = [
+            row.without_asr() if name == "text" else row
+            for row, names in zip(chunk, fields, strict=True)
+            for name in names
+        ]
+        counted = map(board.count, readings, task.predict(readings))
         for row, names in zip(chunk, fields, strict=True):
             group = row.group()
-            counts = [board.count(row, next(predictions)) for _ in names]
+            counts = [next(counted) for _ in names]
             for name, count in zip(names, counts, strict=True):
                 tallies[name].add(group, count)
             if intervals and len(counts) == 2:
@@ -53,5 +63,9 @@ def evaluate_rows(task: Task, rows: Iterable[Row], *, intervals: bool = True) ->
 
     resamples = RESAMPLES if intervals else 0
     gold, asr = (board.summarise(tally, resamples) if tally.rows else None for tally in tallies.values())
-    both = paired.tally
-    return Evaluation(gold, asr, Scores(both.rows, both.groups, paired.estimate(board.scores)) if both.rows else None)
+    cost = None
+    if paired.tally.rows:
+        overall = {name: each for name, each in paired.estimate(board.scores).items() if isinstance(name, str)}
+        cost = Scores.of(paired.tally, overall)  # type: ignore[arg-type]
+    labels = {label for scores in (gold, asr) if scores for label in scores.by_label}
+    return Evaluation(gold, asr, cost, sorted(label for label in labels if not task.knows(label)))

@@ -1,5 +1,6 @@
 """Percentile bootstrap over groups, for any score that is a function of summed counts."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
@@ -9,19 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
-Statistic = Callable[[Mapping[Any, Values]], Mapping[str, Values]]
+ScoreName = str | tuple[str, str]  # a metric, or a label and its metric
+Statistic = Callable[[Mapping[Any, Values]], Mapping[Any, Values]]
 
 RESAMPLES = 1000
 
 
 class Estimate(msgspec.Struct, frozen=True):
-    """A score and its 95% interval. One group gives no interval, and the bounds are then None."""
+    """A score and its 95% interval. One group gives no interval, and the bounds are then None.
+
+    With nothing to score, such as an F1 with no entities on either side, the value is NaN (null in JSON).
+    """
 
     value: float
     low: float | None
     high: float | None
 
     def __str__(self) -> str:
+        if math.isnan(self.value):
+            return "n/a"
         if self.low is None or self.high is None:
             return f"{100 * self.value:.1f}"
         return f"{100 * self.value:.1f} [{100 * self.low:.1f}, {100 * self.high:.1f}]"
@@ -46,11 +53,12 @@ class Tally:
             column = self._columns.setdefault(key, len(self._columns))
             sums[column] = sums.get(column, 0) + count
 
-    def estimate(self, statistic: Statistic, resamples: int = RESAMPLES) -> dict[str, Estimate]:
+    def estimate(self, statistic: Statistic, resamples: int = RESAMPLES) -> dict[ScoreName, Estimate]:
         resamples = resamples if self.groups > 1 else 0
         estimates = {}
         for name, values in statistic(self._totals(resamples)).items():
-            bounds = np.percentile(values[1:], [2.5, 97.5]).tolist() if resamples else (None, None)
+            defined = values[1:][~np.isnan(values[1:])]  # a rare label is absent from some resamples
+            bounds = np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) else (None, None)
             estimates[name] = Estimate(float(values[0]), *bounds)
         return estimates
 
@@ -80,14 +88,14 @@ class PairedTally:
         sides = enumerate((first, second))
         self.tally.add(group, {(side, key): count for side, counts in sides for key, count in counts.items()})
 
-    def estimate(self, statistic: Statistic) -> dict[str, Estimate]:
+    def estimate(self, statistic: Statistic) -> dict[ScoreName, Estimate]:
         """The first system's scores minus the second's."""
 
-        def difference(totals: Mapping[Any, Values]) -> dict[str, Values]:
+        def difference(totals: Mapping[Any, Values]) -> dict[ScoreName, Values]:
             first, second = (
                 statistic({key: values for (side, key), values in totals.items() if side == wanted})
                 for wanted in (0, 1)
             )
-            return {name: first[name] - second[name] for name in first}
+            return {name: first[name] - second[name] for name in first if name in second}
 
         return self.tally.estimate(difference)

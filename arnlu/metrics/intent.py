@@ -23,6 +23,8 @@ def intent_of(row: Row) -> Label:
 
 
 class IntentScorer:
+    headline = "accuracy"
+
     def count(self, row: Row, prediction: Mapping[str, Any] | None) -> dict[Hashable, float]:
         label = str(intent_of(row))
         guess = prediction.get("intent") if prediction else None
@@ -40,5 +42,7 @@ class IntentScorer:
         )
         seen = gold + predicted
         f1 = 2 * right / np.maximum(seen, 1)
-        # The mean is over labels that occur, as a label or as a prediction.
-        return {"accuracy": right.sum(0) / gold.sum(0), "macro_f1": f1.sum(0) / (seen > 0).sum(0)}
+        # The mean is over labels that occur, as a label or as a prediction. One that a resample lacks keeps its F1
+        # from the whole data: leaving rare labels out would put the interval beside the value, not round it.
+        f1 = np.where(seen > 0, f1, f1[:, :1])
+        return {"accuracy": right.sum(0) / gold.sum(0), "macro_f1": f1.mean(0)}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import msgspec
 from torch import Tensor, nn
@@ -11,6 +11,9 @@ from arnlu.protocols import Encoder
 from arnlu.records import Record, Row
 
 Table = nn.Embedding | nn.EmbeddingBag
+StreamChoice = Literal["gold", "asr", "both"]
+Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
 class Example(NamedTuple):
@@ -18,7 +21,7 @@ class Example(NamedTuple):
 
     content: Any  # what `Task.losses` receives; anything that msgspec can encode
     size: int  # characters, or a like measure of cost, for length buckets
-    label: str = ""  # an automatic dev split leaves every label in the training rows
+    labels: tuple[str, ...] = ()  # an automatic dev split leaves every label in the training rows
 
 
 class Task(nn.Module, ABC):
@@ -29,7 +32,7 @@ class Task(nn.Module, ABC):
     methods: ClassVar[Mapping[str, Mapping[str, Any]]]
     """Settings by `--method` name. "default", "gold" and "paper" must be among them."""
     predicts: ClassVar[tuple[str, ...]]
-    """The keys of `prediction` that have a scorer. The first scorer's headline selects the checkpoint."""
+    """The keys of `prediction` that have a scorer. The mean of the scorers' headlines selects the checkpoint."""
 
     def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
         super().__init__()
@@ -41,9 +44,28 @@ class Task(nn.Module, ABC):
         """One example for each labelled row. Raise `row.error(...)` for a row that cannot be used."""
 
     @classmethod
+    def pieces(cls, example: Example) -> list[Example]:
+        """A training example cut into parts, if it is too long for one step."""
+        return [example]
+
+    @classmethod
     @abstractmethod
-    def describe(cls, examples: Sequence[Example]) -> Record:
+    def describe(cls, examples: Sequence[Example], settings: Any) -> Record:
         """The schema: JSON from which `__init__` can size the model, such as the list of labels."""
+
+    def knows(self, label: str) -> bool:
+        """Whether the model can predict this label."""
+        return True
+
+    def begin_training(self) -> None:
+        """Add whatever only training needs."""
+
+    def end_training(self) -> None:
+        """Remove it again, before the model is saved."""
+
+    def pretrained(self) -> list[Encoder]:
+        """The parts that learn at the encoder's gentler rate."""
+        return [self.encoder]
 
     def lookup_tables(self) -> dict[Table, float]:
         """The task's own large tables, with their learning rates. A step updates only the rows that it used."""

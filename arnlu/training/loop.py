@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from arnlu.errors import ModelError
 from arnlu.evaluation.evaluate import evaluate_rows
+from arnlu.metrics.score import Scoreboard
 from arnlu.records import Row
 from arnlu.tasks.base import Example, Task
 from arnlu.training.checkpoint import Checkpoint, EpochReport, Position, Weights, read_checkpoint, write_checkpoint
@@ -119,7 +120,12 @@ class Loop:
         result = evaluate_rows(self.task.eval(), self.dev, intervals=False)
         self._dev_seconds = time.monotonic() - started
         columns = {"gold": result.gold, "asr": result.asr}
-        return {name: next(iter(scores.metrics.values())).value for name, scores in columns.items() if scores}
+        headlines = Scoreboard(self.task.predicts).headlines
+        return {
+            name: float(np.nan_to_num([scores[headline].value for headline in headlines]).mean())
+            for name, scores in columns.items()
+            if scores
+        }
 
     def _mean_losses(self) -> dict[str, float]:
         at = self.position

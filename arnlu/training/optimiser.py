@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -23,22 +24,22 @@ def schedule(progress: float, warmup: float) -> float:
 class Optimiser:
     def __init__(self, task: Task, settings: LoopSettings, device: torch.device) -> None:
         self._max_norm = settings.max_grad_norm
-        self._parameters = {name: weight for name, weight in task.named_parameters() if weight.requires_grad}
+        self._parameters = [weight for weight in task.parameters() if weight.requires_grad]
         encoder_rate = settings.learning_rate or encoder_learning_rate(task.encoder.dim)
         tables = task.lookup_tables()
         if device.type == "cpu":  # on an accelerator the dense step is cheap
-            tables |= dict.fromkeys(getattr(task.encoder, "sparse_embeddings", list)(), encoder_rate)
+            for encoder in task.pretrained():
+                tables |= dict.fromkeys(getattr(encoder, "sparse_embeddings", list)(), encoder_rate)
         for table in tables:
             table.sparse = device.type in ("cpu", "cuda")
         table_rates = {table.weight: rate for table, rate in tables.items()}
         sparse = {table.weight: rate for table, rate in tables.items() if table.sparse}
 
         groups = defaultdict(list)
-        for name, weight in self._parameters.items():
+        pretrained = {weight for encoder in task.pretrained() for weight in cast(nn.Module, encoder).parameters()}
+        for weight in self._parameters:
             if weight not in sparse:
-                rate = table_rates.get(
-                    weight, encoder_rate if name.startswith("encoder.") else settings.head_learning_rate
-                )
+                rate = table_rates.get(weight, encoder_rate if weight in pretrained else settings.head_learning_rate)
                 decays = weight.ndim > 1 and weight not in table_rates
                 groups[rate, settings.weight_decay if decays else 0.0].append(weight)
         dense = [{"params": weights, "peak": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
@@ -51,7 +52,7 @@ class Optimiser:
     def step(self, rate_share: float) -> None:
         """Clip the gradients, apply them and clear them."""
         gradients = []
-        for weight in self._parameters.values():
+        for weight in self._parameters:
             if weight.grad is not None:
                 if weight.grad.is_sparse:
                     weight.grad = weight.grad.coalesce()

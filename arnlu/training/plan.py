@@ -27,20 +27,20 @@ def plan_epoch(sizes: Sequence[int], batch_size: int, seed: int, epoch: int) -> 
     return [batches[index] for index in random.permutation(len(batches))]
 
 
-def hold_out(groups: Sequence[Hashable], labels: Sequence[str], share: float, seed: int) -> set[int]:
+def hold_out(groups: Sequence[Hashable], labels: Sequence[Sequence[str]], share: float, seed: int) -> set[int]:
     """Rows for a dev set: whole groups, and never a label's last rows. None if too few to choose a checkpoint by."""
     wanted = min(int(share * len(groups)), _MOST_DEV_ROWS)
     members = defaultdict(list)
     for index, group in enumerate(groups):
         members[group].append(index)
     candidates = list(members.values())
-    remaining = Counter(labels)
+    remaining = Counter(label for own in labels for label in own)
     held: set[int] = set()
     for choice in np.random.default_rng(seed).permutation(len(candidates)):
         if len(held) >= wanted:
             break
         rows = candidates[choice]
-        taken = Counter(labels[index] for index in rows)
+        taken = Counter(label for index in rows for label in labels[index])
         if len(held) + len(rows) <= 2 * wanted and all(remaining[label] > count for label, count in taken.items()):
             held.update(rows)
             remaining.subtract(taken)

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +24,8 @@ from arnlu.training.loop import Loop, seed_torch
 from arnlu.training.optimiser import encoder_learning_rate
 from arnlu.training.plan import default_epochs, hold_out
 from arnlu.training.settings import LoopSettings, Recipe, read_config, resolve
+
+_PATHS = {"train", "dev", "out", "descriptions"}
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +76,9 @@ def train(
     encoder_class = registry.find("encoder", encoder_name)
     folder = RunFolder(folder_path, resume=resume)
     data = _read_data(*sources, recipe)
-    schema = recipe.task_class.describe(data.train)
+    schema = recipe.task_class.describe(data.train, recipe.task)
     device = default_device()
-    identity = _identity(recipe, data, device)
+    identity = _identity(recipe, data, schema, device)
     folder.check_same_run(identity)
     if folder.finished:
         log.info(f"The run in {folder.path} has already finished.")
@@ -85,14 +87,20 @@ def train(
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         seed_torch(recipe.loop.seed, 0)
         network: Task = recipe.task_class(encoder_class(encoder_source), recipe.task, schema).to(device)
+        network.begin_training()
         settled = _settle(recipe.loop, network, data, device)
         log.info(
             f"Training {settled.task} ({settled.method} method, {settled.encoder}) on {len(data.train):,} rows, "
             f"with {len(data.dev):,} dev rows, on {device} in {settled.precision}."
         )
+        if unseen := sorted({label for each in data.dev for label in each.labels if not network.knows(label)}):
+            log.warning(
+                f"No training row has these labels of the dev rows, so they count as misses: {', '.join(unseen)}."
+            )
         with folder.claimed(identity):
             loop = Loop(network, data.train, data.dev_rows, settled, folder.checkpoint)
             end = loop.run(spent=time.monotonic() - started, progress=progress)
+            network.end_training()
             account = {
                 "run": identity,
                 "settings": msgspec.to_builtins(settled),
@@ -118,8 +126,8 @@ def _config_choices(config: FilePath | None) -> Record:
     if config is None:
         return {}
     choices = read_config(config)
-    for name in choices.keys() & {"train", "dev", "out"}:  # a config file works from any directory
-        choices[name] = Path(config).parent / str(choices[name])
+    for name in choices.keys() & _PATHS:  # a config file works from any directory
+        choices[name] = str(Path(config).parent / str(choices[name]))
     return choices
 
 
@@ -132,28 +140,35 @@ def _read_labelled(source: Source, recipe: Recipe) -> tuple[list[Row], list[Exam
 
 def _read_data(train: Source, dev: Source | None, recipe: Recipe) -> Data:
     rows, examples = _read_labelled(train, recipe)
+
+    def in_pieces(whole: Iterable[Example]) -> list[Example]:
+        return [piece for example in whole for piece in recipe.task_class.pieces(example)]
+
     if dev is not None:
         dev_rows, dev_examples = _read_labelled(dev, recipe)
         for row in dev_rows:  # scoring reads it, and should not be the first to, an epoch from now
             row.group()
-        return Data(examples, dev_examples, dev_rows)
-    groups, labels = [row.group() for row in rows], [example.label for example in examples]
+        return Data(in_pieces(examples), dev_examples, dev_rows)
+    groups, labels = [row.group() for row in rows], [example.labels for example in examples]
     held = hold_out(groups, labels, recipe.loop.dev_share, recipe.loop.seed)
     if not held:
         log.info("There is no dev set, so every row trains and the last epoch is kept.")
-    kept = [example for index, example in enumerate(examples) if index not in held]
+    kept = in_pieces(example for index, example in enumerate(examples) if index not in held)
     return Data(kept, [examples[index] for index in sorted(held)], [rows[index] for index in sorted(held)])
 
 
-def _identity(recipe: Recipe, data: Data, device: torch.device) -> Record:
+def _identity(recipe: Recipe, data: Data, schema: Record, device: torch.device) -> Record:
     """What must stay the same for a resumed run to be the same run."""
 
-    def fingerprint(examples: Sequence[Example]) -> str:
-        return f"{len(examples)} rows, {hashlib.sha256(msgspec.json.encode(examples)).hexdigest()[:16]}"
+    def fingerprint(value: object) -> str:
+        return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:16]
 
     identity: Record = msgspec.to_builtins(recipe.loop) | msgspec.to_builtins(recipe.task)
     del identity["checkpoint_seconds"]
-    return identity | {"train": fingerprint(data.train), "dev": fingerprint(data.dev), "device": device.type}
+    identity |= {
+        name: f"{len(rows)} rows, {fingerprint(rows)}" for name, rows in (("train", data.train), ("dev", data.dev))
+    }
+    return identity | {"schema": fingerprint(schema), "device": device.type}
 
 
 def _settle(settings: LoopSettings, network: Task, data: Data, device: torch.device) -> LoopSettings:

@@ -11,11 +11,11 @@ from msgspec import Meta
 from arnlu import registry
 from arnlu.errors import SettingsError, unknown_name
 from arnlu.files import FilePath
+from arnlu.tasks.base import Share
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
-Share = Annotated[float, Meta(ge=0, lt=1)]
 
 
 class LoopSettings(msgspec.Struct, frozen=True):

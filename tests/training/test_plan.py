@@ -29,7 +29,7 @@ def test_batches_are_of_like_length_and_depend_on_seed_and_epoch_alone():
 
 def test_dev_rows_are_whole_groups_and_leave_every_label_in_training():
     groups = [index // 3 for index in range(900)]
-    labels = [f"rare{index}" if index < 450 else "common" for index in range(900)]
+    labels = [["common", f"rare{index}"] if index < 450 else ["common"] for index in range(900)]
     held = hold_out(groups, labels, 0.1, 0)
     assert len(held) == 90 == 3 * len({groups[index] for index in held})
     assert min(held) >= 450
@@ -45,7 +45,7 @@ def test_used_rows_move_as_under_clipped_adam_and_unused_rows_stay():
     task = torch.nn.ModuleDict({"encoder": torch.nn.Embedding(5, 3), "head": torch.nn.Linear(3, 2)})
     plain = copy.deepcopy(task)
     task.encoder.sparse_embeddings = lambda: [task.encoder]
-    task.lookup_tables = dict
+    task.lookup_tables, task.pretrained = dict, lambda: [task.encoder]
     ours = Optimiser(
         task, LoopSettings(learning_rate=0.01, head_learning_rate=0.01, weight_decay=0), torch.device("cpu")
     )

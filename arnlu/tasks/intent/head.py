@@ -1,0 +1,57 @@
+"""What turns sentence vectors into intents, for the intent task and the joint one."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from arnlu.errors import InputError
+from arnlu.records import Label, Record
+from arnlu.tasks.base import Table
+from arnlu.tasks.intent.objective import Streams, intent_losses
+from arnlu.tasks.intent.settings import IntentSettings
+from arnlu.tasks.intent.spelling import SpellingClassifier
+
+
+def describe_intents(intents: Sequence[Label]) -> Record:
+    labels = {str(intent): intent for intent in intents}
+    if len(labels) < 2:
+        raise InputError(f'Every training row has the intent "{intents[0]}".\nA classifier needs two or more.')
+    return {"labels": [labels[name] for name in sorted(labels)]}
+
+
+class IntentHead(nn.Module):
+    def __init__(self, dim: int, settings: IntentSettings, schema: Record) -> None:
+        super().__init__()
+        self.settings = settings
+        self.labels: list[Label] = schema["labels"]
+        self.label_ids = {str(label): index for index, label in enumerate(self.labels)}
+        hidden = [nn.Linear(dim, dim), nn.GELU()] if settings.head == "mlp" else []
+        self.classifier = nn.Sequential(*hidden, nn.Dropout(0.1), nn.Linear(dim, len(self.labels)))
+        self.spelling = SpellingClassifier(len(self.labels)) if settings.spelling_weight else None
+
+    def lookup_tables(self) -> dict[Table, float]:
+        return {self.spelling.table: self.settings.spelling_learning_rate} if self.spelling else {}
+
+    def losses(
+        self, texts: Sequence[str], vectors: Tensor, gold: Tensor, asr: Tensor, intents: Sequence[Label]
+    ) -> dict[str, Tensor]:
+        """`gold` and `asr` hold the places of each utterance's transcripts among `texts` and their `vectors`."""
+        labels = torch.tensor([self.label_ids[str(intent)] for intent in intents])
+        losses = intent_losses(Streams(vectors, self.classifier(vectors), gold, asr), labels, self.settings)
+        if self.spelling:
+            # Trained apart, so that neither classifier leans on the other and their errors stay different.
+            logits = self.spelling(texts)[torch.cat([gold, asr])]
+            losses["spelling"] = cross_entropy(logits, labels.repeat(2).to(logits.device))
+        return losses
+
+    def predict(self, texts: Sequence[str], vectors: Tensor) -> list[Record]:
+        logits = self.classifier(vectors).float()
+        if self.spelling:
+            logits += self.settings.spelling_weight * self.spelling(texts)
+        confidences, best = logits.softmax(-1).max(-1)
+        return [
+            {"intent": self.labels[index], "confidence": round(confidence, 4)}
+            for index, confidence in zip(best.tolist(), confidences.tolist(), strict=True)
+        ]

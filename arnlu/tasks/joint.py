@@ -1,0 +1,100 @@
+"""Intent and slots from one encoder pass: the entity model, with the intent head on its [CLS] vectors."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import torch
+from torch import Tensor
+
+from arnlu.alignment.mentions import word_spans
+from arnlu.metrics.intent import intent_of
+from arnlu.protocols import Encoder
+from arnlu.records import Label, Record, Row
+from arnlu.tasks.base import Example, Table
+from arnlu.tasks.intent import settings as intent
+from arnlu.tasks.intent.head import IntentHead, describe_intents
+from arnlu.tasks.ner import settings as ner
+from arnlu.tasks.ner.examples import Pair
+from arnlu.tasks.ner.reading import Reading, Sentence
+from arnlu.tasks.ner.task import NerTask
+
+
+def _intent_settings(settings: Any) -> intent.IntentSettings:
+    return msgspec.convert(msgspec.structs.asdict(settings), intent.IntentSettings)
+
+
+def _check(settings: Any) -> None:
+    ner.NerSettings.__post_init__(settings)
+    intent.IntentSettings.__post_init__(settings)
+
+
+JointSettings: Any = msgspec.defstruct(
+    "JointSettings",
+    [(field.name, field.type, field.default) for field in msgspec.structs.fields(intent.IntentSettings)],
+    bases=(ner.NerSettings,),
+    namespace={"__post_init__": _check},
+    frozen=True,
+)
+
+
+class Request(NamedTuple):
+    pair: Pair
+    intent: Label
+
+
+class JointTask(NerTask):
+    Settings = JointSettings
+    methods = {name: intent.METHODS[name] | ner.METHODS[name] for name in intent.METHODS if name in ner.METHODS}  # noqa: RUF012
+    predicts = ("intent", "entities")
+
+    def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
+        super().__init__(encoder, settings, schema)
+        self.intent = IntentHead(encoder.dim, _intent_settings(settings), schema)
+
+    @classmethod
+    def examples(cls, rows: Sequence[Row], settings: Any) -> list[Example]:
+        return [
+            Example(Request(example.content, label), example.size, (str(label), *example.labels))
+            for example, label in zip(super().examples(rows, settings), map(intent_of, rows), strict=True)
+        ]
+
+    @classmethod
+    def pieces(cls, example: Example) -> list[Example]:
+        pair, label = example.content
+        return [
+            each._replace(content=Request(each.content, label)) for each in super().pieces(Example(pair, pair.size))
+        ]
+
+    @classmethod
+    def describe(cls, examples: Sequence[Example], settings: Any) -> Record:
+        entities = super().describe([each._replace(content=each.content.pair) for each in examples], settings)
+        return describe_intents([each.content.intent for each in examples]) | entities
+
+    def knows(self, label: str) -> bool:
+        return label in self.intent.label_ids or super().knows(label)
+
+    def lookup_tables(self) -> dict[Table, float]:
+        return self.intent.lookup_tables()
+
+    def losses(self, batch: Sequence[Any]) -> dict[str, Tensor]:
+        pairs, intents = zip(*batch, strict=True)
+        reading, targets = self.read_batch(pairs)
+        texts = [""] * len(targets.sentences)
+        for pair, gold, asr in zip(pairs, targets.gold, targets.asr, strict=True):
+            texts[gold], texts[asr] = pair.gold.text, pair.asr.text
+        places = torch.from_numpy(targets.gold), torch.from_numpy(targets.asr)
+        losses = self.intent.losses(self._spelt(texts), reading.sentence_vectors(), *places, intents)
+        return losses | self.entity_losses(reading, targets)
+
+    def answers(
+        self, texts: Sequence[str], sentences: Sequence[Sentence], reading: Reading, axes: Tensor | None
+    ) -> Iterator[Record]:
+        intents = self.intent.predict(self._spelt(texts), reading.sentence_vectors())
+        return map(dict.__or__, intents, super().answers(texts, sentences, reading, axes))
+
+    def _spelt(self, texts: Sequence[str]) -> Sequence[str]:
+        """The n-grams see no more punctuation than the encoder does."""
+        if self.settings.as_written:
+            return texts
+        return [" ".join(text[start:end] for start, end in word_spans(text)) for text in texts]

@@ -1,0 +1,1 @@
+"""Entities: BINDER, AR-BINDER and the token tagger."""

@@ -1,0 +1,136 @@
+"""Labelled rows as the two streams that training reads."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from arnlu.alignment.mentions import Marked, Mention, Span, labels_of, touching, word_spans
+from arnlu.alignment.words import align_words
+from arnlu.records import Row
+from arnlu.tasks.ner.settings import WIDEST_SPAN, NerSettings
+
+_LONGEST_PIECE = 1000  # characters; a longer row is cut into pieces of about half of this
+
+
+class Stream(NamedTuple):
+    text: str
+    mentions: list[Mention]
+    unsure: list[Mention]  # where an entity was said but was not transferred: neither a mention nor "no entity"
+
+
+class Pair(NamedTuple):
+    """Where a row or a method has one transcript, it fills both streams."""
+
+    gold: Stream
+    asr: Stream
+
+    @property
+    def size(self) -> int:
+        return max(len(self.gold.text), len(self.asr.text))
+
+
+def read_pair(row: Row, settings: NerSettings) -> Pair:
+    gold, asr = labels_of(
+        row.without_asr() if settings.streams == "gold" and row.transcripts().text is not None else row
+    )
+    if gold is None and settings.streams == "gold":
+        raise row.missing('"text"' if row.fields.get("text") is None else '"entities"')
+    for marked in filter(None, (gold, asr)):
+        _check_widths(row, marked, settings)
+    if gold is None or asr is None:
+        only = gold or asr
+        assert only is not None
+        return Pair(*[Stream(*only, [])] * 2)
+    heard = Stream(*asr, _garbled_places(gold, asr) if settings.mask_dropped else [])
+    return Pair(heard if settings.streams == "asr" else Stream(*gold, []), heard)
+
+
+def widths(text: str, mentions: Sequence[Mention]) -> list[int]:
+    """In words."""
+    words = word_spans(text) if mentions else []
+    return [end - start for start, end in (touching(words, mention.start, mention.end) for mention in mentions)]
+
+
+def _check_widths(row: Row, marked: Marked, settings: NerSettings) -> None:
+    limit = settings.max_width or WIDEST_SPAN
+    for mention, words in zip(marked.mentions, widths(*marked), strict=True):
+        if words > limit and settings.finder != "tagger":
+            raise row.error(
+                f"the {mention.label} entity at {mention.start} has {words} words, and spans have at most {limit}.",
+                f"Leave max_width unset for entities of up to {WIDEST_SPAN} words. --set finder=tagger has no limit.",
+            )
+
+
+def _anchors(gold: str, asr: str) -> list[tuple[Span, Span]]:
+    """Where each word that the recogniser got right is, in the two texts."""
+    words = align_words([gold], [asr], normalise=True, threads=1)[0]
+    return [(word.reference_span, word.hypothesis_span) for word in words if word.edit == "="]  # type: ignore[misc]
+
+
+def _garbled_places(gold: Marked, asr: Marked) -> list[Mention]:
+    """For each dropped entity, all the ASR text between the nearest right words on either side of it."""
+    kept = {mention.source for mention in asr.mentions}
+    dropped = [mention for index, mention in enumerate(gold.mentions) if index not in kept]
+    if not dropped:
+        return []
+    anchors = _anchors(gold.text, asr.text)
+    places = []
+    for start, end, label, _ in dropped:
+        before = bisect_right(anchors, start, key=lambda anchor: anchor[0][1]) - 1
+        after = bisect_left(anchors, end, key=lambda anchor: anchor[0][0])
+        first = anchors[before][1][1] if before >= 0 else 0
+        places.append(Mention(first, anchors[after][1][0] if after < len(anchors) else len(asr.text), label))
+    return places
+
+
+def pieces(pair: Pair) -> list[Pair]:
+    """A long pair cut at like places in both streams, never through a mention. This bounds a step's memory."""
+    if pair.size <= _LONGEST_PIECE:
+        return [pair]
+    cuts = [(0, 0), *_cuts(pair), (len(pair.gold.text), len(pair.asr.text))]
+    gold, asr = (_split(stream, [cut[side] for cut in cuts]) for side, stream in enumerate(pair))
+    result = []
+    for said, heard in zip(gold, asr, strict=True):
+        renumbered: dict[int | None, int] = {source: place for place, source in enumerate(said.sources)}
+        mentions = [each._replace(source=renumbered.get(each.source)) for each in heard.stream.mentions]
+        result.append(Pair(said.stream, heard.stream._replace(mentions=mentions)))
+    return result
+
+
+def _cuts(pair: Pair) -> Iterator[tuple[int, int]]:
+    inside = [{at for each in stream.mentions for at in range(each.start + 1, each.end)} for stream in pair]
+    last = here = (0, 0)
+    for word in align_words([pair.gold.text], [pair.asr.text], normalise=True, threads=1)[0]:
+        spans = word.reference_span, word.hypothesis_span
+        gold, asr = (span[1] if span else at for span, at in zip(spans, here, strict=True))
+        here = gold, asr
+        length = max(gold - last[0], asr - last[1])
+        # Sooner at a word that both streams share; but unrelated texts are cut too.
+        due = length > (_LONGEST_PIECE // 2 if word.edit == "=" else _LONGEST_PIECE)
+        if due and gold not in inside[0] and asr not in inside[1]:
+            yield (last := here)
+
+
+class _Part(NamedTuple):
+    stream: Stream
+    sources: list[int]  # each mention's place in the whole stream
+
+
+def _split(stream: Stream, cuts: Sequence[int]) -> list[_Part]:
+    parts = [_Part(Stream(stream.text[start:end], [], []), []) for start, end in pairwise(cuts)]
+
+    def part_at(offset: int) -> int:
+        return min(bisect_right(cuts, offset), len(parts)) - 1
+
+    def moved(mention: Mention, part: int) -> Mention:
+        return mention._replace(start=mention.start - cuts[part], end=mention.end - cuts[part])
+
+    for source, mention in enumerate(stream.mentions):
+        part = part_at(mention.start)
+        parts[part].stream.mentions.append(moved(mention, part))
+        parts[part].sources.append(source)
+    for place in stream.unsure:
+        for part in range(part_at(place.start), part_at(place.end) + 1):
+            parts[part].stream.unsure.append(moved(place, part))
+    return parts

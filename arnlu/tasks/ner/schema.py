@@ -1,0 +1,85 @@
+"""What an entity model takes from its training data: the types, the widest span, and whether entities nest."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from arnlu.alignment.mentions import word_spans
+from arnlu.errors import InputError, SettingsError, unknown_name
+from arnlu.records import Record
+from arnlu.tasks.ner.examples import Pair, Stream, widths
+from arnlu.tasks.ner.settings import NerSettings
+
+_USUAL_WIDTH = 30
+_NESTED_SHARE = 0.005  # fewer overlaps than this are taken for slips in labelling
+
+log = logging.getLogger(__name__)
+
+
+def describe_entities(pairs: Sequence[Pair], settings: NerSettings) -> Record:
+    streams = [stream for pair in pairs for stream in pair if stream.mentions]
+    if not streams:
+        raise InputError('No training row has an entity.\nLabel some in "entities", or train with --task intent.')
+    types = sorted({mention.label for stream in streams for mention in stream.mentions})
+    gold = [pair.gold for pair in pairs if pair.gold.mentions]
+    overlapping = sum(map(_overlapping, gold))
+    nested = settings.nested
+    if nested is None:
+        common = overlapping > _NESTED_SHARE * sum(len(stream.mentions) for stream in gold)
+        nested = common and settings.finder != "tagger"
+    if overlapping:
+        output = "will nest entities too" if nested else "will be flat; BINDER nests them with --set nested=true"
+        log.info(f"{overlapping:,} training entities overlap an earlier one. Predictions {output}.")
+    if partial := sum(map(_inside_words, gold)):
+        log.info(f"{partial:,} training entities start or end inside a word. They are learnt as whole words.")
+    return {
+        "types": dict(zip(types, _descriptions(types, settings.descriptions), strict=True)),
+        "max_width": settings.max_width or max(_USUAL_WIDTH, *(max(widths(*each[:2])) for each in streams)),
+        "nested": nested,
+    }
+
+
+def _overlapping(stream: Stream) -> int:
+    count = reach = 0
+    for start, end, _ in sorted({mention[:3] for mention in stream.mentions}):
+        count += start < reach
+        reach = max(reach, end)
+    return count
+
+
+def _inside_words(stream: Stream) -> int:
+    inside = {at for start, end in word_spans(stream.text) for at in range(start + 1, end)}
+    return sum(mention.start in inside or mention.end in inside for mention in stream.mentions)
+
+
+def _descriptions(types: Sequence[str], path: str | None) -> list[str]:
+    given = _read_descriptions(Path(path)) if path else {}
+    if given and not given.keys() & types:
+        raise SettingsError(f"{path}: {unknown_name('entity type', next(iter(given)), types)}")
+    if unused := sorted(given.keys() - types):
+        log.info(f"{path} describes types that no training row has: {', '.join(unused)}.")
+    return [given.get(label) or label_in_words(label) for label in types]
+
+
+def label_in_words(label: str) -> str:
+    """WORK_OF_ART is "work of art", and timeRange "time range"."""
+    spaced = "".join(
+        f" {char}" if last.islower() and char.isupper() else char
+        for last, char in zip(f" {label}", label, strict=False)
+    )
+    return " ".join(spaced.replace("_", " ").replace(".", " ").replace("-", " ").lower().split()) or label
+
+
+def _read_descriptions(path: Path) -> dict[str, str]:
+    decode = msgspec.json.decode if path.suffix.lower() == ".json" else msgspec.toml.decode
+    try:
+        return decode(path.read_text(encoding="utf-8-sig"), type=dict[str, str])
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, msgspec.DecodeError) as error:
+        raise SettingsError(
+            f'{path} does not hold descriptions: {error}.\nWrite lines like PERSON = "the name of a person" in UTF-8, '
+            "or a JSON object in a .json file."
+        ) from None

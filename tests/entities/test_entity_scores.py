@@ -1,0 +1,100 @@
+import json
+import math
+
+import pytest
+from helpers import write_rows
+
+import arnlu
+
+
+def found(text, *phrases):
+    return [
+        {"start": text.index(phrase), "end": text.index(phrase) + len(phrase), "label": label}
+        for label, phrase in phrases
+    ]
+
+
+def row(text, gold, asr, guesses):
+    return {"text": text, "asr": asr, "entities": found(text, *gold), "prediction": {"entities": found(asr, *guesses)}}
+
+
+def values(*rows):
+    return {name: estimate.value for name, estimate in arnlu.score(rows).metrics.items()}
+
+
+def test_the_transferred_score_hides_what_the_end_to_end_score_shows():
+    scores = values(
+        row(
+            "ask Monro in Paris about Kowalczyk",
+            [("ORG", "Monro"), ("GPE", "Paris"), ("PERSON", "Kowalczyk")],
+            "ask Monroe in paris about",
+            [("ORG", "Monroe"), ("GPE", "paris")],
+        )
+    )
+    assert list(scores)[0] == "end_to_end_f1"  # noqa: RUF015
+    # Paris is right; Monroe is one word and a sixth of its characters off; the name is missed in both passes.
+    slu = 2 * 4 / (2 * 4 + 2 * (1 + 1 / 6) + 2)
+    expected = {"end_to_end_f1": 2 / 5, "unpunctuated_f1": 2 / 5, "span_f1": 1, "label_f1": 4 / 5, "slu_f1": slu}
+    assert scores == pytest.approx(expected)
+
+
+def test_phrases_are_a_multiset_and_spans_are_not():
+    gold = [{"start": 0, "end": 3, "label": "N"}, {"start": 4, "end": 7, "label": "N"}]
+    guesses = [{"start": 8, "end": 11, "label": "N"}]
+    scores = values({"text": "two two two", "entities": gold, "prediction": {"entities": guesses}})
+    assert (scores["end_to_end_f1"], scores["span_f1"]) == pytest.approx((2 / 3, 0))
+
+
+def test_punctuation_counts_only_in_the_score_that_slue_defines():
+    scores = values(row("at Acme Inc. now", [("ORG", "Acme Inc.")], "at Acme, Inc. now", [("ORG", "Acme, Inc")]))
+    assert (scores["end_to_end_f1"], scores["unpunctuated_f1"], scores["span_f1"]) == (0, 1, 1)
+
+
+def test_slu_f1_takes_the_nearest_unused_filler_and_does_not_cap_word_distance():
+    guesses = [{"label": "X", "text": "a b c"}, {"label": "X", "text": "<UNK>"}, {"label": "Y", "text": "a"}]
+    scores = values(
+        {"text": "unk a", "entities": found("unk a", ("X", "unk"), ("X", "a")), "prediction": {"entities": guesses}}
+    )
+    by_words, by_characters = 2 + 1, 4 / 5 + 5 / 5
+    assert scores["slu_f1"] == pytest.approx(8 / (8 + 2 * (by_words + by_characters) + 2))
+    assert "span_f1" not in scores
+
+
+def test_scores_by_label_stand_beside_their_character_error_rate(cli, tmp_path):
+    rows = [row("ask Monro in Paris", [("ORG", "Monro"), ("GPE", "Paris")], "ask Monroe in Paris.", [("GPE", "Paris")])]
+    source = write_rows(tmp_path / "in.jsonl", rows * 3)
+    labels = json.loads(cli("score", source, "--json").stdout)["by_label"]
+    assert labels["ORG"]["mentions"] == 3
+    assert [labels[name]["metrics"]["cer"]["value"] for name in ("ORG", "GPE")] == pytest.approx([0.2, 0])
+    assert labels["GPE"]["metrics"]["end_to_end_f1"] == {"value": 1, "low": 1, "high": 1}
+    assert "ORG" in cli("score", source).stdout
+
+
+def test_no_entities_on_either_side_is_no_score(cli, tmp_path):
+    rows = [row("hello", [], "hello", [])] * 2
+    assert math.isnan(values(*rows)["end_to_end_f1"])
+    source = write_rows(tmp_path / "in.jsonl", rows)
+    assert "n/a" in cli("score", source).stdout
+    assert json.loads(cli("score", source, "--json").stdout)["metrics"]["slu_f1"]["value"] is None
+
+
+def test_a_row_with_no_prediction_misses_its_entities():
+    right = row("in Paris", [("GPE", "Paris")], "in Paris", [("GPE", "Paris")])
+    scores = arnlu.score([right, {**right, "prediction": None}])
+    assert (scores["end_to_end_f1"].value, scores.unpredicted) == (pytest.approx(2 / 3), 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"entities": None}, 'no "entities" field'),
+        ({"prediction": {"entities": [{"start": 0, "end": 99, "label": "X"}]}}, 'entity 0 ends at 99, but "asr" has 8'),
+        ({"prediction": {"entities": [{"label": "X"}]}}, "has neither"),
+        ({"prediction": {"entities": ["Paris"]}}, "prediction.entities[0]"),
+        ({"asr_entities": [{"start": 3, "end": 8, "label": "ORG", "source": 0}]}, "Run `arnlu align` again"),
+        ({"text": None}, 'point into "text"'),
+    ],
+)
+def test_what_cannot_be_scored(change, message, refused, tmp_path):
+    bad = row("in Paris", [("GPE", "Paris")], "in Paris", []) | change
+    assert message in refused("score", write_rows(tmp_path / "in.jsonl", [bad]))
