@@ -4,11 +4,9 @@ import codecs
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
-
-from isal import igzip, isal_zlib
 
 from arnlu import _core
 from arnlu.errors import ArnluError, InputError
@@ -34,11 +32,21 @@ def display_name(path: FilePath) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
 
-def _gzip_by_name(stream: BinaryIO, path: FilePath, mode: str) -> AbstractContextManager[BinaryIO]:
+@contextmanager
+def _gzip_by_name(stream: BinaryIO, path: FilePath, mode: str) -> Iterator[BinaryIO]:
     if not os.fspath(path).lower().endswith(".gz"):
-        return nullcontext(stream)
-    # No name or time in the header, so that equal rows give equal files.
-    return cast(BinaryIO, igzip.IGzipFile(filename="", mode=mode, fileobj=stream, mtime=0))
+        yield stream
+        return
+    from isal import igzip, isal_zlib  # plain files start sooner without it
+
+    try:
+        # No name or time in the header, so that equal rows give equal files.
+        with igzip.IGzipFile(filename="", mode=mode, fileobj=stream, mtime=0) as packed:
+            yield cast(BinaryIO, packed)
+    except (igzip.BadGzipFile, EOFError, isal_zlib.IsalError) as error:  # type: ignore[misc]
+        if mode != "rb":
+            raise
+        raise InputError(f"{path}: not a complete gzip file ({error}).\nCopy it again, or correct its name.") from None
 
 
 def read_blocks(path: FilePath) -> Iterator[Block]:
@@ -60,8 +68,6 @@ def read_blocks(path: FilePath) -> Iterator[Block]:
                     )
                 yield Block(line_number, data.removeprefix(codecs.BOM_UTF8) if line_number == 1 else data)
                 line_number += whole_lines + 1
-    except (igzip.BadGzipFile, EOFError, isal_zlib.IsalError) as error:  # type: ignore[misc]
-        raise InputError(f"{name}: not a complete gzip file ({error}).\nCopy it again, or correct its name.") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from None
 

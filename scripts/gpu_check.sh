@@ -4,14 +4,14 @@
 #   scripts/gpu_check.sh fetch BUNDLE          on a machine with a network: gather the wheels that the other may lack
 #   scripts/gpu_check.sh run BUNDLE OUT [DATA] on the GPU machine: write one log a step to OUT
 #
-# The GPU machine needs Python 3.12 with torch and transformers, a C++20 compiler and the CUDA toolkit. Nothing is
-# installed on it. The training benchmark also needs DATA, and BERT and MiniLM in the Hugging Face cache.
+# The GPU machine needs Python 3.12 with torch and transformers, CMake, a C++20 compiler and the CUDA toolkit.
+# Nothing is installed on it. The training benchmark also needs DATA, and BERT and MiniLM in the Hugging Face cache.
 set -uo pipefail
 mode=${1:?fetch or run}
 bundle=$(realpath -m "${2:?a folder for wheels}")
 python=${PYTHON:-python3}
 # Those that torch and transformers do not bring.
-packages=(accelerate click cmake hypothesis iniconfig isal msgspec pluggy psutil py-cpuinfo2 pybind11 pygments pytest
+packages=(accelerate click hypothesis iniconfig isal msgspec pluggy psutil py-cpuinfo2 pybind11 pygments pytest
   pytest-benchmark sortedcontainers)
 
 if [ "$mode" = fetch ]; then
@@ -29,7 +29,7 @@ mkdir -p "$out"
 cp -r arnlu benchmarks csrc tests CMakeLists.txt pyproject.toml "$work"
 cd "$work" || exit
 rm -f arnlu/*.so
-export PYTHONPATH=$work:$work/site PATH=$work/site/cmake/data/bin:$PATH:/usr/local/cuda/bin HF_HUB_OFFLINE=1
+export PYTHONPATH=$work:$work/site PATH=$PATH:/usr/local/cuda/bin HF_HUB_OFFLINE=1
 
 failed=0
 step() {
@@ -50,9 +50,11 @@ uses_cuda_kernels() {
 }
 
 step build build || exit 1
+# numba is too large to carry, and compiles nothing that runs on the GPU. Without it, span decoding is interpreted.
+"$python" -c "import numba" 2>/dev/null || echo "def njit(**options): return lambda function: function" >site/numba.py
 step info uses_cuda_kernels || exit 1
 step kernels "$python" -m pytest -q tests/ops -k "not host"
-step training "$python" -m pytest -q tests/training/test_train.py tests/test_model.py
+step training "$python" -m pytest -q tests/training/test_train.py tests/entities/test_entity_training.py tests/test_model.py
 for tool in memcheck racecheck synccheck initcheck; do
   # With torch's allocator caching, an overrun would land inside one of its large blocks and go unseen.
   step "$tool" env PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 \

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
 from torch import Tensor, nn
@@ -11,7 +11,6 @@ from arnlu.protocols import Encoder
 from arnlu.records import Record, Row
 
 Table = nn.Embedding | nn.EmbeddingBag
-StreamChoice = Literal["gold", "asr", "both"]
 Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
@@ -33,6 +32,8 @@ class Task(nn.Module, ABC):
     """Settings by `--method` name. "default", "gold" and "paper" must be among them."""
     predicts: ClassVar[tuple[str, ...]]
     """The keys of `prediction` that have a scorer. The mean of the scorers' headlines selects the checkpoint."""
+    rate_factor: ClassVar[float] = 1.0
+    """Multiplies the encoder's automatic learning rate."""
 
     def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
         super().__init__()

@@ -21,7 +21,8 @@ from arnlu.tasks.ner.task import NerTask
 
 
 def _intent_settings(settings: Any) -> intent.IntentSettings:
-    return msgspec.convert(msgspec.structs.asdict(settings), intent.IntentSettings)
+    streams = "asr" if settings.streams == "either" else settings.streams  # one stream, whichever was drawn
+    return msgspec.convert(msgspec.structs.asdict(settings) | {"streams": streams}, intent.IntentSettings)
 
 
 def _check(settings: Any) -> None:
@@ -31,11 +32,19 @@ def _check(settings: Any) -> None:
 
 JointSettings: Any = msgspec.defstruct(
     "JointSettings",
-    [(field.name, field.type, field.default) for field in msgspec.structs.fields(intent.IntentSettings)],
+    [
+        (field.name, field.type, field.default)
+        for field in msgspec.structs.fields(intent.IntentSettings)
+        if field.name != "streams"
+    ],
     bases=(ner.NerSettings,),
     namespace={"__post_init__": _check},
     frozen=True,
 )
+
+
+METHODS = {name: intent.METHODS[name] | ner.METHODS[name] for name in intent.METHODS if name in ner.METHODS}
+METHODS["default"] |= {"streams": "both"}  # the intent's KL term compares the two
 
 
 class Request(NamedTuple):
@@ -45,7 +54,7 @@ class Request(NamedTuple):
 
 class JointTask(NerTask):
     Settings = JointSettings
-    methods = {name: intent.METHODS[name] | ner.METHODS[name] for name in intent.METHODS if name in ner.METHODS}  # noqa: RUF012
+    methods = METHODS
     predicts = ("intent", "entities")
 
     def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
@@ -78,7 +87,7 @@ class JointTask(NerTask):
         return self.intent.lookup_tables()
 
     def losses(self, batch: Sequence[Any]) -> dict[str, Tensor]:
-        pairs, intents = zip(*batch, strict=True)
+        pairs, intents = self.drawn([each.pair for each in batch]), [each.intent for each in batch]
         reading, targets = self.read_batch(pairs)
         texts = [""] * len(targets.sentences)
         for pair, gold, asr in zip(pairs, targets.gold, targets.asr, strict=True):

@@ -25,7 +25,7 @@ class Optimiser:
     def __init__(self, task: Task, settings: LoopSettings, device: torch.device) -> None:
         self._max_norm = settings.max_grad_norm
         self._parameters = [weight for weight in task.parameters() if weight.requires_grad]
-        encoder_rate = settings.learning_rate or encoder_learning_rate(task.encoder.dim)
+        encoder_rate = settings.learning_rate or task.rate_factor * encoder_learning_rate(task.encoder.dim)
         tables = task.lookup_tables()
         if device.type == "cpu":  # on an accelerator the dense step is cheap
             for encoder in task.pretrained():

@@ -178,6 +178,6 @@ def _settle(settings: LoopSettings, network: Task, data: Data, device: torch.dev
     return msgspec.structs.replace(
         settings,
         epochs=default_epochs(len(data.train), settings.batch_size) if unbounded else settings.epochs,
-        learning_rate=settings.learning_rate or encoder_learning_rate(network.encoder.dim),
+        learning_rate=settings.learning_rate or network.rate_factor * encoder_learning_rate(network.encoder.dim),
         precision=automatic_precision if settings.precision == "auto" else settings.precision,
     )

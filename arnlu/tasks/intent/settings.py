@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from arnlu.tasks.base import Share, StreamChoice, Weight
+from arnlu.tasks.base import Share, Weight
 
 KlDirection = Literal["gold_asr", "asr_gold"]
 
 
 class IntentSettings(msgspec.Struct, frozen=True):
-    streams: StreamChoice = "both"
+    streams: Literal["gold", "asr", "both"] = "both"
     head: Literal["linear", "mlp"] = "mlp"
     triplet_weight: Weight = 0.0
     margin: Annotated[float, msgspec.Meta(ge=0, le=2)] = 0.5

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from arnlu.tasks.base import Share, StreamChoice, Weight
+from arnlu.tasks.base import Share, Weight
 
 WIDEST_SPAN = 256  # words
 
 
 class NerSettings(msgspec.Struct, frozen=True):
-    streams: StreamChoice = "both"
+    streams: Literal["gold", "asr", "both", "either"] = "both"
     finder: Literal["binder", "tagger", "both"] = "binder"
     type_encoder: Literal["trained", "frozen"] = "trained"
     descriptions: str | None = None
@@ -33,7 +33,7 @@ class NerSettings(msgspec.Struct, frozen=True):
 _AR_BINDER_2 = {"sentence_weight": 40.0, "span_weight": 60.0}
 
 METHODS: dict[str, dict[str, Any]] = {
-    "default": {"finder": "both", "type_encoder": "frozen"},
+    "default": {"streams": "either", "finder": "both", "type_encoder": "frozen"},
     "paper": _AR_BINDER_2,
     "ar-binder2": _AR_BINDER_2,
     "ar-binder1": {"sentence_weight": 40.0},

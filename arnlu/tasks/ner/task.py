@@ -33,6 +33,7 @@ class NerTask(Task):
     Settings = NerSettings
     methods = METHODS
     predicts: ClassVar[tuple[str, ...]] = ("entities",)
+    rate_factor = 2.0  # every token's state has to change, and not just that of [CLS]
     type_states: Tensor
 
     def __init__(self, encoder: Encoder, settings: NerSettings, schema: Record) -> None:
@@ -102,7 +103,14 @@ class NerTask(Task):
         return self
 
     def losses(self, batch: Sequence[Pair]) -> dict[str, Tensor]:
-        return self.entity_losses(*self.read_batch(batch))
+        return self.entity_losses(*self.read_batch(self.drawn(batch)))
+
+    def drawn(self, batch: Sequence[Pair]) -> Sequence[Pair]:
+        """With streams = "either", one transcript of each row, by lot: a step then costs no more than on gold text."""
+        if self.settings.streams != "either":
+            return batch
+        sides = torch.randint(2, (len(batch),)).tolist()
+        return [Pair(pair[side], pair[side]) for pair, side in zip(batch, sides, strict=True)]
 
     def read_batch(self, batch: Sequence[Pair]) -> tuple[Reading, Targets]:
         texts = list(dict.fromkeys(stream.text for pair in batch for stream in pair))
