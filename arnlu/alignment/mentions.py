@@ -67,7 +67,9 @@ def touching(words: Sequence[Span], start: int, end: int) -> Span:
 
 def labels_of(row: Row) -> Labels:
     texts, fields = row.transcripts(), row.parse(_Fields)
-    if fields.entities is None and (texts.asr is None or fields.asr_entities is None):
+    # `align` gives an unlabelled row empty `asr_entities`, which must not pass for "no entities here".
+    labelled_on_asr = bool(fields.asr_entities) or (fields.asr_entities is not None and texts.text is None)
+    if fields.entities is None and not (labelled_on_asr and texts.asr is not None):
         raise row.error('the row has no "entities" field.', 'A row with no entities needs "entities": [].')
     gold = None
     if texts.text is not None and fields.entities is not None:

@@ -11,6 +11,8 @@ bool is_same(const Text& a, const Text& b) {
          a.visit([&](const auto* x) { return b.visit([&](const auto* y) { return std::equal(x, x + a.size, y); }); });
 }
 
+Range shared(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
+
 }  // namespace
 
 void Transferrer::transfer(const Row& row, std::span<Transfer> out) {
@@ -58,22 +60,25 @@ void Transferrer::keep_structure(std::span<const Entity> entities, std::span<Tra
   int taken = 0;  // ASR characters that belong to entities that have ended
   for (const int i : order_) {
     const Range gold = entities[i].characters;
-    for (; !open_.empty() && entities[open_.back()].characters.end <= gold.begin; open_.pop_back()) {
-      taken = std::max(taken, out[open_.back()].characters.end);
+    for (; !open_.empty() && entities[open_.back().entity].characters.end <= gold.begin; open_.pop_back()) {
+      taken = std::max(taken, out[open_.back().entity].characters.end);
     }
     Range& span = out[i].characters;
     span.begin = std::max(span.begin, taken);
     auto place = open_.end();
-    for (; place != open_.begin() && entities[place[-1]].characters.end < gold.end; --place) {
+    for (; place != open_.begin() && entities[place[-1].entity].characters.end < gold.end; --place) {
     }
     if (place != open_.begin()) {
-      const Range parent = out[place[-1]].characters;
-      span = {std::max(span.begin, parent.begin), std::min(span.end, parent.end)};
+      const auto [parent, room] = place[-1];
+      const Range outer = entities[parent].characters;
+      if (outer.begin == gold.begin && outer.end == gold.end) out[i] = out[parent];  // two labels on one mention
+      span = shared(span, room);
     }
     if (span.empty()) {
       out[i].fate = Fate::kDeleted;
     } else {
-      open_.insert(place, i);
+      // Those after it cross it, so what lies within one of them from here on lies within this one too.
+      for (place = open_.insert(place, {i, span}); ++place != open_.end();) place->room = shared(place->room, span);
     }
   }
 }

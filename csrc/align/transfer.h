@@ -28,7 +28,12 @@ class Transferrer {
   PaperRule paper_;
   SpokenRule spoken_;
   std::vector<Range> words_;
-  std::vector<int> order_, open_;
+  std::vector<int> order_;
+  struct Open {
+    int entity;
+    Range room;  // the ASR characters that it shares with every open entity that ends no sooner
+  };
+  std::vector<Open> open_;
 };
 
 }  // namespace arnlu::align

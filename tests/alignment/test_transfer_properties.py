@@ -85,6 +85,35 @@ def test_every_entity_is_accounted_for_and_structure_is_kept(row, options):
     assert row == before
 
 
+@pytest.mark.parametrize(
+    ("text", "asr", "bounds", "options"),
+    [
+        (  # the last lies within three that cross one another
+            'gs account", "intent": "check_balance", "entdollars label": "account"}], "asr": "how m,uch of himies": '
+            '[{"start": 17, "end": 25, "label": "account"}], "asr":%',
+            'dollars s": [{"start": 18, "end\x15macond"}',
+            [(104, 152), (32, 132), (97, 155), (105, 110)],
+            {"language": "de", "min_score": 0},
+        ),
+        (  # two labels on one mention
+            ': <<<uh <<<<<<{{{{{{s{{{{{{{{{{{{{{{{{{{{{{{{s", "grt": '
+            + "fifth " * 11
+            + 'df"""18-en-'
+            + "fifth " * 5
+            + "g"
+            + "fifth " * 7
+            + '"how {"chm',
+            "uh " + "fifth " * 23,
+            [(34, 140), (64, 135), (34, 140), (100, 135)],
+            {"rule": "paper", "min_score": 0.75},
+        ),
+    ],
+)
+def test_structure_is_kept_where_fuzzing_found_it_lost(text, asr, bounds, options):
+    entities = [{"start": start, "end": end, "label": "X"} for start, end in bounds]
+    check_structure(arnlu.align([{"text": text, "asr": asr, "entities": entities}], **options)[0])
+
+
 @given(rows())
 def test_identical_text_keeps_every_span(row):
     (aligned,) = arnlu.align([{**row, "asr": row["text"]}])

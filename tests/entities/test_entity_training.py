@@ -154,6 +154,7 @@ def test_the_commands_agree(cli, tiny_encoder, tmp_path):
     [
         ([{"text": "hello", "entities": []}], {}, "No training row has an entity"),
         ([{"text": "hello"}], {}, 'row 1: the row has no "entities" field'),
+        (arnlu.align([{"text": "hello", "asr": "hollow"}]), {}, 'row 1: the row has no "entities" field'),
         ([marked_row("{a b c}", "a b c")], {"max_width": 2}, "has 3 words, and spans have at most 2"),
         ([marked_row("{" + "a " * 300 + "}", "")], {}, "has 300 words, and spans have at most 256"),
         ([{"text": "a", "entities": [{"start": 0, "end": 2, "label": "X"}]}], {}, "entity 0 ends at 2"),
