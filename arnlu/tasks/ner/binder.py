@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from arnlu.ops.dropout import dropout
 from arnlu.tasks.ner.decoding import Found
-from arnlu.tasks.ner.reading import Indices, Reading, rows
+from arnlu.tasks.ner.reading import Indices, Reading, take
 from arnlu.tasks.ner.targets import Targets, owners
+
+Mask = NDArray[np.bool_]
 
 _DIM = 128
 _DROPOUT = 0.1
@@ -78,7 +81,7 @@ class Binder(nn.Module):
                 _scores(candidates, axes), _scores(thresholds, axes), window_of, (positives, types), unsure
             )
             total = total + share * (targets.mean(entity, mention_owners) + targets.mean(threshold, window_owners)) / 2
-        return total, rows(vectors, places)
+        return total, take(vectors, places)
 
     def find(self, reading: Reading, axes: Tensor, least: float) -> Found:
         """The spans whose chance is over `least`. It is one half where a span's score equals that of [CLS]."""
@@ -89,14 +92,14 @@ class Binder(nn.Module):
         for words in np.array_split(np.arange(len(first)), blocks):
             spans = all_spans(words, reading.word_bounds, self.max_width)
             scores = _scores(self._span_vectors(first, last, spans), axes)
-            chances = (scores - rows(thresholds, reading.window_of[spans.first])).sigmoid_().cpu().numpy()
+            chances = (scores - take(thresholds, reading.window_of[spans.first])).sigmoid_().cpu().numpy()
             places, types = np.nonzero(chances > least)
             parts.append((spans.first[places], spans.last[places], types, chances[places, types]))
         return Found(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _span_vectors(self, first: Tensor, last: Tensor, spans: Spans) -> Tensor:
         return (
-            rows(first, spans.first).add_(rows(last, spans.last)).add_(rows(self.span_width, spans.last - spans.first))
+            take(first, spans.first).add_(take(last, spans.last)).add_(take(self.span_width, spans.last - spans.first))
         )
 
     def _null_vectors(self, summaries: Tensor) -> Tensor:
@@ -111,7 +114,7 @@ def _scores(vectors: Tensor, axes: Tensor) -> Tensor:
 
 
 def contrast(
-    scores: Tensor, thresholds: Tensor, window_of: Indices, mentions: tuple[Indices, Indices], unsure: np.ndarray
+    scores: Tensor, thresholds: Tensor, window_of: Indices, mentions: tuple[Indices, Indices], unsure: Mask
 ) -> tuple[Tensor, Tensor]:
     """The entity loss of each mention, and the threshold loss of each window as a mean over types.
 
@@ -126,7 +129,7 @@ def contrast(
     return softplus(against[windows[places], types] - scores[places, types]), (against - thresholds).mean(1)
 
 
-def _unsure(places: Indices, spans: Spans, types: int) -> tuple[np.ndarray, np.ndarray]:
+def _unsure(places: Indices, spans: Spans, types: int) -> tuple[Mask, Mask]:
     """For each type, the words and the spans that lie within a place where one of its entities was lost."""
     words, within = np.zeros((len(spans.bounds) - 1, types), bool), np.zeros((len(spans.first), types), bool)
     for first, last, kind in places.tolist():

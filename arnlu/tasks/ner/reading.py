@@ -95,8 +95,8 @@ def read(encoder: WordEncoder, sentences: Sequence[Sentence], window: int) -> Re
     summaries, states = encoder.read(inputs)
     place_of, (starts, ends) = np.concatenate(cores), np.concatenate(edges).T
     return Reading(
-        rows(states, place_of[starts]),
-        rows(states, place_of[ends - 1]),
+        take(states, place_of[starts]),
+        take(states, place_of[ends - 1]),
         summaries,
         np.repeat(np.arange(len(cores)), [len(core) for core in cores])[starts],
         np.cumsum([0, *(len(sentence.words) for sentence in sentences)]),
@@ -104,5 +104,5 @@ def read(encoder: WordEncoder, sentences: Sequence[Sentence], window: int) -> Re
     )
 
 
-def rows(values: Tensor, indices: Indices) -> Tensor:
+def take(values: Tensor, indices: Indices) -> Tensor:
     return values.index_select(0, torch.from_numpy(indices).to(values.device))

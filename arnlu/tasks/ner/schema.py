@@ -1,6 +1,7 @@
 """What an entity model takes from its training data: the types, the widest span, and whether entities nest."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -65,11 +66,7 @@ def _descriptions(types: Sequence[str], path: str | None) -> list[str]:
 
 def label_in_words(label: str) -> str:
     """WORK_OF_ART is "work of art", and timeRange "time range"."""
-    spaced = "".join(
-        f" {char}" if last.islower() and char.isupper() else char
-        for last, char in zip(f" {label}", label, strict=False)
-    )
-    return " ".join(spaced.replace("_", " ").replace(".", " ").replace("-", " ").lower().split()) or label
+    return re.sub(r"[\s_.-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip().lower() or label
 
 
 def _read_descriptions(path: Path) -> dict[str, str]:

@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 
 from arnlu.ops.dropout import dropout
 from arnlu.tasks.ner.decoding import Found, best_tags
-from arnlu.tasks.ner.reading import Indices, Reading, rows
+from arnlu.tasks.ner.reading import Indices, Reading, take
 from arnlu.tasks.ner.targets import Targets, owners
 
 _DROPOUT = 0.1
@@ -34,7 +34,7 @@ class Tagger(nn.Module):
     def loss(self, reading: Reading, targets: Targets) -> Tensor:
         tags = make_tags(len(reading.first), targets)
         sure = np.flatnonzero(tags != _UNSURE)
-        logits = self.linear(dropout(rows(reading.first, sure).float(), _DROPOUT * self.training))
+        logits = self.linear(dropout(take(reading.first, sure).float(), _DROPOUT * self.training))
         losses = cross_entropy(logits, torch.from_numpy(tags[sure]).to(logits.device), reduction="none")
         return targets.mean(losses, owners(reading.word_bounds, sure))
 

@@ -14,10 +14,9 @@ from arnlu.ops import paired_cosine_loss
 from arnlu.protocols import Encoder, WordEncoder
 from arnlu.records import Record, Row
 from arnlu.tasks.base import Example, Task
-from arnlu.tasks.ner import examples
 from arnlu.tasks.ner.binder import Binder
 from arnlu.tasks.ner.decoding import Found, select
-from arnlu.tasks.ner.examples import Pair
+from arnlu.tasks.ner.examples import Pair, pieces, read_pair
 from arnlu.tasks.ner.reading import Reading, Sentence, read, tokenise
 from arnlu.tasks.ner.schema import describe_entities
 from arnlu.tasks.ner.settings import METHODS, NerSettings
@@ -58,12 +57,12 @@ class NerTask(Task):
 
     @classmethod
     def examples(cls, rows: Sequence[Row], settings: NerSettings) -> list[Example]:
-        pairs = (examples.read_pair(row, settings) for row in rows)
+        pairs = (read_pair(row, settings) for row in rows)
         return [Example(pair, pair.size, tuple(sorted({each.label for each in pair.gold.mentions}))) for pair in pairs]
 
     @classmethod
     def pieces(cls, example: Example) -> list[Example]:
-        return [Example(piece, piece.size) for piece in examples.pieces(example.content)]
+        return [Example(piece, piece.size) for piece in pieces(example.content)]
 
     @classmethod
     def describe(cls, examples: Sequence[Example], settings: NerSettings) -> Record:
