@@ -41,6 +41,8 @@ target_link_libraries(_core PRIVATE align Threads::Threads)
 # Sums may be reordered, which is what vectorises them. NaN and infinity keep their meaning: this is not -ffast-math.
 set_source_files_properties(csrc/losses/cosine_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fassociative-math;-fno-signed-zeros;-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
+set_source_files_properties(csrc/losses/attention_cpu.cpp PROPERTIES
+  COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
 
 include(CheckIPOSupported)
 check_ipo_supported(RESULT HAS_LTO LANGUAGES CXX)

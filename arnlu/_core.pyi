@@ -28,10 +28,26 @@ def commonest(counters: Sequence[ErrorCounter], most: int, /) -> list[tuple[byte
 CUDA_BUILD: str | None
 BEST_SIMD: int
 SAVED_FLOATS: int
+LARGEST_ATTENTION: int
 
 _Place = tuple[int, int, int]
 _Problem = tuple[list[tuple[int, int, int]], int, int, int, int, int, int, float]
 
 def cosine_forward(place: _Place, problem: _Problem, margin: float, loss: int, /) -> None: ...
 def cosine_backward(place: _Place, problem: _Problem, upstream: int, outputs: list[int], order: int, /) -> None: ...
+def attention(
+    simd: int,
+    threads: int,
+    inputs: list[int],
+    windows: int,
+    heads: int,
+    head_dim: int,
+    first_only: bool,
+    dtype: int,
+    rate: float,
+    seed: int,
+    upstream: int,
+    outputs: list[int],
+    /,
+) -> None: ...
 def dropout(simd: int, dtype: int, source: int, output: int, size: int, rate: float, seed: int, /) -> None: ...

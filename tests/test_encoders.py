@@ -6,6 +6,7 @@ from helpers import make_tiny_model
 from safetensors.torch import load_file, save_file
 
 import arnlu
+from arnlu import _core
 from arnlu.encoders import tokens
 from arnlu.encoders.text import TextEncoder
 
@@ -35,8 +36,10 @@ def test_states_are_the_stock_models_whatever_the_batch(encoder):
         torch.testing.assert_close(pooled[index], summary, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("largest_for_the_kernel", [64, 0])
 @pytest.mark.parametrize("family", ["bert", "distilbert"])
-def test_the_training_path_gives_the_stock_gradients(family, tmp_path):
+def test_the_training_path_gives_the_stock_gradients(family, largest_for_the_kernel, tmp_path, monkeypatch):
+    monkeypatch.setattr(_core, "LARGEST_ATTENTION", largest_for_the_kernel)
     encoder = TextEncoder(str(make_tiny_model(tmp_path, family, initializer_range=0.3))).train()
     for layer in encoder.modules():
         if isinstance(layer, torch.nn.Dropout):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from arnlu.encoders.tokens import Packed
+from arnlu.ops.attention import fits, packed_attention
 from arnlu.ops.dropout import dropout
 
 
@@ -94,6 +95,8 @@ class PackedTransformer:
         return _drop(tables.LayerNorm(states), tables.dropout)
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, batch: Packed, rate: float) -> Tensor:
+        if 0 < rate < 1 and fits(keys, self._heads, batch.mask.shape[1]):
+            return packed_attention(queries, keys, values, batch.bounds, self._heads, rate)
         one_a_window = len(queries) < len(keys)
         grids = queries[:, None] if one_a_window else batch.padded(queries), batch.padded(keys), batch.padded(values)
         q, k, v = (grid.unflatten(-1, (self._heads, -1)).transpose(1, 2) for grid in grids)

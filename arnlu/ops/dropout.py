@@ -8,13 +8,17 @@ from torch import Tensor
 from arnlu.ops import gateway
 
 
+def draw_seed() -> int:
+    return int(torch.randint(2**63 - 1, ()))
+
+
 def dropout(values: Tensor, rate: float) -> Tensor:
     """As `torch.nn.functional.dropout` in training. It draws one number from torch's generator, so seeding works."""
     if rate == 0:
         return values
     if not values.is_cpu or values.dtype not in gateway.DTYPES or rate == 1 or torch.compiler.is_compiling():
         return torch.nn.functional.dropout(values, rate)
-    dropped: Tensor = _Dropout.apply(values, rate, int(torch.randint(2**63 - 1, ())))  # type: ignore[no-untyped-call]
+    dropped: Tensor = _Dropout.apply(values, rate, draw_seed())  # type: ignore[no-untyped-call]
     return dropped
 
 

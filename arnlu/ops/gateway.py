@@ -118,6 +118,45 @@ def dropout(values: Tensor, rate: float, seed: int) -> Tensor:
     return result
 
 
+def attention(
+    inputs: Sequence[Tensor], upstream: Tensor | None, bounds: Tensor, heads: int, rate: float, seed: int
+) -> list[Tensor]:
+    """From queries, keys and values: the attended values or, given `upstream`, the three gradients."""
+    queries, keys, values, slopes = (
+        each.resolve_neg().contiguous() for each in (*inputs, inputs[0] if upstream is None else upstream)
+    )
+    edges = bounds.long().contiguous().numpy()
+    (tokens, dim), lengths = keys.shape, edges[1:] - edges[:-1]
+    if not (
+        all(each.is_cpu and each.dtype == keys.dtype in DTYPES for each in (queries, keys, values, slopes))
+        and values.shape == keys.shape
+        and slopes.shape == queries.shape in (keys.shape, (len(lengths), dim))
+        and edges.ndim == 1
+        and (edges[0], edges[-1]) == (0, tokens)
+        and min(heads, dim, lengths.min()) > 0
+        and dim % heads == 0
+        and max(lengths.max(), dim // heads) <= _core.LARGEST_ATTENTION
+        and 0 <= rate < 1
+    ):
+        raise ValueError(f"No attention kernel for {heads} heads on {tuple(keys.shape)}, in windows of {lengths}.")
+    results = [each.new_empty(each.shape) for each in ([queries] if upstream is None else [queries, keys, values])]
+    _core.attention(
+        simd_level,
+        torch.get_num_threads(),
+        [queries.data_ptr(), keys.data_ptr(), values.data_ptr(), edges.ctypes.data],
+        len(lengths),
+        heads,
+        dim // heads,
+        len(queries) < tokens,
+        DTYPES[keys.dtype],
+        rate,
+        seed,
+        0 if upstream is None else slopes.data_ptr(),
+        [result.data_ptr() for result in results],
+    )
+    return results
+
+
 def _readable(matrices: Sequence[Tensor], index: Tensor | None) -> tuple[list[Tensor], Tensor | None]:
     check(matrices, index)
     first = matrices[0]

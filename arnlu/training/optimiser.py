@@ -21,6 +21,13 @@ def schedule(progress: float, warmup: float) -> float:
     return progress / warmup if progress < warmup else max(0.0, (1 - progress) / (1 - warmup))
 
 
+def _norm(gradients: list[Tensor]) -> Tensor:
+    if not gradients[0].is_cpu:
+        return nn.utils.get_total_norm(gradients)
+    # On the CPU, a BLAS dot product is several times faster than torch's norm.
+    return torch.stack([flat.dot(flat) for flat in map(torch.flatten, gradients)]).sum().sqrt()
+
+
 class Optimiser:
     def __init__(self, task: Task, settings: LoopSettings, device: torch.device) -> None:
         self._max_norm = settings.max_grad_norm
@@ -57,7 +64,7 @@ class Optimiser:
                 if weight.grad.is_sparse:
                     weight.grad = weight.grad.coalesce()
                 gradients.append(weight.grad.values() if weight.grad.is_sparse else weight.grad)
-        shrink = (self._max_norm / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1.0)
+        shrink = (self._max_norm / (_norm(gradients) + 1e-6)).clamp(max=1.0)
         torch._foreach_mul_(gradients, shrink)
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:

@@ -80,6 +80,30 @@ void bind_losses(py::module_& module) {
         run_at(place, [&](auto backend) { cosine_backward(backend, make_problem(problem), gradients); });
       },
       WithoutGil());
+  module.attr("LARGEST_ATTENTION") = kLargestAttention;
+  module.def(
+      "attention",
+      [](int simd, int threads, const std::array<Address, 4>& in, std::int64_t windows, int heads, int head_dim,
+         bool first_only, int dtype, float rate, std::uint64_t seed, Address upstream,
+         const std::vector<Address>& out) {
+        const Cpu cpu{static_cast<Simd>(simd), threads};
+        const auto [queries, keys, values, bounds] = in;
+        const AttentionProblem problem{pointer<void>(queries),
+                                       pointer<void>(keys),
+                                       pointer<void>(values),
+                                       pointer<std::int64_t>(bounds),
+                                       windows,
+                                       heads,
+                                       head_dim,
+                                       first_only,
+                                       static_cast<Dtype>(dtype),
+                                       rate,
+                                       seed};
+        if (!upstream) return attention_forward(cpu, problem, pointer<void>(out.at(0)));
+        attention_backward(cpu, problem, pointer<void>(upstream),
+                           {pointer<void>(out.at(0)), pointer<void>(out.at(1)), pointer<void>(out.at(2))});
+      },
+      WithoutGil());
   module.def(
       "dropout",
       [](int simd, int dtype, Address input, Address output, std::int64_t size, float rate, std::uint64_t seed) {

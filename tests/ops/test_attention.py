@@ -1,0 +1,64 @@
+import pytest
+import torch
+
+from arnlu import _core
+from arnlu.ops import gateway
+from arnlu.ops.attention import packed_attention
+
+LENGTHS = [1, 64, 5, 17, 16, *[33] * 14]
+BOUNDS = torch.tensor([0, *LENGTHS]).cumsum(0)
+
+
+def plain(queries, keys, values, heads, factors=None):
+    parts = []
+    own = queries.split(LENGTHS if len(queries) == len(keys) else 1)
+    for index, window in enumerate(zip(own, keys.split(LENGTHS), values.split(LENGTHS), strict=True)):
+        q, k, v = (each.unflatten(1, (heads, -1)).transpose(0, 1) for each in window)
+        weights = (q @ k.mT / q.shape[-1] ** 0.5).softmax(-1) * (1 if factors is None else factors[index])
+        parts.append((weights @ v).transpose(0, 1).flatten(1))
+    return torch.cat(parts)
+
+
+def agree(inputs, ours, heads, tolerance, factors=None):
+    exact = [each.detach().double().requires_grad_() for each in inputs]
+    expected = plain(*exact, heads, factors)
+    upstream = torch.randn_like(ours)
+    got = [ours, *torch.autograd.grad(ours, inputs, upstream)]
+    wanted = [expected, *torch.autograd.grad(expected, exact, upstream.double())]
+    torch.testing.assert_close(got, wanted, check_dtype=False, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("simd", range(_core.BEST_SIMD + 1))
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 1e-2)])
+@pytest.mark.parametrize(("heads", "dim", "first_only"), [(2, 64, False), (3, 7, False), (3, 32, True)])
+def test_values_and_gradients(simd, dtype, tolerance, heads, dim, first_only, monkeypatch):
+    monkeypatch.setattr(gateway, "simd_level", simd)
+    torch.manual_seed(0)
+    rows = [len(LENGTHS) if first_only else sum(LENGTHS), sum(LENGTHS), sum(LENGTHS)]
+    inputs = [(2 * torch.randn(heads * dim, count)).to(dtype).T.requires_grad_() for count in rows]
+    agree(inputs, packed_attention(*inputs, BOUNDS, heads, 0), heads, tolerance)
+
+
+def test_dropout_has_its_rate_and_the_same_mask_in_both_passes():
+    def attend(*inputs):
+        torch.manual_seed(1)
+        return packed_attention(*inputs, BOUNDS, 1, 0.25)
+
+    # With even weights and one-hot values, the output is the mask.
+    one_hot = torch.cat([torch.eye(64)[:length] for length in LENGTHS])
+    shown = attend(0 * one_hot, one_hot, one_hot).split(LENGTHS)
+    factors = [window[:, : len(window)] * len(window) for window in shown]
+    flat = torch.cat([each.flatten() for each in factors])
+    assert (flat == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert flat[flat > 0].tolist() == pytest.approx([4 / 3] * int((flat > 0).sum()))
+    inputs = [torch.randn_like(one_hot, requires_grad=True) for _ in range(3)]
+    agree(inputs, attend(*inputs), 1, 1e-4, factors)
+
+
+@pytest.mark.parametrize(
+    ("rows", "bounds", "heads"),
+    [(70, [0, 70], 1), (8, [0, 9], 1), (8, [1, 8], 1), (8, [0, 9, 8], 1), (8, [0, 0, 8], 1), (8, [0, 8], 3)],
+)
+def test_no_pointer_crosses_with_bounds_or_heads_that_do_not_fit(rows, bounds, heads):
+    with pytest.raises(ValueError, match="attention"):
+        packed_attention(*torch.zeros(3, rows, 8), torch.tensor(bounds), heads, 0)
