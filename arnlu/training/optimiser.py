@@ -16,6 +16,11 @@ def encoder_learning_rate(dim: int) -> float:
     return min(1e-4 * 384 / dim, 1e-3)
 
 
+def peak_rate(task: Task, settings: LoopSettings) -> float:
+    """The encoder's: as the user set it, or as suits the encoder and the task."""
+    return settings.learning_rate or task.rate_factor * encoder_learning_rate(task.encoder.dim)
+
+
 def schedule(progress: float, warmup: float) -> float:
     """The share of the peak rate: linear up through the warm-up, then linear down to zero."""
     return progress / warmup if progress < warmup else max(0.0, (1 - progress) / (1 - warmup))
@@ -32,7 +37,7 @@ class Optimiser:
     def __init__(self, task: Task, settings: LoopSettings, device: torch.device) -> None:
         self._max_norm = settings.max_grad_norm
         self._parameters = [weight for weight in task.parameters() if weight.requires_grad]
-        encoder_rate = settings.learning_rate or task.rate_factor * encoder_learning_rate(task.encoder.dim)
+        encoder_rate = peak_rate(task, settings)
         tables = task.lookup_tables()
         if device.type == "cpu":  # on an accelerator the dense step is cheap
             for encoder in task.pretrained():

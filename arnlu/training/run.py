@@ -21,7 +21,7 @@ from arnlu.records import Record, Row, Source, no_rows, read_rows
 from arnlu.tasks.base import Example, Task
 from arnlu.training.folder import RunFolder
 from arnlu.training.loop import Loop, seed_torch
-from arnlu.training.optimiser import encoder_learning_rate
+from arnlu.training.optimiser import peak_rate
 from arnlu.training.plan import default_epochs, hold_out
 from arnlu.training.settings import LoopSettings, Recipe, read_config, resolve
 
@@ -178,6 +178,6 @@ def _settle(settings: LoopSettings, network: Task, data: Data, device: torch.dev
     return msgspec.structs.replace(
         settings,
         epochs=default_epochs(len(data.train), settings.batch_size) if unbounded else settings.epochs,
-        learning_rate=settings.learning_rate or network.rate_factor * encoder_learning_rate(network.encoder.dim),
+        learning_rate=peak_rate(network, settings),
         precision=automatic_precision if settings.precision == "auto" else settings.precision,
     )
