@@ -6,6 +6,7 @@ from helpers import marked_row, read_rows, slot_rows, write_rows
 from safetensors.torch import load_file
 
 import arnlu
+from arnlu.tasks.ner import schema
 from arnlu.tasks.ner.settings import METHODS
 from arnlu.training.loop import Loop
 
@@ -51,6 +52,13 @@ def test_every_method_trains_on_awkward_rows(task, method, fit):
     rows = [{"intent": "music", **row} for row in awkward] + slot_rows(3)
     model = fit(rows, task=task, method=method, epochs=1, settings={"batch_size": 1, "precision": "bf16"})
     assert model.predict(["", "?!"])[1]["prediction"]["entities"] == []
+
+
+def test_entities_with_no_words_are_counted(fit, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(schema.log, "warning", warnings.append)
+    fit([marked_row("wake {...} me {now}", "wake me now")], epochs=1)
+    assert warnings == ["1 training entities hold only punctuation or space, and cannot be learnt."]
 
 
 def test_one_pass_gives_intent_and_slots(joint, monkeypatch):

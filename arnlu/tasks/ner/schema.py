@@ -35,6 +35,8 @@ def describe_entities(pairs: Sequence[Pair], settings: NerSettings) -> Record:
         log.info(f"{overlapping:,} training entities overlap an earlier one. Predictions {output}.")
     if partial := sum(map(_inside_words, gold)):
         log.info(f"{partial:,} training entities start or end inside a word. They are learnt as whole words.")
+    if wordless := sum(widths(*stream[:2]).count(0) for stream in gold):
+        log.warning(f"{wordless:,} training entities hold only punctuation or space, and cannot be learnt.")
     return {
         "types": dict(zip(types, _descriptions(types, settings.descriptions), strict=True)),
         "max_width": settings.max_width or max(_USUAL_WIDTH, *(max(widths(*each[:2])) for each in streams)),
