@@ -11,12 +11,18 @@ if TYPE_CHECKING:
     from arnlu.alignment.transfer import align as align
     from arnlu.alignment.transfer import align_file as align_file
     from arnlu.alignment.words import align_words as align_words
+    from arnlu.asr.speak import speak as speak
+    from arnlu.asr.speak import speak_file as speak_file
+    from arnlu.asr.transcribe import transcribe as transcribe
+    from arnlu.asr.transcribe import transcribe_file as transcribe_file
     from arnlu.errors import ArnluError as ArnluError
     from arnlu.evaluation.evaluate import evaluate as evaluate
     from arnlu.hookspecs import hookimpl as hookimpl
     from arnlu.metrics.score import score as score
     from arnlu.model import Model as Model
     from arnlu.model import load as load
+    from arnlu.simulation.rows import noise as noise
+    from arnlu.simulation.rows import noise_file as noise_file
     from arnlu.training.run import train as train
 else:
     # Names load on first use, so that `import arnlu` and the text tools never pay for torch.
@@ -29,8 +35,14 @@ else:
         "evaluate": "evaluation.evaluate",
         "hookimpl": "hookspecs",
         "load": "model",
+        "noise": "simulation.rows",
+        "noise_file": "simulation.rows",
         "score": "metrics.score",
+        "speak": "asr.speak",
+        "speak_file": "asr.speak",
         "train": "training.run",
+        "transcribe": "asr.transcribe",
+        "transcribe_file": "asr.transcribe",
         "wer": "alignment.error_rates",
     }
     __all__ = list(_HOMES)

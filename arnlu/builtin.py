@@ -24,5 +24,10 @@ def arnlu_tasks() -> dict[str, str]:
 
 
 @hookimpl
+def arnlu_asr_backends() -> dict[str, str]:
+    return {"ctc": "arnlu.asr.ctc:Ctc", "whisper": "arnlu.asr.whisper:Whisper"}
+
+
+@hookimpl
 def arnlu_scorers() -> dict[str, str]:
     return {"intent": "arnlu.metrics.intent:IntentScorer", "entities": "arnlu.metrics.entities:EntityScorer"}

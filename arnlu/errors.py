@@ -11,6 +11,10 @@ class InputError(ArnluError):
     """A file or a row cannot be used."""
 
 
+class AudioError(InputError):
+    """A recording cannot be read."""
+
+
 class SettingsError(ArnluError):
     """An option or a setting is unknown or out of range."""
 

@@ -88,6 +88,11 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def is_stream(path: FilePath) -> bool:
+    """Standard output, a device or a named pipe: none can be renamed over, or have files beside it."""
+    return path == "-" or (os.path.exists(path) and not os.path.isfile(path))  # noqa: PTH110, PTH113 (never raise)
+
+
 @contextmanager
 def open_output(path: FilePath) -> Iterator[BinaryIO]:
     """A stream for `path`. If the block fails, a file that was there stays as it was."""
@@ -97,9 +102,8 @@ def open_output(path: FilePath) -> Iterator[BinaryIO]:
             sys.stdout.buffer.flush()
             return
         target = Path(path)
-        is_special = target.exists() and not target.is_file()  # a device or a named pipe must not be renamed over
         with (
-            nullcontext(target) if is_special else replacing(target) as destination,
+            nullcontext(target) if is_stream(target) else replacing(target) as destination,
             destination.open("wb") as raw,
             _gzip_by_name(raw, path, "wb") as stream,
         ):

@@ -1,5 +1,7 @@
 """Where models run, and in which precision."""
 
+from typing import Any
+
 import torch
 from accelerate import PartialState
 
@@ -7,6 +9,12 @@ from accelerate import PartialState
 def default_device() -> torch.device:
     device: torch.device = PartialState().device
     return device
+
+
+def for_inference(model: Any) -> Any:
+    """`model` on the default device, in bf16 where that pays."""
+    device = default_device()
+    return model.to(device, torch.bfloat16 if has_fast_bf16(device) else torch.float32).eval()
 
 
 def has_fast_bf16(device: torch.device) -> bool:

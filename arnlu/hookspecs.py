@@ -28,5 +28,11 @@ def arnlu_scorers() -> Mapping[str, str]:
 
 @hookspec
 def arnlu_asr_backends() -> Mapping[str, str]:
-    """Classes shaped like `arnlu.protocols.AsrBackend`, by name."""
+    """Classes shaped like `arnlu.protocols.AsrBackend`, by the name that `--asr` takes."""
+    raise NotImplementedError
+
+
+@hookspec
+def arnlu_tts_backends() -> Mapping[str, str]:
+    """Classes shaped like `arnlu.protocols.TtsBackend`, by the name that `--tts` takes."""
     raise NotImplementedError

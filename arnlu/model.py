@@ -11,8 +11,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from arnlu import registry
+from arnlu.audio.segments import rows_output
 from arnlu.errors import ModelError, first_line
-from arnlu.files import FilePath, open_output, replacing
+from arnlu.files import FilePath, replacing
 from arnlu.hardware import default_device
 from arnlu.records import Record, Row, Source, in_chunks, line_with, read_rows
 from arnlu.tasks.base import Task
@@ -52,9 +53,9 @@ class Model:
     def predict_file(self, source: FilePath, output: FilePath) -> int:
         """Stream predictions from one file to another, and return the number of rows."""
         count = 0
-        with open_output(output) as stream:
+        with rows_output(source, output) as write:
             for row, prediction in self._predictions(source):
-                stream.write(line_with(row.line, "prediction", prediction))
+                write(line_with(row.line, {"prediction": prediction}))
                 count += 1
         return count
 

@@ -65,9 +65,22 @@ class Scorer(Protocol):
 
 
 class AsrBackend(Protocol):
-    """A speech recogniser, built as `Class(source)`."""
+    """A speech recogniser, built as `Class(source)`.
+
+    It is never given silence, or a clip longer than its `max_seconds` (30 if it has none). If it has
+    `configure(*, language: str | None, nbest: int)`, that is called first.
+    """
 
     sample_rate: int
 
     def transcribe(self, clips: Sequence[NDArray[np.float32]]) -> list[list[str]]:
         """For each mono clip, its hypotheses, best first."""
+
+
+class TtsBackend(Protocol):
+    """A voice, built as `Class(source)`."""
+
+    sample_rate: int
+
+    def speak(self, text: str) -> NDArray[np.float32]:
+        """Mono samples from -1 to 1. The text is not blank."""

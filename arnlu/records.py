@@ -125,13 +125,26 @@ def read_rows(source: Source) -> Iterator[Row]:
         yield Row(fields, None, number)
 
 
+def source_name(source: Source) -> str:
+    return display_name(source) if isinstance(source, str | os.PathLike) else "The input"
+
+
 def no_rows(source: Source) -> InputError:
-    return InputError(f"{display_name(source) if isinstance(source, str | os.PathLike) else 'The input'} has no rows.")
+    return InputError(f"{source_name(source)} has no rows.")
 
 
-def line_with(line: bytes, name: str, value: object) -> bytes:
-    """`line` with one field set. The others are never parsed, so their numbers keep every digit."""
-    return msgspec.json.encode({**_decode_unparsed(line), name: value}) + b"\n"
+def with_fields(fields: Mapping[str, Any], changes: Mapping[str, Any]) -> Record:
+    """A copy with some fields set. None removes a field."""
+    changed = {**fields, **changes}
+    for name, value in changes.items():
+        if value is None:
+            del changed[name]
+    return changed
+
+
+def line_with(line: bytes, changes: Mapping[str, Any]) -> bytes:
+    """`with_fields` on a line. The other fields are never parsed, so their numbers keep every digit."""
+    return msgspec.json.encode(with_fields(_decode_unparsed(line), changes)) + b"\n"
 
 
 def in_chunks(rows: Iterable[Row], count: int = 4096, size: int = 4 << 20) -> Iterator[list[Row]]:

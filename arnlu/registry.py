@@ -17,6 +17,7 @@ HOOKS = {
     "task": "arnlu_tasks",
     "scorer": "arnlu_scorers",
     "ASR backend": "arnlu_asr_backends",
+    "TTS backend": "arnlu_tts_backends",
 }
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,8 @@ def find(kind: str, name: str) -> Any:
     available = offers(kind)
     if name not in available:
         remedy = f'For a hub model or a folder, write "hf:{name}".' if kind == "encoder" and "/" in name else ""
+        if kind == "TTS backend" and name == "piper":
+            remedy = "Install it from arnlu's repository: pip install ./plugins/arnlu-piper"
         raise PluginError(f"{unknown_name(kind, name, available)} {remedy or 'Others come from installed plugins.'}")
     offer, *rivals = available[name]
     if rivals:

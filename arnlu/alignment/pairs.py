@@ -54,12 +54,16 @@ class Batch(NamedTuple):
 def checked_pair(row: Row) -> Pair:
     pair = row.parse(Pair)
     row.transcripts()
-    for name, text in (("text", pair.text), ("asr", pair.asr)):
-        if len(text) > _core.MAX_CHARACTERS:
-            cause = f'"{name}" has {len(text):,} characters, and the limit is {_core.MAX_CHARACTERS:,}.'
-            raise row.error(cause, "Split the recording into shorter rows.")
+    check_length(row, "text", pair.text)
+    check_length(row, "asr", pair.asr)
     check_offsets(row, pair.entities or (), "text", pair.text)
     return pair
+
+
+def check_length(row: Row, field: str, text: str) -> None:
+    if len(text) > _core.MAX_CHARACTERS:
+        cause = f'"{field}" has {len(text):,} characters, and the limit is {_core.MAX_CHARACTERS:,}.'
+        raise row.error(cause, "Split the recording into shorter rows.")
 
 
 def check_offsets(

@@ -12,8 +12,9 @@ from arnlu import _core
 from arnlu.alignment.pairs import Batch, batch_of, label_name, read_batches
 from arnlu.alignment.summary import Summary
 from arnlu.alignment.threads import map_in_order, thread_count
+from arnlu.audio.segments import rows_output
 from arnlu.errors import SettingsError, unknown_name
-from arnlu.files import FilePath, open_output
+from arnlu.files import FilePath
 from arnlu.records import Record, Row, Source
 
 Rule = Literal["spoken", "paper"]
@@ -75,9 +76,9 @@ def align_file(
     """`align` from one JSON Lines file to another, in constant memory. The rows' own bytes pass through unchanged."""
     summary = Summary()
     totals: dict[bytes, list[int]] = {}
-    with open_output(output) as stream:
+    with rows_output(source, output) as write:
         for batch in _transfer(source, rule, language, min_score, threads):
-            stream.write(batch.json)
+            write(batch.json)
             summary.rows += batch.rows
             summary.rows_without_entities_field += batch.rows_without_entities
             for label, counts in batch.fates:

@@ -9,7 +9,7 @@ import click
 from arnlu import __version__
 from arnlu.errors import ArnluError
 
-COMMANDS = ("demo", "align", "wer", "train", "predict", "score", "evaluate", "info")
+COMMANDS = ("demo", "transcribe", "noise", "speak", "align", "wer", "train", "predict", "score", "evaluate", "info")
 
 
 class _LazyGroup(click.Group):

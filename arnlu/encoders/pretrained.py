@@ -1,14 +1,17 @@
 """Fetches a tokenizer and a model through transformers, quietly and with clear failures."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoFeatureExtractor, AutoModel, AutoTokenizer
 from transformers.utils import logging as hf_logging
 
 from arnlu.errors import ModelError, first_line
+
+_UNUSED = re.compile(r"^pooler\.|masked_spec_embed$")
 
 
 @contextmanager
@@ -24,24 +27,43 @@ def quiet_transformers() -> Iterator[None]:
         hf_logging.set_tqdm_hook(hook)
 
 
-def load_pretrained(source: str) -> tuple[Any, Any]:
-    """The tokenizer and the model at `source`, a hub id or a folder."""
+@contextmanager
+def _loading(source: str) -> Iterator[None]:
     try:
         with quiet_transformers():
-            config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-            tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-            # A checkpoint saved in fp16 would otherwise load, and train, in fp16.
-            model, report = AutoModel.from_pretrained(
-                source, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-            )
+            yield
     except Exception as error:  # the hub client, transformers and safetensors share no base class
         raise ModelError(
             f'Cannot load the model "{source}": {first_line(error)}\n'
             "Check the name and the network, or give a folder that holds the model."
         ) from error
-    # transformers fills both of these gaps in silence: with random weights, and with a vocabulary of [UNK].
-    if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
+
+
+def load_model(source: str, kind: Any = AutoModel) -> Any:
+    """The model at `source`, a hub id or a folder."""
+    with _loading(source):
+        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+        # A checkpoint saved in fp16 would otherwise load, and train, in fp16.
+        model, report = kind.from_pretrained(
+            source, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        )
+    # transformers fills a gap with random weights, in silence.
+    if missing := sorted(name for name in report["missing_keys"] if not _UNUSED.search(name)):
         raise ModelError(f'The model "{source}" lacks {len(missing)} of its weights, such as {missing[0]}.')
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
+    return model
+
+
+def load_pretrained(source: str, kind: Any = AutoModel) -> tuple[Any, Any]:
+    """The tokenizer and the model."""
+    model = load_model(source, kind)
+    with _loading(source):
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # a missing one loads as a vocabulary of [UNK]
         raise ModelError(f'The model "{source}" has no tokenizer.\nSave its tokenizer in the same folder.')
     return tokenizer, model
+
+
+def load_features(source: str) -> Any:
+    """An audio model's feature extractor."""
+    with _loading(source):
+        return AutoFeatureExtractor.from_pretrained(source, trust_remote_code=False)

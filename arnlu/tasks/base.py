@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
+import numpy as np
 from torch import Tensor, nn
 
 from arnlu.protocols import Encoder
@@ -12,6 +13,7 @@ from arnlu.records import Record, Row
 
 Table = nn.Embedding | nn.EmbeddingBag
 Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
@@ -34,6 +36,8 @@ class Task(nn.Module, ABC):
     """The keys of `prediction` that have a scorer. The mean of the scorers' headlines selects the checkpoint."""
     rate_factor: ClassVar[float] = 1.0
     """Multiplies the encoder's automatic learning rate."""
+    file_settings: ClassVar[tuple[str, ...]] = ()
+    """The settings that name a file. In a config file, they are relative to it."""
 
     def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
         super().__init__()
@@ -43,6 +47,16 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def examples(cls, rows: Sequence[Row], settings: Any) -> list[Example]:
         """One example for each labelled row. Raise `row.error(...)` for a row that cannot be used."""
+
+    @classmethod
+    def reads_asr(cls, settings: Any) -> bool:
+        """Whether training reads `asr`. If so, it is simulated for the rows that have only `text`."""
+        return getattr(settings, "streams", None) != "gold"
+
+    @classmethod
+    def varied(cls, rows: Sequence[Row], settings: Any, random: np.random.Generator) -> Sequence[Row]:
+        """The training rows as one epoch reads them, one for one. Draw from `random` alone."""
+        return rows
 
     @classmethod
     def pieces(cls, example: Example) -> list[Example]:

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -35,9 +35,15 @@ class Loop:
     """Batches depend on (seed, epoch) and random draws on (seed, step), so resuming is skipping ahead."""
 
     def __init__(
-        self, task: Task, examples: Sequence[Example], dev: Sequence[Row], settings: LoopSettings, checkpoint: Path
+        self,
+        task: Task,
+        epochs: Callable[[int], Sequence[Example]],
+        dev: Sequence[Row],
+        settings: LoopSettings,
+        checkpoint: Path,
     ) -> None:
-        self.task, self.examples, self.dev, self.settings, self.checkpoint = task, examples, dev, settings, checkpoint
+        """`epochs` gives each epoch's examples."""
+        self.task, self.epochs, self.dev, self.settings, self.checkpoint = task, epochs, dev, settings, checkpoint
         self.device = next(task.parameters()).device
         self.optimiser = Optimiser(task, settings, self.device)
         self.position = Position()
@@ -56,28 +62,27 @@ class Loop:
         self._lead = spent
         self._origin = time.monotonic() - self.position.seconds
         self._checkpointed = time.monotonic()
-        sizes = [example.size for example in self.examples]
-        while True:
-            batches = plan_epoch(sizes, self.settings.batch_size, self.settings.seed, self.position.epoch)
-            if self.position.batch == 0 and self.position.steps and self._progress(len(batches)) >= 1:
-                break
-            self._train_epoch(batches, progress)
+        while self.position.batch or not self.position.steps or self._progress(1) < 1:
+            examples = self.epochs(self.position.epoch)
+            sizes = [example.size for example in examples]
+            plan = plan_epoch(sizes, self.settings.batch_size, self.settings.seed, self.position.epoch)
+            self._train_epoch([[examples[index] for index in batch] for batch in plan], progress)
             self._close_epoch()
         if self._best:
             self._load_weights(self._best)
         self.position.seconds = self._elapsed()
         return self.position
 
-    def step(self, batch: Sequence[int], rate_share: float) -> dict[str, torch.Tensor]:
+    def step(self, batch: Sequence[Example], rate_share: float) -> dict[str, torch.Tensor]:
         seed_torch(self.settings.seed, 1, self.position.steps)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16"):
-            losses = self.task.losses([self.examples[index].content for index in batch])
+            losses = self.task.losses([example.content for example in batch])
         torch.stack([loss.float() for loss in losses.values()]).sum().backward()
         self.optimiser.step(rate_share)
         self.position.steps += 1
         return {name: loss.detach() for name, loss in losses.items()}
 
-    def _train_epoch(self, batches: list[list[int]], progress: bool) -> None:
+    def _train_epoch(self, batches: list[list[Example]], progress: bool) -> None:
         at = self.position
         self.task.train()
         title = f"epoch {at.epoch + 1}" + (f"/{self.settings.epochs}" if self.settings.epochs else "")

@@ -4,10 +4,10 @@ import hashlib
 import logging
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import torch
@@ -17,23 +17,18 @@ from arnlu.errors import SettingsError
 from arnlu.files import FilePath
 from arnlu.hardware import default_device, has_fast_bf16
 from arnlu.model import Manifest, Model, load, save
-from arnlu.records import Record, Row, Source, no_rows, read_rows
-from arnlu.tasks.base import Example, Task
+from arnlu.records import Record, Source
+from arnlu.tasks.base import Task
+from arnlu.training.data import Data
 from arnlu.training.folder import RunFolder
 from arnlu.training.loop import Loop, seed_torch
 from arnlu.training.optimiser import peak_rate
-from arnlu.training.plan import default_epochs, hold_out
+from arnlu.training.plan import default_epochs
 from arnlu.training.settings import LoopSettings, Recipe, read_config, resolve
 
-_PATHS = {"train", "dev", "out", "descriptions"}
+_PATHS = {"train", "dev", "out", "noise_from"}
 
 log = logging.getLogger(__name__)
-
-
-class Data(NamedTuple):
-    train: list[Example]
-    dev: list[Example]
-    dev_rows: list[Row]
 
 
 def train(
@@ -62,8 +57,8 @@ def train(
     started = time.monotonic() if started is None else started
     named = {"train": train, "dev": dev, "out": out, "task": task, "encoder": encoder, "method": method}
     named |= {"epochs": epochs, "minutes": minutes, "seed": seed}  # type: ignore[dict-item]
-    choices = {**_config_choices(config), **(settings or {})}
-    choices |= {name: value for name, value in named.items() if value is not None}
+    choices = {**(settings or {}), **{name: value for name, value in named.items() if value is not None}}
+    choices = _config_choices(config, choices.get("task")) | choices
     for name in ("train", "out"):
         if name not in choices:
             raise SettingsError(f"--{name} is missing.\nGive it as an option, or as {name} in the config file.")
@@ -75,7 +70,7 @@ def train(
     encoder_name, encoder_source = registry.split_spec(recipe.loop.encoder)
     encoder_class = registry.find("encoder", encoder_name)
     folder = RunFolder(folder_path, resume=resume)
-    data = _read_data(*sources, recipe)
+    data = Data(*sources, recipe)
     schema = recipe.task_class.describe(data.train, recipe.task)
     device = default_device()
     identity = _identity(recipe, data, schema, device)
@@ -98,7 +93,7 @@ def train(
                 f"No training row has these labels of the dev rows, so they count as misses: {', '.join(unseen)}."
             )
         with folder.claimed(identity):
-            loop = Loop(network, data.train, data.dev_rows, settled, folder.checkpoint)
+            loop = Loop(network, data.epoch, data.dev_rows, settled, folder.checkpoint)
             end = loop.run(spent=time.monotonic() - started, progress=progress)
             network.end_training()
             account = {
@@ -122,39 +117,14 @@ def train(
     return model
 
 
-def _config_choices(config: FilePath | None) -> Record:
+def _config_choices(config: FilePath | None, task: object) -> Record:
     if config is None:
         return {}
     choices = read_config(config)
-    for name in choices.keys() & _PATHS:  # a config file works from any directory
+    task_class = registry.find("task", str(task or choices.get("task", LoopSettings().task)))
+    for name in choices.keys() & {*_PATHS, *task_class.file_settings}:  # a config file works from any directory
         choices[name] = str(Path(config).parent / str(choices[name]))
     return choices
-
-
-def _read_labelled(source: Source, recipe: Recipe) -> tuple[list[Row], list[Example]]:
-    rows = [row._replace(line=b"") for row in read_rows(source)]
-    if not rows:
-        raise no_rows(source)
-    return rows, recipe.task_class.examples(rows, recipe.task)
-
-
-def _read_data(train: Source, dev: Source | None, recipe: Recipe) -> Data:
-    rows, examples = _read_labelled(train, recipe)
-
-    def in_pieces(whole: Iterable[Example]) -> list[Example]:
-        return [piece for example in whole for piece in recipe.task_class.pieces(example)]
-
-    if dev is not None:
-        dev_rows, dev_examples = _read_labelled(dev, recipe)
-        for row in dev_rows:  # scoring reads it, and should not be the first to, an epoch from now
-            row.group()
-        return Data(in_pieces(examples), dev_examples, dev_rows)
-    groups, labels = [row.group() for row in rows], [example.labels for example in examples]
-    held = hold_out(groups, labels, recipe.loop.dev_share, recipe.loop.seed)
-    if not held:
-        log.info("There is no dev set, so every row trains and the last epoch is kept.")
-    kept = in_pieces(example for index, example in enumerate(examples) if index not in held)
-    return Data(kept, [examples[index] for index in sorted(held)], [rows[index] for index in sorted(held)])
 
 
 def _identity(recipe: Recipe, data: Data, schema: Record, device: torch.device) -> Record:

@@ -11,7 +11,7 @@ from msgspec import Meta
 from arnlu import registry
 from arnlu.errors import SettingsError, unknown_name
 from arnlu.files import FilePath
-from arnlu.tasks.base import Share
+from arnlu.tasks.base import Fraction, Share
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -36,6 +36,9 @@ class LoopSettings(msgspec.Struct, frozen=True):
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     dev_share: Share = 0.1
     checkpoint_seconds: NonNegative | None = None
+    noise: Fraction = 0.25
+    noise_from: str | None = None
+    restyle: Fraction = 0.1
 
 
 class Recipe(NamedTuple):

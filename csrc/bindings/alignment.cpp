@@ -6,20 +6,13 @@
 #include "align/render.h"
 #include "align/row_reader.h"
 #include "align/transfer.h"
+#include "bindings/text.h"
 #include "parallel.h"
 
 namespace py = pybind11;
 using namespace arnlu::align;
 
 namespace {
-
-Text borrow_text(py::handle string, std::size_t pair) {
-  PyObject* object = string.ptr();
-  if (!PyUnicode_Check(object)) throw BadLine{pair, "is not two strings"};
-  if (PyUnicode_GET_LENGTH(object) > kMostCharacters) throw BadLine{pair, "has a text that is too long"};
-  return {PyUnicode_DATA(object), static_cast<int>(PyUnicode_GET_LENGTH(object)),
-          static_cast<int>(PyUnicode_KIND(object)), static_cast<bool>(PyUnicode_IS_ASCII(object))};
-}
 
 // Each label's JSON, with its item of `values`.
 template <class Value, class Convert>

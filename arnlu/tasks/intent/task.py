@@ -1,6 +1,5 @@
 """The intent model: a shared encoder and a classifier."""
 
-import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,8 +17,6 @@ from arnlu.tasks.sentences import inference_batches, sentence_vectors
 
 # Training keeps every token's activations, so one row must fit in memory. Prediction has no such limit.
 MAX_TRAINING_CHARACTERS = 20_000
-
-log = logging.getLogger(__name__)
 
 
 class Utterance(NamedTuple):
@@ -43,12 +40,11 @@ class IntentTask(Task):
 
     @classmethod
     def examples(cls, rows: Sequence[Row], settings: IntentSettings) -> list[Example]:
-        examples, without_asr = [], 0
+        examples = []
         for row in rows:
             text, heard, label = row.transcripts().text, row.model_input(), intent_of(row)
             if text is None and settings.streams == "gold":
                 raise row.missing('"text"')
-            without_asr += row.fields.get("asr") is None
             gold = heard if text is None or settings.streams == "asr" else text
             asr = gold if settings.streams == "gold" else heard
             size = max(len(gold), len(asr))
@@ -58,9 +54,6 @@ class IntentTask(Task):
                     "Split it into shorter rows.",
                 )
             examples.append(Example(Utterance(gold, asr, label), size, (str(label),)))
-        if without_asr and settings.streams != "gold":
-            place = f" of {rows[0].file}" if rows[0].file else ""
-            log.info(f'{without_asr:,} of the {len(rows):,} rows{place} have no "asr"; "text" is used in its place.')
         return examples
 
     @classmethod

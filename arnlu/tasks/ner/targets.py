@@ -35,8 +35,13 @@ class Targets(NamedTuple):
 
 
 def make_targets(
-    batch: Sequence[Pair], sentences: Mapping[str, Sentence], types: Mapping[str, int], two_streams: bool
+    batch: Sequence[Pair],
+    sentences: Mapping[str, Sentence],
+    types: Mapping[str, int],
+    two_streams: bool,
+    max_width: int | None = None,
 ) -> Targets:
+    """Simulated errors can stretch a mention past `max_width`. Its place is then unsure."""
     distinct: list[Sentence] = []
     known: dict[object, tuple[int, int]] = {}
     mentions: dict[WordMention, int] = {}
@@ -48,6 +53,8 @@ def make_targets(
         nonlocal words_so_far
         sentence = sentences[stream.text]
         own, masks = ([_on_words(sentence, each, types) for each in side] for side in (stream.mentions, stream.unsure))
+        masks += (wide := [each for each in own if each and max_width and each[1] - each[0] >= max_width])
+        own = [None if each in wide else each for each in own]
         # Streams that read alike, as when the recogniser was right, are encoded once.
         key = sentence.ids, sentence.tokens, frozenset(own), frozenset(masks)
         if key not in known:

@@ -33,6 +33,7 @@ class NerTask(Task):
     methods = METHODS
     predicts: ClassVar[tuple[str, ...]] = ("entities",)
     rate_factor = 2.0  # every token's state has to change, and not just that of [CLS]
+    file_settings = ("descriptions",)
     type_states: Tensor
 
     def __init__(self, encoder: Encoder, settings: NerSettings, schema: Record) -> None:
@@ -114,7 +115,8 @@ class NerTask(Task):
     def read_batch(self, batch: Sequence[Pair]) -> tuple[Reading, Targets]:
         texts = list(dict.fromkeys(stream.text for pair in batch for stream in pair))
         sentences = dict(zip(texts, self._tokenise(texts), strict=True))
-        targets = make_targets(batch, sentences, self._type_ids, self.settings.streams == "both")
+        widest = self.binder.max_width if self.binder else None
+        targets = make_targets(batch, sentences, self._type_ids, self.settings.streams == "both", widest)
         return self._read(targets.sentences), targets
 
     def entity_losses(self, reading: Reading, targets: Targets) -> dict[str, Tensor]:

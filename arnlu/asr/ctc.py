@@ -1,0 +1,41 @@
+"""The `ctc` backend: wav2vec2, HuBERT or WavLM with a CTC head, decoded greedily."""
+
+from collections.abc import Sequence
+
+import torch
+from transformers import AutoModelForCTC
+
+from arnlu.audio.reading import Samples
+from arnlu.encoders.pretrained import load_features, load_pretrained
+from arnlu.encoders.waveform import frame_states, front_end
+from arnlu.errors import ModelError
+from arnlu.hardware import for_inference
+
+_FAMILIES = "wav2vec2", "hubert", "wavlm"
+
+
+class Ctc:
+    max_seconds = 20.0  # attention is quadratic, and these models were trained on no more
+
+    def __init__(self, source: str | None = None) -> None:
+        source = source or "facebook/wav2vec2-base-960h"
+        self._tokenizer, model = load_pretrained(source, AutoModelForCTC)
+        if model.config.model_type not in _FAMILIES or getattr(model.config, "add_adapter", False):
+            raise ModelError(f'"{source}" is not a plain {", ".join(_FAMILIES)} model.\nOthers need a plugin.')
+        self._model, self._features = for_inference(model), load_features(source)
+        self.sample_rate: int = self._features.sampling_rate
+        # A model that knows only capitals has no notion of case, and text models expect lower case for that.
+        letters = "".join(token for token in self._tokenizer.get_vocab() if len(token) == 1)
+        self._is_in_capitals = letters.isupper()
+
+    @torch.inference_mode()
+    def transcribe(self, clips: Sequence[Samples]) -> list[list[str]]:
+        base = self._model.base_model
+        states, mask = frame_states(
+            base, [front_end(base, clip, normalise=self._features.do_normalize) for clip in clips]
+        )
+        best = self._model.lm_head(states).argmax(-1)
+        texts = (
+            " ".join(self._tokenizer.decode(own[real].tolist()).split()) for own, real in zip(best, mask, strict=True)
+        )
+        return [[text.lower() if self._is_in_capitals else text] for text in texts]

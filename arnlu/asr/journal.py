@@ -1,0 +1,56 @@
+"""What an unfinished `transcribe` has heard so far, so that repeating the command redoes nothing."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from arnlu.audio.segments import Segment
+from arnlu.errors import ArnluError
+
+
+class Journal:
+    """Entries are keyed by the settings and by the audio file's state, so none can be taken for another's."""
+
+    def __init__(self, file: BinaryIO, settings: object) -> None:
+        self._file, self._settings = file, settings
+        self._earlier: dict[str, list[str]] = {}
+        file.seek(0)
+        line = b"\n"
+        for line in file:
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a killed run's last line is cut short
+                self._earlier.update([msgspec.json.decode(line, type=tuple[str, list[str]])])
+        file.write(b"" if line.endswith(b"\n") else b"\n")
+
+    def recall(self, segment: Segment) -> list[str] | None:
+        return self._earlier.get(self._key(segment)) if self._earlier else None
+
+    def note(self, segment: Segment, hypotheses: list[str]) -> None:
+        self._file.write(msgspec.json.encode((self._key(segment), hypotheses)) + b"\n")
+        self._file.flush()
+
+    def _key(self, segment: Segment) -> str:
+        try:
+            path = Path(segment.path).resolve()
+            state = path.stat()
+        except (OSError, ValueError):  # reading it will say why
+            return ""
+        identity = self._settings, str(path), state.st_size, state.st_mtime_ns, segment[1:]
+        return hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def open_journal(path: Path, settings: object) -> Iterator[Journal]:
+    try:
+        file = path.open("a+b")
+    except OSError as error:
+        raise ArnluError(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        with file:
+            yield Journal(file, settings)
+    finally:
+        if path.exists() and not path.stat().st_size:
+            path.unlink()

@@ -1,0 +1,1 @@
+"""Recordings: where a row's audio is, and its samples."""

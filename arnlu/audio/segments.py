@@ -1,0 +1,84 @@
+"""The `audio` and `agent_audio` fields: a path relative to the rows' file, or a part of one recording."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from arnlu.files import FilePath, open_output
+from arnlu.records import Row, line_with
+
+FIELDS = "audio", "agent_audio"
+
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
+
+class Segment(NamedTuple):
+    path: str
+    start: float = 0.0  # seconds
+    end: float | None = None
+    channel: int | None = None  # None for the mean of all
+
+
+class _Part(msgspec.Struct):
+    path: str
+    start: _Seconds | None = None
+    end: _Seconds | None = None
+    channel: Annotated[int, msgspec.Meta(ge=0)] | None = None
+
+
+_SHAPES = {name: msgspec.defstruct("Recorded", [(name, str | _Part)]) for name in FIELDS}
+
+
+def segment_of(row: Row, field: str = "audio") -> Segment:
+    given = getattr(row.parse(_SHAPES[field]), field)
+    part = _Part(given) if isinstance(given, str) else given
+    start = part.start or 0.0
+    if part.end is not None and part.end < start:
+        raise row.error(f'"{field}" starts at {start} s and ends at {part.end} s.', '"end" is a time, not a duration.')
+    return Segment(str(Path(row.file or "").parent / part.path), start, part.end, part.channel)
+
+
+def relative_path(recording: Path, rows: FilePath) -> str:
+    """How the file `rows` names a recording. For a pipe, that is from the working directory."""
+    return os.path.relpath(recording.parent.resolve() / recording.name, Path(rows).parent.resolve())
+
+
+class _Recordings(msgspec.Struct):
+    audio: object = None
+    agent_audio: object = None
+
+
+@contextmanager
+def rows_output(source: FilePath, output: FilePath) -> Iterator[Callable[[bytes], object]]:
+    """A writer of whole lines from `source`. If `output` is in another folder, their audio paths are kept true."""
+    folder = Path(source).parent
+
+    @lru_cache(maxsize=1024)
+    def moved(path: str) -> str:
+        is_found = not Path(path).is_absolute() and os.path.isfile(folder / path)  # noqa: PTH113 (never raises)
+        return relative_path(folder / path, output) if is_found else path
+
+    def move(line: bytes) -> bytes:
+        if b'audio"' not in line:
+            return line
+        changes: dict[str, object] = {}
+        for field, given in msgspec.structs.asdict(msgspec.json.decode(line, type=_Recordings)).items():
+            if isinstance(given, str) and moved(given) != given:
+                changes[field] = moved(given)
+            elif isinstance(given, dict) and isinstance(path := given.get("path"), str) and moved(path) != path:
+                changes[field] = given | {"path": moved(path)}
+        return line_with(line, changes) if changes else line
+
+    with open_output(output) as stream:
+
+        def write(lines: bytes) -> None:
+            if b'audio"' in lines:
+                lines = b"".join(move(line + b"\n") for line in lines.split(b"\n")[:-1])
+            stream.write(lines)
+
+        yield stream.write if folder.resolve() == Path(output).parent.resolve() else write

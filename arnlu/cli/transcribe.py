@@ -1,0 +1,32 @@
+from typing import Any
+
+import click
+
+from arnlu.asr.transcribe import DEFAULT_BACKEND, transcribe_file
+from arnlu.cli.common import log_to_stderr, output_option, source_argument
+
+
+@click.command("transcribe")
+@source_argument
+@output_option
+@click.option(
+    "--asr",
+    default=DEFAULT_BACKEND,
+    metavar="NAME[:SOURCE]",
+    help="whisper (default) or ctc, with a hub id or folder if not their own.",
+)
+@click.option("--language", metavar="CODE", help="Such as en or de. Default: Whisper detects each clip's.")
+@click.option("--nbest", type=int, default=1, metavar="N", help='Up to N hypotheses: "asr", and the rest in "nbest".')
+@click.option("--keep-going", is_flag=True, help='Give a row whose audio is unreadable an "asr_error", and go on.')
+def command(source: str, output: str, **options: Any) -> None:
+    """Write each row's "asr" from its "audio".
+
+    If it is interrupted, repeat the command: finished rows are not done again.
+    """
+    log_to_stderr()
+    summary = transcribe_file(source, output, progress=True, **options)
+    click.echo(str(summary), err=True)
+    if summary.failed:
+        raise click.ClickException(
+            f'{summary.failed:,} of the {summary.rows:,} rows could not be read. Each has its cause in "asr_error".'
+        )

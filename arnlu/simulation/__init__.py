@@ -1,0 +1,1 @@
+"""Simulated recognition errors, with labels carried along."""

@@ -1,0 +1,123 @@
+"""Learns a recogniser's profile from its output beside the gold text."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arnlu import _core
+from arnlu.alignment.pairs import checked_pair
+from arnlu.alignment.words import align_words
+from arnlu.simulation.profile import DELETED, OUTCOMES, PADDED, REPLACED, RIGHT, START, Habit, Profile
+from arnlu.records import Row, in_chunks
+
+_RARE = 2  # words seen this often or less stand for those that were never seen
+_PRIOR_WORDS = 2.0
+_LONGEST_PHRASE = 8  # words; more than this in one place is other speech, such as a second speaker's
+_MARKER = re.compile(r"<\s*(\w+)\s*>")
+
+
+class _Counts:
+    def __init__(self) -> None:
+        self.outcomes: Counter[tuple[str, int, bool, int]] = Counter()  # word, previous outcome, is last, outcome
+        self.heard_as: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.inserted: Counter[str] = Counter()
+        self.errors = self.words = 0
+
+    def add(self, gold: str, asr: str, edits: str) -> None:
+        said = [gold[start:end].lower() for start, end in _core.word_spans(gold, True)]
+        previous = START
+        for place, (word, (outcome, phrase)) in enumerate(zip(said, _outcomes(asr, edits), strict=True), 1):
+            self.outcomes[word, previous, place == len(said), outcome] += 1
+            if phrase:
+                (self.heard_as[word] if outcome == REPLACED else self.inserted)[phrase] += 1
+            previous = outcome
+
+
+def _outcomes(asr: str, edits: str) -> Iterator[tuple[int, str]]:
+    """Each gold word's outcome, with its replacement or what was inserted. Insertions join a replaced neighbour."""
+    spans, markers = _core.word_spans(asr, True), {found.start(1) for found in _MARKER.finditer(asr)}
+
+    def phrase(first: int, count: int) -> str:
+        text, last = "", None
+        for start, end in spans[first : first + min(count, _LONGEST_PHRASE)]:
+            word = f"<{asr[start:end]}>" if start in markers else asr[start:end]
+            text, last = text + " " * (last is not None and last < start) + word.lower(), end
+        return text
+
+    heard = 0
+    for found in re.finditer("(I*)(SI*|[=D])(I*$)?", edits):
+        before, own, after = found.groups("")
+        count = len(found[0]) - (own == "D")
+        if own[0] == "S":
+            yield REPLACED, phrase(heard, count)
+        elif own == "D":
+            yield DELETED, ""
+        elif before or after:
+            yield PADDED, phrase(heard, len(before)) if before else phrase(heard + 1, len(after))
+        else:
+            yield RIGHT, ""
+        heard += count
+
+
+def learn_profile(rows: Iterable[Row]) -> Profile | None:
+    """From rows with `text` and `asr`; None if they hold no error. Case and punctuation are not learnt."""
+    counts = _Counts()
+    for chunk in in_chunks(rows):
+        pairs = [checked_pair(row) for row in chunk]
+        aligned = align_words([pair.text for pair in pairs], [pair.asr for pair in pairs], normalise=True)
+        counts.errors += int(aligned.counts[:, 1:].sum())
+        counts.words += int(aligned.counts[:, :3].sum())
+        edits, bounds = aligned.edits.decode(), aligned.bounds.tolist()
+        for index, pair in enumerate(pairs):
+            counts.add(pair.text, pair.asr, edits[bounds[index] : bounds[index + 1]])
+    return _estimate(counts) if any(outcome != RIGHT for *_, outcome in counts.outcomes) else None
+
+
+def _estimate(counts: _Counts) -> Profile:
+    words = {word: index for index, word in enumerate(dict.fromkeys(key[0] for key in counts.outcomes))}
+    seen = np.zeros((len(words), START + 1, 2, len(OUTCOMES)))
+    for (word, previous, is_last, outcome), count in counts.outcomes.items():
+        seen[words[word], previous, int(is_last), outcome] = count
+    by_word = seen.sum((1, 2))
+    is_rare = by_word.sum(1) <= _RARE
+    overall = (by_word.sum(0) + 0.01) / by_word.sum()
+    unseen = by_word[is_rare].sum(0) + _PRIOR_WORDS * overall
+    unseen /= unseen.sum()
+    odds = by_word + _PRIOR_WORDS * unseen
+    odds /= odds.sum(1, keepdims=True)
+
+    rare_phrases = Counter[str]()
+    for word, phrases in counts.heard_as.items():
+        if is_rare[words[word]]:
+            rare_phrases += phrases
+    parts = [0.1, 0.0, 0.0]
+    for phrase, count in rare_phrases.items():
+        parts[min(phrase.count(" "), 2)] += count
+    markers = {phrase: float(count) for phrase, count in rare_phrases.items() if _MARKER.fullmatch(phrase)}
+
+    def habit(word: str) -> Habit:
+        phrases = counts.heard_as.get(word, Counter())
+        # Replacements that were seen once say how often the next will be a new one.
+        return Habit(odds[words[word]].tolist(), dict(phrases), (1 + sum(n == 1 for n in phrases.values())) / 2)
+
+    return Profile(
+        _context_odds(seen, odds).tolist(),
+        {word: habit(word) for word in words},
+        Habit(unseen.tolist(), markers, 1 + rare_phrases.total() - sum(markers.values())),
+        dict(counts.inserted),
+        parts,
+        counts.errors / counts.words,
+    )
+
+
+def _context_odds(seen: NDArray[np.float64], word_odds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """What the context adds to the words' own odds: fitted, since hard words in a row would pass for a burst."""
+    met, observed = seen.sum(-1).reshape(len(seen), -1), seen.sum(0).reshape(-1, len(OUTCOMES))
+    odds = np.ones_like(observed)
+    for _ in range(30):
+        expected = odds * ((met / (word_odds @ odds.T)).T @ word_odds)
+        odds *= (observed + 0.1) / (expected + 0.1)
+    return odds.reshape(seen.shape[1:])

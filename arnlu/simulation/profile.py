@@ -1,0 +1,62 @@
+"""How a recogniser goes wrong, and the general-purpose profile that needs no data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+RIGHT, REPLACED, DELETED, PADDED = OUTCOMES = range(4)
+"""What can become of a word. A padded one is right, but has words inserted beside it."""
+START = len(OUTCOMES)
+
+Odds = Sequence[float]  # one for each outcome
+
+
+class Habit(NamedTuple):
+    """What a recogniser does with one word."""
+
+    odds: Odds  # multiplies those of the context
+    heard_as: dict[str, float]  # known replacements, by weight
+    novelty: float = 1.0  # the weight, beside those, of one that is found by its sound
+
+
+class Profile(NamedTuple):
+    contexts: Sequence[Sequence[Odds]]  # by the previous word's outcome or START, then by whether the word is the last
+    habits: dict[str, Habit]
+    other: Habit  # for any word without one of its own
+    inserted: dict[str, float]
+    parts: Sequence[float]  # how often a word that is replaced by sound becomes one, two and three words
+    wer: float | None = None  # that of the recogniser that the profile was learnt from
+
+
+# Errors come in bursts, and the edges of an utterance are lost more often than its middle.
+_CONTEXTS = [
+    [(1, 0.10, 0.020, 0.020), (1, 0.12, 0.060, 0.040)],  # after a right word
+    [(1, 0.35, 0.120, 0.005), (1, 0.35, 0.200, 0.005)],  # after a replaced one
+    [(1, 0.30, 0.450, 0.000), (1, 0.20, 0.900, 0.000)],  # after a deleted one
+    [(1, 0.15, 0.020, 0.020), (1, 0.15, 0.060, 0.040)],  # after a padded one
+    [(1, 0.15, 0.070, 0.040), (1, 0.20, 0.030, 0.040)],  # at the start
+]
+_PARTS = 0.76, 0.21, 0.03
+_SHORT_WORDS = 30
+
+# Unstressed words that a recogniser tells apart mostly by guessing.
+_ENGLISH_SETS = (
+    "a the an uh|in and on an|is was as has|to the do|of have off the|for from or|it at that|this the these|"
+    "my me the|i a and|are our or|what when with|you your|can could can't|will well we'll|we we're"
+)
+_ENGLISH_INSERTED = {"the": 8, "a": 6, "and": 5, "i": 5, "to": 4, "uh": 3, "it": 3, "is": 3, "in": 2, "of": 2}
+_ENGLISH_INSERTED |= dict.fromkeys(("that", "you", "oh", "so", "um", "on", "me", "okay"), 1)
+
+
+def general_profile(words: Counter[str], *, english: bool) -> Profile:
+    """`words` counts a sample of the text. Its commonest short words are the ones that come and go."""
+    short = dict(Counter({word: count for word, count in words.items() if len(word) <= 3}).most_common(_SHORT_WORDS))
+    slight = 1, 0.7, 1.8, 1
+    habits = {word: Habit(slight, {}) for word in short}
+    if english:
+        for word, *others in map(str.split, _ENGLISH_SETS.split("|")):
+            habits[word] = Habit(slight, dict.fromkeys(others, 2 / len(others)))
+    # A word that the sample has only once is often a name, or something else that a recogniser has not met.
+    habits |= {word: Habit((1, 1, 0.7, 1), {}) for word, count in words.items() if count > 1 and word not in habits}
+    inserted = {word: float(weight) for word, weight in (_ENGLISH_INSERTED if english else short).items()}
+    return Profile(_CONTEXTS, habits, Habit((1, 2.5, 0.7, 1), {"<unk>": 0.15}), inserted, _PARTS)

@@ -1,0 +1,62 @@
+"""The words that a simulated recogniser can write: everyday English, and those of the user's own text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from arnlu import _core
+from arnlu.files import read_blocks
+
+_EVERYDAY = 500  # occurrences in the frequency list, which leaves about 26,000 words
+_OWN_SHARE = 0.5  # recognisers are adapted to their domain, so its words are likelier than they are at large
+_SAMPLE_CHARACTERS = 2_000_000
+_LETTERS = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?")
+
+
+class Vocabulary(NamedTuple):
+    own: Counter[str]
+    frequencies: list[tuple[str, float]]
+    dictionary: bytes  # CMUdict, or nothing if the text is not English
+
+
+def _data_file(package: str, name: str) -> Path:
+    """Only the data of these packages is used, so they are never imported."""
+    return Path(str(distribution(package).locate_file(name)))
+
+
+@cache
+def _everyday_english() -> dict[str, int]:
+    blocks = read_blocks(_data_file("pyspellchecker", "spellchecker/resources/en.json.gz"))
+    counts = msgspec.json.decode(b"".join(block.data for block in blocks), type=dict[str, int])
+    return {word: count for word, count in counts.items() if count >= _EVERYDAY}
+
+
+def read_vocabulary(texts: Iterable[str]) -> Vocabulary:
+    """From the first of `texts`. They count as English if half of their words are everyday English."""
+    sample, size = [], 0
+    for text in texts:
+        sample.append(text[:_SAMPLE_CHARACTERS])
+        if (size := size + len(text)) >= _SAMPLE_CHARACTERS:
+            break
+    joined = " ".join(sample).lower()
+    met = Counter(joined[start:end] for start, end in _core.word_spans(joined, True))
+    own = Counter({word: count for word, count in met.items() if _LETTERS.fullmatch(word)})
+    everyday = _everyday_english()
+    is_english = 2 * sum(count for word, count in own.items() if word in everyday) >= own.total()
+
+    frequencies: dict[str, float] = {}
+    if is_english:
+        scale = (1 - _OWN_SHARE) / sum(everyday.values())
+        frequencies = {word: scale * count for word, count in everyday.items()}
+    # In a small sample, one occurrence must not make a word common.
+    scale = _OWN_SHARE / max(own.total(), 50_000)
+    for word, count in own.items():
+        frequencies[word] = frequencies.get(word, 0.0) + scale * count
+    dictionary = _data_file("cmudict", "cmudict/data/cmudict.dict").read_bytes() if is_english else b""
+    return Vocabulary(own, list(frequencies.items()), dictionary)

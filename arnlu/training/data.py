@@ -1,0 +1,110 @@
+"""The rows that train and the rows that choose the epoch, and each epoch's own examples."""
+
+import logging
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from arnlu.errors import InputError
+from arnlu.records import Row, Source, no_rows, read_rows, with_fields
+from arnlu.simulation.learning import learn_profile
+from arnlu.simulation.profile import Profile
+from arnlu.simulation.rows import read_profile, simulated_fields
+from arnlu.simulation.simulator import Run, Simulator
+from arnlu.tasks.base import Example
+from arnlu.training.plan import hold_out
+from arnlu.training.settings import Recipe
+
+_FEWEST_PAIRS = 1000  # fewer teach less about a recogniser than the general profile knows
+
+log = logging.getLogger(__name__)
+
+
+def _lacks_asr(row: Row) -> bool:
+    return row.fields.get("asr") is None and row.fields.get("text") is not None
+
+
+class Data:
+    """`train` and `dev` hold the examples of the rows as they were given."""
+
+    def __init__(self, train: Source, dev: Source | None, recipe: Recipe) -> None:
+        self._recipe = recipe
+        rows, examples = self._read(train)
+        if dev is not None:
+            self.dev_rows, self.dev = self._read(dev)
+            for row in self.dev_rows:  # scoring reads it, and should not be the first to, an epoch from now
+                row.group()
+        else:
+            groups, labels = [row.group() for row in rows], [example.labels for example in examples]
+            held = hold_out(groups, labels, recipe.loop.dev_share, recipe.loop.seed)
+            if not held:
+                log.info("There is no dev set, so every row trains and the last epoch is kept.")
+            self.dev_rows, self.dev = [rows[index] for index in sorted(held)], [examples[i] for i in sorted(held)]
+            rows, examples = ([each for i, each in enumerate(whole) if i not in held] for whole in (rows, examples))
+        self._rows = rows
+        self.train = self._in_pieces(examples)
+        self._simulator = self._make_simulator()
+        self.dev_rows = self._with_asr(self.dev_rows, 2)
+
+    def epoch(self, number: int) -> list[Example]:
+        """A function of the seed and `number` alone."""
+        task_class, settings = self._recipe.task_class, self._recipe.task
+        varied = task_class.varied(self._rows, settings, np.random.default_rng([self._recipe.loop.seed, 3, number]))
+        rows = self._with_asr(varied, 4, number)
+        if rows is self._rows:
+            return self.train
+        try:
+            examples = task_class.examples(rows, settings)
+        except InputError:
+            # An inserted word can take a row past one of the task's limits. Such a row trains as it was.
+            examples = task_class.examples(list(map(self._if_usable, rows, varied)), settings)
+        return self._in_pieces(examples)
+
+    def _if_usable(self, row: Row, otherwise: Row) -> Row:
+        try:
+            self._recipe.task_class.examples([row], self._recipe.task)
+        except InputError:
+            return otherwise
+        return row
+
+    def _read(self, source: Source) -> tuple[list[Row], list[Example]]:
+        rows = [row._replace(line=b"") for row in read_rows(source)]
+        if not rows:
+            raise no_rows(source)
+        return rows, self._recipe.task_class.examples(rows, self._recipe.task)
+
+    def _in_pieces(self, whole: Iterable[Example]) -> list[Example]:
+        return [piece for example in whole for piece in self._recipe.task_class.pieces(example)]
+
+    def _make_simulator(self) -> Simulator | None:
+        loop, rows = self._recipe.loop, self._rows
+        clean = [row.fields["text"] for row in rows if _lacks_asr(row)]
+        if not clean or loop.method == "gold" or not self._recipe.task_class.reads_asr(self._recipe.task):
+            return None
+        lacking = f'{len(clean):,} of the {len(rows):,} training rows have no "asr"'
+        if not loop.noise:
+            log.info(f'{lacking}; "text" is used in its place.')
+            return None
+        pairs = [row for row in rows if None not in (row.fields.get("text"), row.fields.get("asr"))]
+        profile: Profile | None
+        if loop.noise_from:
+            profile, kind = read_profile(loop.noise_from), f"errors like those in {loop.noise_from}"
+        else:
+            profile = learn_profile(pairs) if len(pairs) >= _FEWEST_PAIRS else None
+            kind = "errors like those of the other rows" if profile else "general-purpose errors"
+        log.info(
+            f"{lacking}, so it is simulated afresh each epoch, with {kind} at {loop.noise:.0%} WER. "
+            "Dev rows without it get it once. --set noise=0 turns this off."
+        )
+        return Simulator(clean, profile)
+
+    def _with_asr(self, rows: Sequence[Row], *key: int) -> Sequence[Row]:
+        if self._simulator is None:
+            return rows
+        loop = self._recipe.loop
+        heard = simulated_fields(
+            filter(_lacks_asr, rows), Run(self._simulator, loop.noise, loop.restyle, [loop.seed, *key])
+        )
+        return [
+            row._replace(fields=with_fields(row.fields, next(heard)[1])) if _lacks_asr(row) else row for row in rows
+        ]

@@ -1,0 +1,100 @@
+// The error simulator. It holds the GIL, which also keeps two threads out of its cache.
+#include <pybind11/stl.h>
+
+#include "bindings/text.h"
+#include "noise/forms.h"
+#include "noise/garbler.h"
+
+namespace py = pybind11;
+using namespace arnlu::align;
+using namespace arnlu::noise;
+
+namespace {
+
+using Weighted = std::vector<std::pair<std::u32string, double>>;
+using Spans = std::vector<std::vector<std::pair<int, int>>>;
+
+constexpr Casing kCasing{[](char32_t code) -> char32_t { return Py_UNICODE_TOLOWER(code); },
+                         [](char32_t code) -> char32_t { return Py_UNICODE_TOUPPER(code); }};
+
+Choices to_choices(py::handle weights) {
+  Choices choices;
+  for (const auto [phrase, weight] : py::reinterpret_borrow<py::dict>(weights)) {
+    if (py::len(phrase)) choices.add(phrase.cast<std::u32string>(), weight.cast<double>());
+  }
+  return choices;
+}
+
+Habit to_habit(py::handle habit) {
+  return {habit.attr("odds").cast<Odds>(), to_choices(habit.attr("heard_as")), habit.attr("novelty").cast<double>()};
+}
+
+Profile to_profile(py::handle given) {
+  Profile profile{given.attr("contexts").cast<decltype(Profile::contexts)>(),
+                  {},
+                  to_habit(given.attr("other")),
+                  to_choices(given.attr("inserted")),
+                  given.attr("parts").cast<decltype(Profile::parts)>()};
+  Words words;
+  for (const auto [word, habit] : given.attr("habits").cast<py::dict>()) {
+    words.split(borrow_text(word, 0), Splitting::kNormalised);
+    if (words.size() == 1) profile.habits.emplace(words.key(0), to_habit(habit));
+  }
+  return profile;
+}
+
+// The new texts, and where each span went: (0, 0) if nowhere.
+template <class Rewrite>
+py::tuple rewrite_all(const py::sequence& texts, Spans spans, const Rewrite& rewrite) {
+  if (texts.size() != spans.size()) throw py::value_error("one list of spans is needed for each text");
+  py::list results(spans.size());
+  Words words;
+  Rewriter rewriter;
+  std::vector<Range> ranges;
+  for (std::size_t row = 0; row < spans.size(); ++row) {
+    const py::object string = texts[row];
+    const Text text = borrow_text(string, row);
+    ranges.clear();
+    for (const auto& [begin, end] : spans[row]) {
+      if (begin < 0 || begin > end || end > text.size) throw py::value_error("a span lies outside its text");
+      ranges.push_back({begin, end});
+    }
+    words.split(text, Splitting::kNormalised);
+    rewriter.begin(text, ranges);
+    rewrite(row, words, rewriter);
+    PyObject* result = PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, rewriter.out().data(), rewriter.size());
+    if (!result) throw py::error_already_set();
+    PyList_SET_ITEM(results.ptr(), row, result);
+    for (std::size_t i = 0; i < ranges.size(); ++i) {
+      const Range carried = rewriter.carry(ranges[i]);
+      spans[row][i] = {carried.begin, carried.end};
+    }
+  }
+  return py::make_tuple(results, spans);
+}
+
+struct Simulator {
+  Simulator(const py::bytes& dictionary, const Weighted& vocabulary, py::handle profile)
+      : lexicon(dictionary, vocabulary), garbler(lexicon, to_profile(profile), kCasing) {}
+
+  Lexicon lexicon;
+  Garbler garbler;
+};
+
+}  // namespace
+
+void bind_noise(py::module_& module) {
+  py::class_<Simulator>(module, "Simulator")
+      .def(py::init<const py::bytes&, const Weighted&, py::handle>())
+      .def("restyle",
+           [](Simulator& self, const py::sequence& texts, Spans spans) {
+             return rewrite_all(texts, std::move(spans), [&](std::size_t, const Words& words, Rewriter& rewriter) {
+               restyle(words, self.lexicon.english(), kCasing, rewriter);
+             });
+           })
+      .def("garble", [](Simulator& self, const py::sequence& texts, Spans spans, std::uint64_t seed, double scale) {
+        return rewrite_all(texts, std::move(spans), [&](std::size_t row, const Words& words, Rewriter& rewriter) {
+          self.garbler.garble(words, Chance(seed).of(row), scale, rewriter);
+        });
+      });
+}

@@ -1,0 +1,50 @@
+// Seeded draws that are the same with every compiler, which those of <random> are not.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace arnlu::noise {
+
+class Chance {
+ public:
+  explicit Chance(std::uint64_t seed) : state_(seed) {}
+
+  // Draws of its own for one row or word, so that a change in one place moves no draw in another.
+  Chance of(std::uint64_t part) const { return Chance(Chance(state_ + 0xbb67ae8584caa73b * (part + 1)).bits()); }
+
+  double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
+  int below(int bound) { return static_cast<int>(uniform() * bound); }
+
+ private:
+  std::uint64_t bits() {
+    std::uint64_t x = state_ += 0x9e3779b97f4a7c15;
+    x = (x ^ x >> 31) * 0x6a09e667f3bcc909;
+    x = (x ^ x >> 29) * 0x3c6ef372fe94f82b;
+    return x ^ x >> 32;
+  }
+
+  std::uint64_t state_;
+};
+
+// Phrases to draw from by weight.
+class Choices {
+ public:
+  void add(std::u32string phrase, double weight) {
+    phrases_.push_back(std::move(phrase));
+    bounds_.push_back(total() + weight);
+  }
+  double total() const { return bounds_.empty() ? 0 : bounds_.back(); }
+  bool empty() const { return bounds_.empty(); }
+  const std::u32string& draw(Chance& chance) const {
+    return phrases_[std::upper_bound(bounds_.begin(), bounds_.end() - 1, chance.uniform() * total()) - bounds_.begin()];
+  }
+
+ private:
+  std::vector<std::u32string> phrases_;
+  std::vector<double> bounds_;
+};
+
+}  // namespace arnlu::noise

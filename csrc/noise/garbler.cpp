@@ -1,0 +1,134 @@
+#include "noise/garbler.h"
+
+#include <numeric>
+
+#include "noise/forms.h"
+
+namespace arnlu::noise {
+namespace {
+
+using align::Kind;
+using align::kind_of;
+
+constexpr double kMergeShare = 0.3;     // of replacements by sound, those that try to take in the next word
+constexpr double kTrailingShare = 0.6;  // of insertions beside the last word, those that follow it
+
+bool is_punctuation(char32_t code) { return kind_of(code) == Kind::kPunctuation; }
+
+template <std::size_t kSize>
+int draw(const std::array<double, kSize>& weights, Chance& chance) {
+  double left = chance.uniform() * std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (std::size_t index = kSize; index-- > 1;) {
+    if ((left -= weights[index]) < 0) return static_cast<int>(index);
+  }
+  return 0;
+}
+
+}  // namespace
+
+void Garbler::garble(const align::Words& words, Chance chance, double scale, Rewriter& rewriter) {
+  words_ = &words, rewriter_ = &rewriter;
+  const align::Text& text = words.text();
+  int last_written = -1, previous = kOutcomes;
+  for (int word = 0; word < words.size(); ++word) {
+    const auto known = profile_.habits.find(words.key(word));
+    const Habit& habit = known == profile_.habits.end() ? profile_.other : known->second;
+    Chance own = chance.of(word);
+    if ((previous = decide(word, previous, habit, scale, own)) == kDeleted) continue;
+    write_gap(last_written, word);
+    const Range whole = words[word];
+    if (previous == kReplaced) {
+      Range part = changeable(word);
+      std::u32string heard = mishear(word, habit, own);
+      if (words[word].end > whole.end) part.end = words[word].end;  // a merge
+      if (casing_.lower(text[part.begin]) != text[part.begin]) heard[0] = casing_.upper(heard[0]);
+      rewriter.copy({whole.begin, part.begin});
+      rewriter.replace(part, heard);
+      rewriter.copy({part.end, words[word].end});
+    } else if (previous == kPadded) {
+      const std::u32string space = kind_of(text[whole.begin]) == Kind::kUnspaced ? U"" : U" ";
+      const bool trails = whole.end == text.size && own.uniform() < kTrailingShare;
+      if (!trails) rewriter.insert(profile_.inserted.draw(own) + space);
+      rewriter.copy(whole);
+      if (trails) rewriter.insert(space + profile_.inserted.draw(own));
+    } else {
+      rewriter.copy(whole);
+    }
+    last_written = word;
+  }
+  if (last_written >= 0) rewriter.copy({words[words.size() - 1].end, text.size});
+  if (!words.size()) rewriter.copy({0, text.size});
+}
+
+Outcome Garbler::decide(int word, int previous, const Habit& habit, double scale, Chance& chance) const {
+  const align::Words& words = *words_;
+  const bool is_last = word + 1 == words.size();
+  Odds odds = profile_.contexts[previous][is_last];
+  for (int outcome = 0; outcome < kOutcomes; ++outcome) odds[outcome] *= habit.odds[outcome] * (outcome ? scale : 1);
+  // Nothing is put between a word and punctuation that may belong to its entity, as in "'til".
+  if (profile_.inserted.empty() || is_punctuation(words.text().peek(words[word].begin - 1))) odds[kPadded] = 0;
+  return static_cast<Outcome>(draw(odds, chance));
+}
+
+// All of a word; or, where an entity ends inside it as in Europe|'s, its longest part.
+Range Garbler::changeable(int word) const {
+  const Range whole = (*words_)[word];
+  if (!rewriter_->is_divided(whole)) return whole;
+  Range longest;
+  for (int begin = whole.begin, end = begin + 1; end <= whole.end; ++end) {
+    if (end < whole.end && !rewriter_->is_divided({end - 1, end + 1})) continue;
+    if (end - begin > longest.size()) longest = {begin, end};
+    begin = end;
+  }
+  return longest;
+}
+
+// Never empty. If it stands for the next word too, `word` moves on to that one.
+std::u32string Garbler::mishear(int& word, const Habit& habit, Chance& chance) {
+  const align::Words& words = *words_;
+  if (rewriter_->is_divided(words[word])) return misspell(changeable(word), chance);
+  if (chance.uniform() * (habit.heard_as.total() + habit.novelty) < habit.heard_as.total())
+    return habit.heard_as.draw(chance);
+  if (auto spoken = lexicon_.english() ? numeral_in_words(words, word) : U""; !spoken.empty()) return spoken;
+  if (word + 1 < words.size() && words[word].end + 1 == words[word + 1].begin && chance.uniform() < kMergeShare &&
+      !rewriter_->is_divided(words.characters({word, word + 2}))) {
+    if (const Choices merged = lexicon_.merged(words, word); !merged.empty()) return ++word, merged.draw(chance);
+  }
+  const auto& alikes = lexicon_.alikes(words, word);
+  for (int parts = draw(profile_.parts, chance); parts >= 0; --parts) {
+    if (!alikes[parts].empty()) return alikes[parts].draw(chance);
+  }
+  return misspell(words[word], chance);
+}
+
+// For what has no pronunciation here: a letter is lost or two change places. A short word becomes a common one.
+std::u32string Garbler::misspell(Range range, Chance& chance) const {
+  if (range.size() < 3 && !profile_.inserted.empty()) return profile_.inserted.draw(chance);
+  std::u32string letters;
+  for (int at = range.begin; at < range.end; ++at) letters += words_->text()[at];
+  if (range.size() < 3) return letters + letters.back();
+  const int at = 1 + chance.below(range.size() - 1);
+  if (at > 1 && letters[at] != letters[at - 1] && chance.uniform() < 0.4) {
+    std::swap(letters[at], letters[at - 1]);
+    return letters;
+  }
+  return letters.erase(at, 1);
+}
+
+// What lies before `word`. Where words were deleted, one gap is left: that with a space, and then with more in it.
+void Garbler::write_gap(int last_written, int word) {
+  const align::Words& words = *words_;
+  if (last_written < 0) {
+    if (word == 0) rewriter_->copy({0, words[0].begin});
+    return;
+  }
+  const Range first{words[last_written].end, words[last_written + 1].begin}, last{words[word - 1].end, words[word].begin};
+  const auto worth = [&](Range gap) {
+    bool has_space = false;
+    for (int at = gap.begin; at < gap.end; ++at) has_space |= kind_of(words.text()[at]) == Kind::kSpace;
+    return std::pair(has_space, gap.size());
+  };
+  rewriter_->copy(last_written + 1 < word && worth(last) > worth(first) ? last : first);
+}
+
+}  // namespace arnlu::noise

@@ -1,0 +1,50 @@
+// Mishears a text word by word. What happens to a word depends on the word and on what happened to the one before.
+#pragma once
+
+#include "noise/lexicon.h"
+#include "noise/rewriter.h"
+
+namespace arnlu::noise {
+
+enum Outcome { kRight, kReplaced, kDeleted, kPadded /* right, with words inserted beside it */, kOutcomes };
+using Odds = std::array<double, kOutcomes>;
+
+struct Habit {
+  Odds odds;         // multiplies those of the context
+  Choices heard_as;  // known replacements
+  double novelty;    // the weight, beside those, of one that is found by its sound
+};
+
+// arnlu/simulation/profile.py describes each field.
+struct Profile {
+  std::array<std::array<Odds, 2>, kOutcomes + 1> contexts;
+  std::unordered_map<Key, Habit> habits;
+  Habit other;
+  Choices inserted;
+  std::array<double, kMostParts> parts;
+};
+
+// Keeps buffers and a cache, so it serves one thread at a time.
+class Garbler {
+ public:
+  Garbler(Lexicon& lexicon, Profile profile, Casing casing)
+      : lexicon_(lexicon), profile_(std::move(profile)), casing_(casing) {}
+
+  // `scale` multiplies the odds of every error.
+  void garble(const align::Words& words, Chance chance, double scale, Rewriter& rewriter);
+
+ private:
+  Outcome decide(int word, int previous, const Habit& habit, double scale, Chance& chance) const;
+  Range changeable(int word) const;
+  std::u32string mishear(int& word, const Habit& habit, Chance& chance);
+  std::u32string misspell(Range range, Chance& chance) const;
+  void write_gap(int last_written, int word);
+
+  Lexicon& lexicon_;
+  const Profile profile_;
+  const Casing casing_;
+  const align::Words* words_ = nullptr;
+  Rewriter* rewriter_ = nullptr;
+};
+
+}  // namespace arnlu::noise

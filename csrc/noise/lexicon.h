@@ -1,0 +1,64 @@
+// What a stretch of speech could be taken for: the likely words whose sounds are near its own.
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <unordered_map>
+
+#include "align/sounds.h"
+#include "align/words.h"
+#include "noise/chance.h"
+
+namespace arnlu::noise {
+
+using align::Key;
+using Phones = std::string;  // an align::Phone in each byte
+
+constexpr int kMostParts = 3;  // the words that one may be split into
+
+class Lexicon {
+ public:
+  // `dictionary` is in CMUdict's format, and is empty for any language but English. `vocabulary` holds the words that
+  // the recogniser can write, with their frequencies.
+  Lexicon(std::string dictionary, const std::vector<std::pair<std::u32string, double>>& vocabulary);
+  Lexicon(const Lexicon&) = delete;
+
+  bool english() const { return !dictionary_.empty(); }
+
+  // Phrases that sound like a word, by their number of words. A word that cannot be pronounced has none.
+  const std::array<Choices, kMostParts>& alikes(const align::Words& words, int word);
+  // Single words that sound like a word and the next together.
+  Choices merged(const align::Words& words, int word) const;
+
+ private:
+  struct Entry {
+    std::u32string word;
+    Key key;
+    float cost;    // of its rarity
+    int next = 0;  // the next entry that sounds the same
+  };
+  struct Node {
+    std::array<int, align::kSilent> children{};
+    int entry = 0;
+  };
+  struct Match {
+    int end, entry;
+    float cost;
+  };
+  class Search;
+
+  Phones pronounce(const align::Words& words, int word) const;
+
+  std::string dictionary_;
+  std::unordered_map<Key, std::string_view> arpabet_;
+  std::vector<Entry> entries_{1};  // 0 stands for none
+  std::vector<Node> nodes_{1};     // a trie of pronunciations
+  std::unordered_map<Key, std::array<Choices, kMostParts>> alikes_;
+};
+
+inline align::Text view(const std::u32string& text) {
+  const bool ascii = std::all_of(text.begin(), text.end(), [](char32_t code) { return code < 0x80; });
+  return {text.data(), static_cast<int>(text.size()), 4, ascii};
+}
+
+}  // namespace arnlu::noise
