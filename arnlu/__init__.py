@@ -23,12 +23,14 @@ if TYPE_CHECKING:
     from arnlu.model import load as load
     from arnlu.simulation.rows import noise as noise
     from arnlu.simulation.rows import noise_file as noise_file
+    from arnlu.tracker import Tracker as Tracker
     from arnlu.training.run import train as train
 else:
     # Names load on first use, so that `import arnlu` and the text tools never pay for torch.
     _HOMES = {
         "ArnluError": "errors",
         "Model": "model",
+        "Tracker": "tracker",
         "align": "alignment.transfer",
         "align_file": "alignment.transfer",
         "align_words": "alignment.words",

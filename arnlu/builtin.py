@@ -11,12 +11,14 @@ def arnlu_encoders() -> dict[str, str]:
         "hf": "arnlu.encoders.text:TextEncoder",
         "minilm": "arnlu.encoders.text:MiniLm",
         "roberta": "arnlu.encoders.text:Roberta",
+        "t5": "arnlu.encoders.t5:T5",
     }
 
 
 @hookimpl
 def arnlu_tasks() -> dict[str, str]:
     return {
+        "dst": "arnlu.tasks.dst.task:DstTask",
         "intent": "arnlu.tasks.intent.task:IntentTask",
         "joint": "arnlu.tasks.joint:JointTask",
         "ner": "arnlu.tasks.ner.task:NerTask",
@@ -30,4 +32,8 @@ def arnlu_asr_backends() -> dict[str, str]:
 
 @hookimpl
 def arnlu_scorers() -> dict[str, str]:
-    return {"intent": "arnlu.metrics.intent:IntentScorer", "entities": "arnlu.metrics.entities:EntityScorer"}
+    return {
+        "intent": "arnlu.metrics.intent:IntentScorer",
+        "entities": "arnlu.metrics.entities:EntityScorer",
+        "state": "arnlu.metrics.states:StateScorer",
+    }

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from arnlu import registry
+from arnlu.asr.recogniser import Recogniser
+from arnlu.asr.transcribe import Transcription
 from arnlu.audio.segments import rows_output
 from arnlu.errors import ModelError, first_line
 from arnlu.files import FilePath, replacing
 from arnlu.hardware import default_device
-from arnlu.records import Record, Row, Source, in_chunks, line_with, read_rows
+from arnlu.records import Record, Row, Source, line_with, read_rows, with_fields
 from arnlu.tasks.base import Task
 
 FORMAT_VERSION = 1
@@ -31,6 +34,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     task_settings: Record
     schema: Record  # what the task took from its data, such as the labels
     training: Record  # how the model was made; not needed to run it
+    asr: str | None = None  # the recogniser of a cascade, for rows that have audio and no transcript of it
 
 
 class _Versioned(msgspec.Struct):
@@ -40,28 +44,39 @@ class _Versioned(msgspec.Struct):
 class Model:
     """A trained model, from `arnlu.load` or `arnlu.train`."""
 
-    def __init__(self, task: Task, manifest: Manifest) -> None:
+    def __init__(self, task: Task, manifest: Manifest, asr: str | None = None) -> None:
         self.task = task.eval()
         self.manifest = manifest
+        self._replaces_asr = asr is not None
+        spec = asr or manifest.asr
+        self._recogniser = Recogniser(spec) if spec else None
 
     def predict(self, rows: FilePath | Iterable[Mapping[str, Any] | str]) -> list[Record]:
         """Copies of the rows, each with a `prediction`. A string among the rows stands for `{"text": string}`."""
         if not isinstance(rows, str | os.PathLike | Mapping):
             rows = ({"text": row} if isinstance(row, str) else row for row in rows)
-        return [{**row.fields, "prediction": prediction} for row, prediction in self._predictions(rows)]
+        return [with_fields(row.fields, new) for row, new in self._predictions(rows)]
 
     def predict_file(self, source: FilePath, output: FilePath) -> int:
         """Stream predictions from one file to another, and return the number of rows."""
         count = 0
         with rows_output(source, output) as write:
-            for row, prediction in self._predictions(source):
-                write(line_with(row.line, {"prediction": prediction}))
+            for row, new in self._predictions(source):
+                write(line_with(row.line, new))
                 count += 1
         return count
 
+    def heard(self, rows: Iterable[Row]) -> Iterator[tuple[Row, Record]]:
+        """The rows as the model reads them, each with the fields that the cascade's recogniser gave it."""
+        if self._recogniser is None:
+            return ((row, {}) for row in rows)
+        return Transcription(self._recogniser).of_recorded(rows, replace=self._replaces_asr)
+
     def _predictions(self, source: Source) -> Iterator[tuple[Row, Record]]:
-        for chunk in in_chunks(read_rows(source)):
-            yield from zip(chunk, self.task.predict(chunk), strict=True)
+        heard, transcripts = tee(self.heard(read_rows(source)))
+        for chunk in self.task.chunks(row for row, _ in heard):
+            for prediction, (row, new) in zip(self.task.predict(chunk), transcripts, strict=False):
+                yield row, new | {"prediction": prediction}
 
 
 def _head_weights(task: Task) -> dict[str, Tensor]:
@@ -99,8 +114,12 @@ def read_manifest(folder: Path) -> Manifest:
         raise ModelError(f"Cannot read {path}: {first_line(error)}") from None
 
 
-def load(folder: FilePath) -> Model:
-    """Open a model folder. This needs no network."""
+def load(folder: FilePath, *, asr: str | None = None, settings: Mapping[str, Any] | None = None) -> Model:
+    """Open a model folder. This needs no network.
+
+    With `asr`, a `NAME[:SOURCE]`, every row that has audio is transcribed on the way in. `settings` changes those
+    that only prediction reads.
+    """
     folder = Path(folder)
     manifest = read_manifest(folder)
     task_class = registry.find("task", manifest.task)
@@ -108,8 +127,8 @@ def load(folder: FilePath) -> Model:
     try:
         if not (folder / _ENCODER).is_dir():  # or its path would be taken for a hub id
             raise FileNotFoundError(f"{_ENCODER}/ is missing")
-        settings = msgspec.convert(manifest.task_settings, task_class.Settings)
-        task: Task = task_class(encoder_class(str(folder / _ENCODER)), settings, manifest.schema)
+        saved = msgspec.convert(manifest.task_settings, task_class.Settings)
+        task: Task = task_class(encoder_class(str(folder / _ENCODER)), saved, manifest.schema)
         head = load_file(folder / _HEAD)
         shapes = {name: weight.shape for name, weight in _head_weights(task).items()}
         if shapes != {name: weight.shape for name, weight in head.items()}:
@@ -119,4 +138,6 @@ def load(folder: FilePath) -> Model:
             f"The model in {folder} is damaged: {first_line(error)}.\nCopy the whole folder again."
         ) from None
     task.load_state_dict(head, strict=False)
-    return Model(task.to(default_device()), manifest)
+    for key, value in (settings or {}).items():
+        task.adjust(key, value)
+    return Model(task.to(default_device()), manifest, asr)

@@ -46,10 +46,37 @@ class WordEncoder(Protocol):
         """A vector for each window, such as [CLS], and the states of all the windows' own tokens, end to end."""
 
 
+@runtime_checkable
+class Writer(Protocol):
+    """What a text encoder needs besides, to serve state tracking: a decoder. Sequences are laid end to end."""
+
+    dim: int
+    vocabulary_size: int
+    start_token: int
+    end_token: int
+    dropout: float  # the task sets it
+
+    def word_ids(self, words: Sequence[str]) -> Sequence[Sequence[int]]:
+        """As for `WordEncoder`."""
+
+    def text_of(self, ids: Sequence[int]) -> str: ...
+
+    def input_vectors(self, ids: Tensor) -> Tensor: ...
+
+    def output_vectors(self, ids: Tensor) -> Tensor:
+        """Their products with a state of the decoder are the tokens' logits."""
+
+    def encode(self, vectors: Tensor, lengths: Sequence[int]) -> Tensor: ...
+
+    def decoder(self, memory: Tensor, lengths: Sequence[int]) -> Any:
+        """`decoder(vectors, lengths)` gives the next tokens' states; `decoder.keep(places)` drops other sequences."""
+
+
 class Scorer(Protocol):
     """Scores that are functions of summed counts, which is what lets any of them be bootstrapped.
 
-    Built with no arguments.
+    Built with no arguments. One that has `normalisation`, a sentence, gets `normalise = True` if the user asks.
+    One that has `checked(rows)` is given a scored file's rows to pass on, and may refuse them.
     """
 
     headline: str  # the score that chooses the best epoch

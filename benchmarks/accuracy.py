@@ -2,45 +2,49 @@
 
     python benchmarks/accuracy.py --train T --test F --work DIR gold default paper:margin=0.2
 
-A run is a method, with settings after a colon if it has any. Finished runs are reused, and stopped ones resumed.
-The last column is each run's gain over the first, on ASR text where the file has it.
+A run is a method, with settings after a colon if it has any. Finished runs and their predictions are reused, and
+stopped runs are resumed. The last column is each run's gain over the first, in the first column's score.
 """
 
+import hashlib
 import logging
 from pathlib import Path
+from urllib.parse import quote
 
 import click
+import msgspec
 
 import arnlu
-from arnlu.evaluation.evaluate import evaluate_rows
-from arnlu.metrics.bootstrap import PairedTally
+from arnlu.metrics.bootstrap import PairedTally, Tally
 from arnlu.metrics.score import Scoreboard
 from arnlu.records import read_rows
 
 
-class Remembering:
-    """A task that predicts each text once, for the table and for the paired difference."""
-
-    def __init__(self, task):
-        self.task, self.predicts, self.knows, self.known = task, task.predicts, task.knows, {}
-
-    def predict(self, rows):
-        new = {row.model_input(): row for row in rows if row.model_input() not in self.known}
-        self.known |= zip(new, self.task.predict(list(new.values())), strict=True)
-        return [self.known[row.model_input()] for row in rows]
+def predictions(model, folder, rows, labelled):
+    """Kept in the model's folder, since some take longer to make than a model does to load."""
+    key = hashlib.sha256(msgspec.json.encode([labelled, [row.fields for row in rows]])).hexdigest()[:16]
+    path = folder / f"predictions-{key}.json"
+    if not path.exists():
+        path.write_bytes(msgspec.json.encode((model.task.predict_labelled if labelled else model.task.predict)(rows)))
+    return msgspec.json.decode(path.read_bytes())
 
 
-def gain(rows, task, baseline, metric):
-    board, paired = Scoreboard(task.predicts), PairedTally()
-    for row, *predictions in zip(rows, task.predict(rows), baseline.predict(rows), strict=True):
-        paired.add(row.group(), *(board.count(row, prediction) for prediction in predictions))
-    return paired.estimate(board.scores)[metric]
-
-
-def cell(result, column):
-    side, metric, *label = column.split(":")
-    scores = getattr(result, side)
-    return (scores.by_label[label[0]] if label else scores)[metric]
+def table_row(counts, rows, board, columns, baseline):
+    """`counts` and `baseline` hold each row's counts, by the text that was read."""
+    scores = {}
+    for side, own in counts.items():
+        tally = Tally()
+        for row, count in zip(rows, own, strict=True):
+            tally.add(row.group(), count)
+        scores[side] = board.summarise(tally)
+    cells = [(scores[side].by_label[label[0]] if label else scores[side])[metric] for side, metric, *label in columns]
+    if counts is baseline:
+        return [*cells, ""]
+    side, metric, *_ = columns[0]
+    paired = PairedTally()
+    for row, *both in zip(rows, counts[side], baseline[side], strict=True):
+        paired.add(row.group(), *both)
+    return [*cells, paired.estimate(board.scores)[metric]]
 
 
 @click.command(help=__doc__)
@@ -51,26 +55,38 @@ def cell(result, column):
 @click.option("--columns", default="asr:accuracy,gold:accuracy,asr:macro_f1", help="Each is TEXT:METRIC[:LABEL].")
 @click.option("--work", required=True, type=Path, help="A folder for the models.")
 @click.option("--task", default="intent")
-@click.option("--encoder", default="minilm")
+@click.option("--encoder")
 @click.option("--epochs", type=int)
 @click.option("--minutes", type=float)
 def main(runs, tests, columns, work, **options):
     logging.basicConfig(format="%(message)s")
     logging.getLogger("arnlu").setLevel(logging.INFO)
-    tasks, columns = {}, columns.split(",")
-    for run in runs:
+    folders, models = {run: work / quote(run, ":=,") for run in runs}, {}
+    for run, folder in folders.items():
         method, _, assignments = run.partition(":")
         settings = dict(assignment.split("=") for assignment in assignments.split(",") if assignment)
-        model = arnlu.train(out=work / run, method=method, settings=settings, resume=True, **options)
-        tasks[run], account = Remembering(model.task), model.manifest.training
-        click.echo(f"{run}: dev {account['history'][account['kept_epoch'] - 1]['dev']}", err=True)
+        if (folder / "arnlu.json").exists():
+            models[run] = arnlu.load(folder)
+        else:
+            models[run] = arnlu.train(out=folder, method=method, settings=settings, resume=True, **options)
+        account = models[run].manifest.training
+        kept = account["history"][account["kept_epoch"] - 1]
+        click.echo(f"{run}: epoch {kept['epoch']}, {kept['steps']} steps, dev {kept['dev']}", err=True)
+    names, columns = columns.split(","), [column.split(":") for column in columns.split(",")]
+    labelled = any(column[1] == "jga_true_previous" for column in columns)
     for test in tests:
         rows = list(read_rows(test))
-        click.echo(f"\n{test}\n| method | {' | '.join(columns)} | gain |\n{'|---' * (len(columns) + 2)}|")
-        for run, task in tasks.items():
-            result = evaluate_rows(task, rows)
-            ahead = "" if run == runs[0] else gain(rows, task, tasks[runs[0]], columns[0].split(":")[1])
-            click.echo(f"| `{run}` | {' | '.join(str(cell(result, column)) for column in columns)} | {ahead} |")
+        sides = {side: rows if side == "asr" else [row.without_asr() for row in rows] for side, *_ in columns}
+        click.echo(f"\n{test}\n| method | {' | '.join(names)} | gain |\n{'|---' * (len(names) + 2)}|")
+        counts = {}
+        for run, model in models.items():
+            board = Scoreboard(model.task.predicts)
+            counts[run] = {
+                side: list(map(board.count, own, predictions(model, folders[run], own, labelled)))
+                for side, own in sides.items()
+            }
+            cells = table_row(counts[run], rows, board, columns, counts[runs[0]])
+            click.echo(f"| `{run}` | {' | '.join(map(str, cells))} |")
 
 
 if __name__ == "__main__":

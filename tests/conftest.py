@@ -4,8 +4,10 @@ import pytest
 from click.testing import CliRunner
 from helpers import intent_rows, make_tiny_model, write_rows
 from hypothesis import HealthCheck, settings
+from speech import sounds
 
 import arnlu
+from arnlu import registry
 from arnlu.cli import main
 
 settings.register_profile(
@@ -54,3 +56,13 @@ def refused():
         return result.stderr.partition("Error: ")[2]
 
     return run
+
+
+@pytest.fixture
+def tone_plugin(monkeypatch):
+    """Installs the recogniser and the voice named "tones"."""
+    monkeypatch.setattr(sounds.ToneRecogniser, "calls", [])
+    monkeypatch.setattr(sounds.ToneVoice, "spoken", [])
+    registry.plugin_manager().register(sounds)
+    yield
+    registry.plugin_manager().unregister(sounds)

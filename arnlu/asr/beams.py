@@ -41,7 +41,7 @@ class Beams:
     def advance(self, candidates: Iterable[tuple[float, int, int]]) -> list[int]:
         """Take the likeliest (log chance, beam, token), in order. Return each new beam's parent; none if it is over."""
         parents: list[int] = []
-        live = []
+        live: list[Hypothesis] = []
         for rank, (log_chance, beam, token) in enumerate(candidates):
             if len(live) == self._width:
                 break

@@ -45,6 +45,7 @@ class Journal:
 @contextmanager
 def open_journal(path: Path, settings: object) -> Iterator[Journal]:
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("a+b")
     except OSError as error:
         raise ArnluError(f"Cannot write {path}: {error.strerror}.") from None

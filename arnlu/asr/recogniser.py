@@ -43,7 +43,7 @@ class Recogniser:
         self._class = registry.find("ASR backend", self._name)
         if language and not hasattr(self._class, "configure"):
             raise SettingsError(
-                f'The backend "{self._name}" has no choice of language.\nGive it a model for yours as {self._name}:MODEL.'
+                f'The backend "{self._name}" has no choice of language.\nChoose a model for yours: {self._name}:MODEL.'
             )
 
     @cached_property
@@ -96,7 +96,7 @@ class Recogniser:
 
 
 def joined(windows: list[list[str]]) -> list[str]:
-    """The hypotheses of consecutive windows as those of the whole: the best of each, then the second best, and so on."""
+    """Consecutive windows' hypotheses as those of the whole: the best of each, then the second best, and so on."""
     ranks = range(max([1, *map(len, windows)]))
     texts = ([own[rank if rank < len(own) else 0].strip() for own in windows if own] for rank in ranks)
     return list(dict.fromkeys(" ".join(filter(None, parts)) for parts in texts))

@@ -101,6 +101,18 @@ class Transcription:
                 for row, own in zip(chunk, wanted, strict=True):
                     yield row, self._new_fields(own, heard)
 
+    def of_recorded(self, rows: Iterable[Row], *, replace: bool) -> Iterator[tuple[Row, Record]]:
+        """Every row, transcribed if it has audio, and the fields that this changed. `replace` redoes an `asr`."""
+
+        def is_due(row: Row) -> bool:
+            return row.fields.get("audio") is not None and (replace or row.fields.get("asr") is None)
+
+        for chunk in in_chunks(rows):
+            transcribed = self.fields(filter(is_due, chunk))
+            for row in chunk:
+                new = next(transcribed)[1] if is_due(row) else {}
+                yield row._replace(fields=with_fields(row.fields, new)), new
+
     def _segments(self, row: Row) -> dict[str, Segment] | InputError:
         """By the field that each one's text goes in."""
         try:

@@ -66,7 +66,11 @@ class Whisper:
         hypotheses = beams.results()
         if no_speech > _NO_SPEECH_CHANCE and hypotheses[0].score < _UNSURE_SCORE:
             return [""]
-        return list(dict.fromkeys(self._tokenizer.decode(each.tokens, clean_up_tokenization_spaces=False).strip() for each in hypotheses))
+        return list(
+            dict.fromkeys(
+                self._tokenizer.decode(each.tokens, clean_up_tokenization_spaces=False).strip() for each in hypotheses
+            )
+        )
 
     def _search(self, clips: Sequence[Samples]) -> list[tuple[Beams, float]]:
         decoder, device = Decoder(self._model, self._encode(clips)), self._model.device

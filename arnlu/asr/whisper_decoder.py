@@ -43,7 +43,7 @@ class Decoder:
         return logits.float()
 
     def keep(self, clips: Sequence[int], beams: Tensor) -> None:
-        """Go on with these clips, and with these of all the clips' beams. A clip may only move to an ended one's place."""
+        """Go on with these clips and these of all their beams. A clip may move only to an ended one's place."""
         self._past = [[side.index_select(0, beams) for side in past] for past in self._past]
         for audio in self._audio:
             for place, clip in enumerate(clips):
@@ -57,4 +57,4 @@ class Decoder:
         return merged
 
     def _split(self, states: Tensor) -> Tensor:
-        return states.unflatten(-1, (self._heads, states.shape[-1] // self._heads)).transpose(1, 2)
+        return torch.unflatten(states, -1, (self._heads, states.shape[-1] // self._heads)).transpose(1, 2)

@@ -7,6 +7,25 @@ source_argument = click.argument("source", metavar="IN")
 output_option = click.option("-o", "--output", required=True, metavar="OUT", help='Where the rows go; "-" for a pipe.')
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores as fractions.")
 threads_option = click.option("--threads", type=click.IntRange(min=1), metavar="N", help="Default: all cores.")
+asr_option = click.option("--asr", metavar="NAME[:SOURCE]", help='Transcribe rows that have "audio" on the way in.')
+normalise_option = click.option(
+    "--normalise", is_flag=True, help="Compare state values in lower case, with one to nine as digits."
+)
+
+
+def _as_settings(_context: click.Context, _option: click.Parameter, assignments: tuple[str, ...]) -> dict[str, str]:
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise click.UsageError(f'--set takes KEY=VALUE, not "{assignment}".')
+        settings[key.strip()] = value.strip()
+    return settings
+
+
+set_option = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_as_settings, help="One setting. Repeatable."
+)
 
 
 def print_result(result: object, as_json: bool) -> None:

@@ -4,13 +4,17 @@ from typing import Any
 import click
 
 import arnlu
-from arnlu.cli.common import log_to_stderr
+from arnlu.cli.common import asr_option, log_to_stderr, set_option
 
 
 @click.command("train")
-@click.option("--task", metavar="NAME", help="intent (default), ner, or joint for intent and slots.")
 @click.option(
-    "--encoder", metavar="NAME[:SOURCE]", help="minilm (default), bert, roberta, distilbert, or hf:ID_OR_FOLDER."
+    "--task", metavar="NAME", help="intent (default), ner, joint for intent and slots, or dst for dialogue state."
+)
+@click.option(
+    "--encoder",
+    metavar="NAME[:SOURCE]",
+    help="minilm (default), bert, roberta, distilbert, hf:ID_OR_FOLDER, or for dst t5.",
 )
 @click.option("--train", metavar="FILE", help="Labelled rows.")
 @click.option("--dev", metavar="FILE", help="Rows for choosing the best epoch. Default: a tenth of --train, by group.")
@@ -21,15 +25,10 @@ from arnlu.cli.common import log_to_stderr
 @click.option("--seed", type=int, metavar="N", help="Default: 0.")
 @click.option("--resume", is_flag=True, help="Continue the run in --out from its last checkpoint.")
 @click.option("--config", metavar="FILE.toml", help="Settings, and any of the options above.")
-@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting. Repeatable.")
-def command(assignments: tuple[str, ...], **options: Any) -> None:
+@asr_option
+@set_option
+def command(**options: Any) -> None:
     """Train a model that holds up under ASR errors."""
     started = time.monotonic()  # before torch is imported, which counts against --minutes
-    settings = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise click.UsageError(f'--set takes KEY=VALUE, not "{assignment}".')
-        settings[key.strip()] = value.strip()
     log_to_stderr()
-    arnlu.train(**options, settings=settings, started=started)
+    arnlu.train(**options, started=started)

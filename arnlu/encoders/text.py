@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModel
 
 from arnlu.encoders.packed import PackedTransformer, first_position
 from arnlu.encoders.pretrained import load_pretrained, quiet_transformers
@@ -28,13 +29,14 @@ class TextEncoder(nn.Module):
 
     modality = "text"
     default_source: ClassVar[str | None] = None
+    model_class: ClassVar[Any] = AutoModel
 
     def __init__(self, source: str | None = None) -> None:
         super().__init__()
         source = source or self.default_source
         if source is None:
             raise SettingsError('The encoder "hf" needs a hub id or a folder, as in hf:FacebookAI/xlm-roberta-base.')
-        self.tokenizer, self.model = load_pretrained(source)
+        self.tokenizer, self.model = load_pretrained(source, self.model_class)
         config = self.model.config
         self.dim: int = config.hidden_size
         positions = getattr(config, "max_position_embeddings", None) or 0

@@ -14,7 +14,7 @@ _SHORTEST = 400  # samples: the front end's receptive field
 
 
 def front_end(model: Any, clip: Samples, *, normalise: bool) -> Tensor:
-    """One clip's frames. The base models' first layer normalises over time, so padding would change them, mask or not."""
+    """One clip's frames. The base models normalise over time, so padding would change them, mask or not."""
     samples = torch.from_numpy(clip).to(model.device)
     samples = pad(samples, (0, max(0, _SHORTEST - len(samples))))
     if normalise:

@@ -10,10 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
-ScoreName = str | tuple[str, str]  # a metric, or a label and its metric
+ScoreName = str | tuple[str | int, str]  # a metric; or a label or a turn's number, and its metric
 Statistic = Callable[[Mapping[Any, Values]], Mapping[Any, Values]]
 
 RESAMPLES = 1000
+
+
+def share(part: Values | float, whole: Values | float) -> Values:
+    """NaN where there is nothing to score."""
+    return np.atleast_1d(part / np.where(whole, whole, np.nan))
 
 
 class Estimate(msgspec.Struct, frozen=True):

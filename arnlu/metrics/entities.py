@@ -11,7 +11,7 @@ import numpy as np
 from arnlu.alignment.error_rates import character_errors_by_label, edit_counts
 from arnlu.alignment.mentions import Marked, labels_of, word_spans
 from arnlu.alignment.pairs import Entity, check_offsets
-from arnlu.metrics.bootstrap import ScoreName, Values
+from arnlu.metrics.bootstrap import ScoreName, Values, share
 from arnlu.records import Label, Row
 
 _METRICS = ("end_to_end_f1", "unpunctuated_f1", "span_f1", "label_f1", "slu_f1")
@@ -87,9 +87,7 @@ class EntityScorer:
         labels = sorted({label for _, _, label in totals} - {""})
 
         def ratio(metric: str, among: Sequence[str]) -> Values:
-            """NaN where there is nothing to score."""
-            hits, of = (sum(totals.get((metric, part, label), 0.0) for label in among) for part in ("hits", "of"))
-            return np.atleast_1d(hits / np.where(of, of, np.nan))
+            return share(*(sum(totals.get((metric, part, label), 0.0) for label in among) for part in ("hits", "of")))
 
         metrics = [name for name in _METRICS if name != "span_f1" or ("no offsets", "", "") not in totals]
         scores: dict[ScoreName, Values] = {name: ratio(name, labels) for name in metrics}

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from arnlu import registry
+from arnlu.errors import SettingsError
 from arnlu.metrics.bootstrap import RESAMPLES, Estimate, ScoreName, Tally, Values
 from arnlu.protocols import Scorer
 from arnlu.records import Record, Row, Source, no_rows, read_rows
@@ -15,7 +16,7 @@ from arnlu.tables import format_table
 
 
 class LabelScores(msgspec.Struct, frozen=True):
-    mentions: int  # in the gold text
+    mentions: int  # in the gold text; for a turn's number, the rows that have it
     metrics: dict[str, Estimate]
 
     def __getitem__(self, name: str) -> Estimate:
@@ -30,21 +31,25 @@ class Scores(msgspec.Struct, frozen=True):
     metrics: dict[str, Estimate]
     unpredicted: int = 0  # rows with no prediction, which count as wrong
     by_label: dict[str, LabelScores] = {}
+    by_turn: dict[int, LabelScores] = {}
+    normalisation: str | None = None  # how labels and predictions were changed before they were compared
 
     @classmethod
-    def of(cls, tally: Tally, estimates: Mapping[ScoreName, Estimate], unpredicted: int = 0) -> "Scores":
+    def of(cls, tally: Tally, estimates: Mapping[ScoreName, Estimate], **rest: Any) -> "Scores":
         overall: dict[str, Estimate] = {}
-        labels: defaultdict[str, dict[str, Estimate]] = defaultdict(dict)
+        labels: defaultdict[str | int, dict[str, Estimate]] = defaultdict(dict)
         for name, estimate in estimates.items():
             if isinstance(name, str):
                 overall[name] = estimate
             else:
                 labels[name[0]][name[1]] = estimate
-        by_label = {
+        parts = {
             label: LabelScores(round(own.pop("mentions").value) if "mentions" in own else 0, own)
             for label, own in labels.items()
         }
-        return cls(tally.rows, tally.groups, overall, unpredicted, by_label)
+        by_label = {label: own for label, own in parts.items() if isinstance(label, str)}
+        by_turn = {turn: own for turn, own in parts.items() if isinstance(turn, int)}
+        return cls(tally.rows, tally.groups, overall, by_label=by_label, by_turn=by_turn, **rest)
 
     def __getitem__(self, name: str) -> Estimate:
         return self.metrics[name]
@@ -60,21 +65,26 @@ _SHOWN = ("span_f1", "cer")
 def side_by_side(columns: Mapping[str, Scores]) -> str:
     scores = list(columns.values())
     table: list[list[object]] = [["", *columns]]
-    table += [[name, *(column[name] for column in scores)] for name in scores[0].metrics]
+    table += [[name, *(column.metrics.get(name, "n/a") for column in scores)] for name in scores[0].metrics]
     table.append(["rows (groups)", *(f"{column.rows:,} ({column.groups:,})" for column in scores)])
-    return f"{format_table(table)}\n{_by_label(columns)}Percentages, with 95% bootstrap intervals over groups."
+    note = " ".join(filter(None, ["Percentages, with 95% bootstrap intervals over groups.", scores[0].normalisation]))
+    parts = (
+        _by_part(heading, {name: getattr(own, field) for name, own in list(columns.items())[:2]})
+        for field, heading in (("by_label", ["label", "mentions"]), ("by_turn", ["turn", "rows"]))
+    )
+    return f"{format_table(table)}\n{''.join(parts)}{note}"
 
 
-def _by_label(columns: Mapping[str, Scores]) -> str:
-    """Each label's headline in the first two columns, and the rest in the last of those. The JSON has them all."""
-    shown = {name: scores.by_label for name, scores in list(columns.items())[:2] if scores.by_label}
+def _by_part(heading: list[str], columns: Mapping[str, Mapping[Any, LabelScores]]) -> str:
+    """Each label's or turn's headline in each column, and the rest in the last. The JSON has them all."""
+    shown = {name: parts for name, parts in columns.items() if parts}
     if not shown:
         return ""
     *others, last = shown
     headline, *rest = next(iter(shown[last].values())).metrics
     cells = [*((name, headline) for name in (*others, last)), *((last, name) for name in rest if name in _SHOWN)]
     mentions = {label: own.mentions for scores in shown.values() for label, own in scores.items()}
-    table: list[list[object]] = [["label", "mentions", *(metric for _, metric in cells)]]
+    table: list[list[object]] = [[*heading, *(metric for _, metric in cells)]]
     if others:
         table.append(["", "", *(name for name, _ in cells)])
     for label in sorted(mentions, key=lambda label: (-mentions[label], label)):
@@ -86,8 +96,19 @@ def _by_label(columns: Mapping[str, Scores]) -> str:
 class Scoreboard:
     """The scorers for some parts of a prediction, acting as one."""
 
-    def __init__(self, parts: Iterable[str]) -> None:
+    def __init__(self, parts: Iterable[str], *, normalise: bool = False) -> None:
         self._scorers: dict[str, Scorer] = {part: registry.find("scorer", part)() for part in parts}
+        normalising: list[Any] = [own for own in self._scorers.values() if normalise and hasattr(own, "normalisation")]
+        if normalise and not normalising:
+            raise SettingsError(f"The scores of {' and '.join(self._scorers)} have no normalisation to turn on.")
+        for scorer in normalising:
+            scorer.normalise = True
+        self.normalisation = " ".join(scorer.normalisation for scorer in normalising) or None
+
+    def checked(self, rows: Iterable[Row]) -> Iterable[Row]:
+        for scorer in self._scorers.values():
+            rows = getattr(scorer, "checked", iter)(rows)
+        return rows
 
     @property
     def headlines(self) -> list[str]:
@@ -107,15 +128,20 @@ class Scoreboard:
         return scores
 
     def summarise(self, tally: Tally, resamples: int = RESAMPLES, unpredicted: int = 0) -> Scores:
-        return Scores.of(tally, tally.estimate(self.scores, resamples), unpredicted)
+        return Scores.of(
+            tally, tally.estimate(self.scores, resamples), unpredicted=unpredicted, normalisation=self.normalisation
+        )
 
 
 class _Predicted(msgspec.Struct):
     prediction: Record | None = None
 
 
-def score(source: Source) -> Scores:
-    """Score each row's `prediction` against its labels. A row with no prediction counts as wrong."""
+def score(source: Source, *, normalise: bool = False) -> Scores:
+    """Score each row's `prediction` against its labels. A row with no prediction counts as wrong.
+
+    With `normalise`, state values are compared in lower case and with one to nine as digits.
+    """
     rows = read_rows(source)
     known = registry.offers("scorer")
     leading: list[Row] = []
@@ -129,8 +155,8 @@ def score(source: Source) -> Scores:
         cause = f'no row has a "prediction" that holds {" or ".join(known)}.'
         raise leading[0].error(cause, "Run `arnlu predict` first, or use `arnlu evaluate`.")
 
-    board, tally, unpredicted = Scoreboard(parts), Tally(), 0
-    for row in chain(leading, rows):
+    board, tally, unpredicted = Scoreboard(parts, normalise=normalise), Tally(), 0
+    for row in board.checked(chain(leading, rows)):
         prediction = row.parse(_Predicted).prediction
         unpredicted += not prediction or any(prediction.get(part) is None for part in parts)
         tally.add(row.group(), board.count(row, prediction))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from arnlu import _core
 from arnlu.alignment.pairs import checked_pair
 from arnlu.alignment.words import align_words
-from arnlu.simulation.profile import DELETED, OUTCOMES, PADDED, REPLACED, RIGHT, START, Habit, Profile
 from arnlu.records import Row, in_chunks
+from arnlu.simulation.profile import DELETED, OUTCOMES, PADDED, REPLACED, RIGHT, START, Habit, Profile
 
 _RARE = 2  # words seen this often or less stand for those that were never seen
 _PRIOR_WORDS = 2.0
@@ -116,7 +116,7 @@ def _estimate(counts: _Counts) -> Profile:
 def _context_odds(seen: NDArray[np.float64], word_odds: NDArray[np.float64]) -> NDArray[np.float64]:
     """What the context adds to the words' own odds: fitted, since hard words in a row would pass for a burst."""
     met, observed = seen.sum(-1).reshape(len(seen), -1), seen.sum(0).reshape(-1, len(OUTCOMES))
-    odds = np.ones_like(observed)
+    odds: NDArray[np.float64] = np.ones_like(observed)
     for _ in range(30):
         expected = odds * ((met / (word_odds @ odds.T)).T @ word_odds)
         odds *= (observed + 0.1) / (expected + 0.1)

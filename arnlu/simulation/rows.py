@@ -11,10 +11,10 @@ from arnlu.alignment.pairs import Entity, check_length, check_offsets
 from arnlu.audio.segments import rows_output
 from arnlu.errors import InputError, SettingsError
 from arnlu.files import FilePath
+from arnlu.records import Record, Row, Source, line_with, read_rows, source_name, with_fields
 from arnlu.simulation.learning import learn_profile
 from arnlu.simulation.profile import Profile
 from arnlu.simulation.simulator import Run, Simulator
-from arnlu.records import Record, Row, Source, line_with, read_rows, source_name, with_fields
 
 DEFAULT_WER = 0.2
 _BATCH_CHARACTERS = 200_000

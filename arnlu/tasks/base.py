@@ -1,20 +1,34 @@
 """What the training loop, the model folder and the evaluation need from a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 from torch import Tensor, nn
 
+from arnlu.errors import SettingsError
 from arnlu.protocols import Encoder
-from arnlu.records import Record, Row
+from arnlu.records import Record, Row, in_chunks
 
+T = TypeVar("T")
 Table = nn.Embedding | nn.EmbeddingBag
 Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+
+
+def read_setting_file(path: Path, shape: type[T], contents: str, example: str) -> T:
+    """A file that a setting names: JSON if its name says so, else TOML."""
+    decode = msgspec.json.decode if path.suffix.lower() == ".json" else msgspec.toml.decode
+    try:
+        return decode(path.read_text(encoding="utf-8-sig"), type=shape)
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, msgspec.DecodeError) as error:
+        raise SettingsError(f"{path} does not hold {contents}: {error}.\n{example}") from None
 
 
 class Example(NamedTuple):
@@ -38,6 +52,8 @@ class Task(nn.Module, ABC):
     """Multiplies the encoder's automatic learning rate."""
     file_settings: ClassVar[tuple[str, ...]] = ()
     """The settings that name a file. In a config file, they are relative to it."""
+    sequential: ClassVar[bool] = False
+    """Whether a row's prediction depends on its dialogue's earlier rows. `predict` is then given all rows at once."""
 
     def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
         super().__init__()
@@ -68,6 +84,15 @@ class Task(nn.Module, ABC):
     def describe(cls, examples: Sequence[Example], settings: Any) -> Record:
         """The schema: JSON from which `__init__` can size the model, such as the list of labels."""
 
+    @classmethod
+    def chunks(cls, rows: Iterable[Row]) -> Iterator[list[Row]]:
+        """The rows as `predict` takes them."""
+        return filter(None, [list(rows)]) if cls.sequential else in_chunks(rows)
+
+    def adjust(self, key: str, value: Any) -> None:
+        """Change a setting of a trained model, if it is one that only prediction reads."""
+        raise SettingsError(f'The setting "{key}" cannot be changed in this model.\nTrain with it instead.')
+
     def knows(self, label: str) -> bool:
         """Whether the model can predict this label."""
         return True
@@ -93,3 +118,7 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         """A prediction for each row, made without reading its labels. Called in eval mode."""
+
+    def predict_labelled(self, rows: Sequence[Row]) -> list[Record]:
+        """For `evaluate`: the predictions, with any further keys that the scorer knows and that labels may help."""
+        return self.predict(rows)

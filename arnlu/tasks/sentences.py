@@ -1,10 +1,14 @@
-"""One vector a sentence, from any encoder."""
+"""Text as any task hands it to an encoder: sentence vectors, batches, and labels as words."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from torch import Tensor
 
 from arnlu.protocols import Encoder
+
+T = TypeVar("T")
 
 _BATCH_CHARACTERS = 6000
 
@@ -21,12 +25,22 @@ def sentence_vectors(encoder: Encoder, texts: Sequence[str]) -> Tensor:
 
 def inference_batches(texts: Iterable[str]) -> Iterator[list[str]]:
     """Each distinct text once, in batches of like length and bounded size."""
-    batch: list[str] = []
-    for text in sorted(dict.fromkeys(texts), key=len):
-        # Ten more for the special tokens that even an empty text has.
-        if batch and (len(batch) + 1) * (len(text) + 10) > _BATCH_CHARACTERS:
+    # Ten more for the special tokens that even an empty text has.
+    return bounded_batches(dict.fromkeys(texts), lambda text: len(text) + 10, _BATCH_CHARACTERS)
+
+
+def bounded_batches(items: Iterable[T], size: Callable[[T], float], limit: float) -> Iterator[list[T]]:
+    """Batches of like size that, padded, come to at most `limit`. A larger item is a batch by itself."""
+    batch: list[T] = []
+    for item in sorted(items, key=size):
+        if batch and (len(batch) + 1) * size(item) > limit:
             yield batch
             batch = []
-        batch.append(text)
+        batch.append(item)
     if batch:
         yield batch
+
+
+def label_in_words(label: str) -> str:
+    """WORK_OF_ART is "work of art", and timeRange "time range"."""
+    return re.sub(r"[\s_.-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip().lower() or label

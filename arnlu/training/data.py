@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from arnlu.asr.transcribe import Transcription
 from arnlu.errors import InputError
 from arnlu.records import Row, Source, no_rows, read_rows, with_fields
 from arnlu.simulation.learning import learn_profile
@@ -12,7 +13,7 @@ from arnlu.simulation.profile import Profile
 from arnlu.simulation.rows import read_profile, simulated_fields
 from arnlu.simulation.simulator import Run, Simulator
 from arnlu.tasks.base import Example
-from arnlu.training.plan import hold_out
+from arnlu.training.plan import hold_out, sample_groups
 from arnlu.training.settings import Recipe
 
 _FEWEST_PAIRS = 1000  # fewer teach less about a recogniser than the general profile knows
@@ -27,24 +28,30 @@ def _lacks_asr(row: Row) -> bool:
 class Data:
     """`train` and `dev` hold the examples of the rows as they were given."""
 
-    def __init__(self, train: Source, dev: Source | None, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, train: Source, dev: Source | None, recipe: Recipe, cascade: Transcription | None) -> None:
+        self._recipe, self._cascade = recipe, cascade
+        most_dev = recipe.loop.dev_rows
         rows, examples = self._read(train)
         if dev is not None:
             self.dev_rows, self.dev = self._read(dev)
-            for row in self.dev_rows:  # scoring reads it, and should not be the first to, an epoch from now
-                row.group()
+            groups = [row.group() for row in self.dev_rows]
+            if most_dev and len(groups) > most_dev:
+                kept = sample_groups(groups, most_dev, recipe.loop.seed)
+                log.info(f"{len(kept):,} of the {len(groups):,} dev rows choose the epoch; dev_rows sets how many.")
+                self.dev_rows, self.dev = [self.dev_rows[i] for i in kept], [self.dev[i] for i in kept]
         else:
-            groups, labels = [row.group() for row in rows], [example.labels for example in examples]
-            held = hold_out(groups, labels, recipe.loop.dev_share, recipe.loop.seed)
+            groups = [row.group() for row in rows]
+            share = min(recipe.loop.dev_share, (most_dev or len(rows)) / len(rows))
+            held = hold_out(groups, [example.labels for example in examples], share, recipe.loop.seed)
             if not held:
                 log.info("There is no dev set, so every row trains and the last epoch is kept.")
             self.dev_rows, self.dev = [rows[index] for index in sorted(held)], [examples[i] for i in sorted(held)]
-            rows, examples = ([each for i, each in enumerate(whole) if i not in held] for whole in (rows, examples))
+            kept = [index for index in range(len(rows)) if index not in held]
+            rows, examples = [rows[index] for index in kept], [examples[index] for index in kept]
         self._rows = rows
         self.train = self._in_pieces(examples)
         self._simulator = self._make_simulator()
-        self.dev_rows = self._with_asr(self.dev_rows, 2)
+        self.dev_rows = list(self._with_asr(self.dev_rows, 2))
 
     def epoch(self, number: int) -> list[Example]:
         """A function of the seed and `number` alone."""
@@ -69,6 +76,8 @@ class Data:
 
     def _read(self, source: Source) -> tuple[list[Row], list[Example]]:
         rows = [row._replace(line=b"") for row in read_rows(source)]
+        if self._cascade:
+            rows = [row for row, _ in self._cascade.of_recorded(rows, replace=True)]
         if not rows:
             raise no_rows(source)
         return rows, self._recipe.task_class.examples(rows, self._recipe.task)

@@ -25,6 +25,7 @@ class RunFolder:
         self.path = path
         self._work = path / _WORK
         self.checkpoint = self._work / "checkpoint.safetensors"
+        self.transcripts = Path(f"{path.resolve()}.unfinished")  # made before the folder is, so kept beside it
         if path.exists() and not path.is_dir():
             raise ModelError(f"{path} is a file.\nGive --out a new or empty folder.")
         if self.finished:
@@ -79,3 +80,4 @@ class RunFolder:
         except (OSError, SafetensorError) as error:
             raise ModelError(f"Cannot write to {self.path}: {first_line(error)}") from error
         shutil.rmtree(self._work)
+        self.transcripts.unlink(missing_ok=True)

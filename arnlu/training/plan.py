@@ -47,6 +47,17 @@ def hold_out(groups: Sequence[Hashable], labels: Sequence[Sequence[str]], share:
     return held if len(held) >= _FEWEST_DEV_ROWS else set()
 
 
+def sample_groups(groups: Sequence[Hashable], most: int, seed: int) -> list[int]:
+    """Whole groups, drawn until they hold `most` rows."""
+    sizes = Counter(groups)
+    names, chosen = list(sizes), set()
+    for choice in np.random.default_rng(seed).permutation(len(names)):
+        if most > 0:
+            chosen.add(names[choice])
+            most -= sizes[names[choice]]
+    return [index for index, group in enumerate(groups) if group in chosen]
+
+
 def default_epochs(rows: int, batch_size: int) -> int:
     """Four, or as many more as a small set needs to get a few hundred steps."""
     steps = -(-rows // batch_size)

@@ -4,7 +4,8 @@ import hashlib
 import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ import msgspec
 import torch
 
 from arnlu import __version__, registry
+from arnlu.asr.journal import open_journal
+from arnlu.asr.recogniser import Recogniser
+from arnlu.asr.transcribe import Transcription
 from arnlu.errors import SettingsError
 from arnlu.files import FilePath
 from arnlu.hardware import default_device, has_fast_bf16
@@ -39,6 +43,7 @@ def train(
     task: str | None = None,
     encoder: str | None = None,
     method: str | None = None,
+    asr: str | None = None,
     epochs: int | None = None,
     minutes: float | None = None,
     seed: int | None = None,
@@ -52,10 +57,10 @@ def train(
 
     Named arguments override `settings`, which override the TOML file `config`, which overrides the method's preset.
     With no `dev`, some groups of `train` are held out to choose the best epoch. `minutes` counts from the call, or
-    from `started`, a reading of `time.monotonic()`.
+    from `started`, a reading of `time.monotonic()`. With `asr`, rows that have audio are transcribed first.
     """
     started = time.monotonic() if started is None else started
-    named = {"train": train, "dev": dev, "out": out, "task": task, "encoder": encoder, "method": method}
+    named = {"train": train, "dev": dev, "out": out, "task": task, "encoder": encoder, "method": method, "asr": asr}
     named |= {"epochs": epochs, "minutes": minutes, "seed": seed}  # type: ignore[dict-item]
     choices = {**(settings or {}), **{name: value for name, value in named.items() if value is not None}}
     choices = _config_choices(config, choices.get("task")) | choices
@@ -70,13 +75,15 @@ def train(
     encoder_name, encoder_source = registry.split_spec(recipe.loop.encoder)
     encoder_class = registry.find("encoder", encoder_name)
     folder = RunFolder(folder_path, resume=resume)
-    data = Data(*sources, recipe)
+    with _cascade(recipe.loop.asr, folder, progress) as cascade:
+        data = Data(*sources, recipe, cascade)
     schema = recipe.task_class.describe(data.train, recipe.task)
     device = default_device()
     identity = _identity(recipe, data, schema, device)
     folder.check_same_run(identity)
     if folder.finished:
         log.info(f"The run in {folder.path} has already finished.")
+        folder.transcripts.unlink(missing_ok=True)
         return load(folder.path)
 
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
@@ -110,11 +117,22 @@ def train(
                 task_settings=msgspec.to_builtins(recipe.task),
                 schema=schema,
                 training=account,
+                asr=settled.asr,
             )
             model = Model(network, manifest)
             save(model, folder.path)
     log.info(f"Wrote the model of epoch {account['kept_epoch']} to {folder.path}.")
     return model
+
+
+@contextmanager
+def _cascade(spec: str | None, folder: RunFolder, progress: bool) -> Iterator[Transcription | None]:
+    if spec is None:
+        yield None
+        return
+    recogniser = Recogniser(spec)
+    with open_journal(folder.transcripts, spec) as journal:
+        yield Transcription(recogniser, journal, progress=progress)
 
 
 def _config_choices(config: FilePath | None, task: object) -> Record:

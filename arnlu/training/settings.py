@@ -36,7 +36,9 @@ class LoopSettings(msgspec.Struct, frozen=True):
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     dev_share: Share = 0.1
     checkpoint_seconds: NonNegative | None = None
-    noise: Fraction = 0.25
+    dev_rows: Count | None = None
+    asr: str | None = None
+    noise: Fraction = 0.2
     noise_from: str | None = None
     restyle: Fraction = 0.1
 

@@ -90,7 +90,8 @@ std::u32string numeral_in_words(const Words& words, int word) {
   if (!sign && rest.size() == 1 && rest[0].letter == '%') sign = '%', rest = {};
   if (!rest.empty()) return {};
   std::string spoken;
-  for (const auto [term, ordinal] : english::read_numeral(numeral, {})) (spoken += english::spell(term, ordinal)) += ' ';
+  for (const auto [term, ordinal] : english::read_numeral(numeral, {}))
+    (spoken += english::spell(term, ordinal)) += ' ';
   spoken += english::spell_sign(sign);
   return {spoken.begin(), spoken.end() - (spoken.back() == ' ')};
 }

@@ -122,7 +122,8 @@ void Garbler::write_gap(int last_written, int word) {
     if (word == 0) rewriter_->copy({0, words[0].begin});
     return;
   }
-  const Range first{words[last_written].end, words[last_written + 1].begin}, last{words[word - 1].end, words[word].begin};
+  const Range first{words[last_written].end, words[last_written + 1].begin},
+      last{words[word - 1].end, words[word].begin};
   const auto worth = [&](Range gap) {
     bool has_space = false;
     for (int at = gap.begin; at < gap.end; ++at) has_space |= kind_of(words.text()[at]) == Kind::kSpace;

@@ -27,7 +27,9 @@ void add_arpabet(std::string_view name, Phones& out) {
     return phones;
   }();
   // clang-format on
-  const auto letter = [&](std::size_t at) { return at < name.size() && name[at] - 'A' + 0u < 26 ? name[at] - 'A' : 26; };
+  const auto letter = [&](std::size_t at) {
+    return at < name.size() && name[at] - 'A' + 0u < 26 ? name[at] - 'A' : 26;
+  };
   if (letter(0) < 26) out += table[letter(0) * 27 + letter(1)];
 }
 
@@ -114,7 +116,8 @@ Lexicon::Lexicon(std::string dictionary, const std::vector<std::pair<std::u32str
       }
       node = nodes_[node].children[phone];
     }
-    entries_.push_back({word, words.key(0), -kRarityScale * static_cast<float>(std::log(frequency)), nodes_[node].entry});
+    entries_.push_back(
+        {word, words.key(0), -kRarityScale * static_cast<float>(std::log(frequency)), nodes_[node].entry});
     nodes_[node].entry = static_cast<int>(entries_.size()) - 1;
   }
 }
@@ -190,7 +193,8 @@ Choices Lexicon::merged(const Words& words, int word) const {
   const Search search(*this, both, 0, 1);
   for (const Match& match : search.ending_at.back()) {
     const Entry& entry = entries_[match.entry];
-    if (entry.key != words.key(word) && entry.key != words.key(word + 1)) choices.add(entry.word, std::exp(-match.cost));
+    if (entry.key != words.key(word) && entry.key != words.key(word + 1))
+      choices.add(entry.word, std::exp(-match.cost));
   }
   return choices;
 }

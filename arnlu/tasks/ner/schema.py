@@ -1,17 +1,16 @@
 """What an entity model takes from its training data: the types, the widest span, and whether entities nest."""
 
 import logging
-import re
 from collections.abc import Sequence
 from pathlib import Path
-
-import msgspec
 
 from arnlu.alignment.mentions import word_spans
 from arnlu.errors import InputError, SettingsError, unknown_name
 from arnlu.records import Record
+from arnlu.tasks.base import read_setting_file
 from arnlu.tasks.ner.examples import Pair, Stream, widths
 from arnlu.tasks.ner.settings import NerSettings
+from arnlu.tasks.sentences import label_in_words
 
 _USUAL_WIDTH = 30
 _NESTED_SHARE = 0.005  # fewer overlaps than this are taken for slips in labelling
@@ -58,27 +57,10 @@ def _inside_words(stream: Stream) -> int:
 
 
 def _descriptions(types: Sequence[str], path: str | None) -> list[str]:
-    given = _read_descriptions(Path(path)) if path else {}
+    example = 'Write lines like PERSON = "the name of a person" in UTF-8, or a JSON object in a .json file.'
+    given = read_setting_file(Path(path), dict[str, str], "descriptions", example) if path else {}
     if given and not given.keys() & types:
         raise SettingsError(f"{path}: {unknown_name('entity type', next(iter(given)), types)}")
     if unused := sorted(given.keys() - types):
         log.info(f"{path} describes types that no training row has: {', '.join(unused)}.")
     return [given.get(label) or label_in_words(label) for label in types]
-
-
-def label_in_words(label: str) -> str:
-    """WORK_OF_ART is "work of art", and timeRange "time range"."""
-    return re.sub(r"[\s_.-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip().lower() or label
-
-
-def _read_descriptions(path: Path) -> dict[str, str]:
-    decode = msgspec.json.decode if path.suffix.lower() == ".json" else msgspec.toml.decode
-    try:
-        return decode(path.read_text(encoding="utf-8-sig"), type=dict[str, str])
-    except OSError as error:
-        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, msgspec.DecodeError) as error:
-        raise SettingsError(
-            f'{path} does not hold descriptions: {error}.\nWrite lines like PERSON = "the name of a person" in UTF-8, '
-            "or a JSON object in a .json file."
-        ) from None

@@ -31,7 +31,7 @@ class Piper:
         except Exception as error:  # the hub client and ONNX Runtime share no base class
             cause = str(error).strip().partition("\n")[0]
             raise ArnluError(
-                f'Cannot load the Piper voice "{name}": {cause}\nGive a name such as en_US-john-medium, or an .onnx file.'
+                f'Cannot load the Piper voice "{name}": {cause}\nGive a name like en_US-john-medium, or an .onnx file.'
             ) from error
         self.sample_rate: int = self._voice.config.sample_rate
 

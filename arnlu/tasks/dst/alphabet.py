@@ -1,0 +1,55 @@
+"""Any text in characters that the model has, and the way back to what was written.
+
+The model reads and writes lower case. An accented letter that it lacks loses its accent; any other character that it
+lacks, or that the state's own syntax uses, is percent-encoded.
+"""
+
+import unicodedata
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+
+from arnlu.protocols import Writer
+
+_RESERVED = ";=%<"  # "<" starts the names of special tokens
+
+
+class Alphabet(dict[int, str]):
+    """A table for `str.translate`, filled as characters are met."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+
+    def __missing__(self, code: int) -> str:
+        lower = chr(code).lower()
+        bare = "".join(part for part in unicodedata.normalize("NFKD", lower) if not unicodedata.combining(part))
+        if lower.isspace():
+            form = " "
+        elif (known := next((each for each in (lower, bare) if each and self._survives(each)), None)) is not None:
+            form = known
+        else:
+            form = "".join(f"%{byte:02x}" for byte in lower.encode(errors="replace"))
+        return self.setdefault(code, form)
+
+    def _survives(self, text: str) -> bool:
+        if any(char in _RESERVED or char.isspace() for char in text):
+            return False
+        return self._writer.text_of(self._writer.word_ids([f" a{text}"])[0]).strip() == f"a{text}"
+
+    def plain(self, text: str) -> str:
+        return " ".join(text.translate(self).split())
+
+    def ids(self, text: str) -> list[int]:
+        return [
+            each
+            for word in self._writer.word_ids([f" {word}" for word in text.translate(self).split()])
+            for each in word
+        ]
+
+    def as_written(self, plain: str, text: str) -> str | None:
+        """The part of `text` that reads as `plain`."""
+        text = " ".join(text.split())
+        if (start := text.translate(self).find(plain)) < 0:
+            return None
+        ends = list(accumulate(len(self[ord(char)]) for char in text))
+        part = text[bisect_right(ends, start) : bisect_left(ends, start + len(plain)) + 1]
+        return part if self.plain(part) == plain else None

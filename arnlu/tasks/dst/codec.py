@@ -1,0 +1,106 @@
+"""States and turns as tokens, and tokens as states.
+
+A state is a run of entries, each a slot's marker and then its value. A marker is either spelled, as in
+`; hotel area =`, or is one token of the slot's own, numbered after the model's vocabulary.
+"""
+
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from arnlu.dialogues import DONT_CARE, State, is_unset
+from arnlu.protocols import Writer
+from arnlu.records import Record
+from arnlu.tasks.dst.alphabet import Alphabet
+from arnlu.tasks.dst.settings import DstSettings
+from arnlu.tasks.sentences import label_in_words
+
+Tokens = tuple[int, ...]
+Entries = list[tuple[str, list[int]]]  # slots, each with its value's tokens
+
+_DELETED = "none"
+_ALWAYS = f"{_DELETED} {DONT_CARE} " + " ".join(f"{number} a{number} {number:02} :{number:02}" for number in range(100))
+
+
+class Exchange(NamedTuple):
+    """What the model reads of a turn besides the state."""
+
+    earlier: tuple[str, ...]  # utterances before the agent's, the user's last
+    agent: str
+    user: str
+
+    @property
+    def said(self) -> str:
+        return "\n".join((self.user, self.agent, *self.earlier[::-1]))
+
+
+class Codec:
+    def __init__(self, writer: Writer, settings: DstSettings, schema: Record) -> None:
+        self._writer, self._writes_changes = writer, settings.output == "changes"
+        self.alphabet = alphabet = Alphabet(writer)
+        self.values: dict[str, list[str]] = schema["slots"]  # the commonest first
+        self.names = {slot: tuple(alphabet.ids(label_in_words(slot)) or alphabet.ids("slot")) for slot in self.values}
+        self.markers = self._markers(settings.slot_tokens)
+        self._speakers = [tuple(alphabet.ids(name)) for name in ("user:", "agent:")]
+        self._spellings: dict[tuple[str, str], list[str]] = {}
+        for slot, own in self.values.items():
+            for value in own:
+                self._spellings.setdefault((slot, alphabet.plain(value)), []).append(value)
+        self._is_lower = {slot: all(value == value.lower() for value in own) for slot, own in self.values.items()}
+        known = [list(map(alphabet.ids, own)) for own in self.values.values()]
+        longest = [max(map(len, own)) for own in known]
+        self.longest_value, self.longest_state = max(longest), sum(longest)
+        self.value_tokens = sorted(
+            {*alphabet.ids(_ALWAYS), *(token for own in known for each in own for token in each)}
+        )
+        """With those of a turn's own input, all that a value may hold."""
+
+    def _markers(self, slot_tokens: bool) -> dict[str, Tokens]:
+        if slot_tokens:
+            return {slot: (self._writer.vocabulary_size + index,) for index, slot in enumerate(self.names)}
+        opening, closing = (self._writer.word_ids([f" a{sign}"])[0][-1] for sign in ";=")
+        slots: dict[Tokens, str] = {}
+        for index, (slot, name) in enumerate(self.names.items()):
+            while (marker := (opening, *name, closing)) in slots:  # "Day" and "day" read alike
+                name = (*name, *self.alphabet.ids(str(index)))
+            slots[marker] = slot
+        return {slot: marker for marker, slot in slots.items()}
+
+    def entries(self, state: State) -> list[int]:
+        """In the slots' own order. A slot that the model was not trained on has no marker, and is left out."""
+        slots = (slot for slot in self.markers if slot in state)
+        return [token for slot in slots for token in (*self.markers[slot], *self.alphabet.ids(state[slot]))]
+
+    def source(self, before: State, exchange: Exchange) -> Tokens:
+        """Nothing is cut: T5's positions are relative, so it reads any length."""
+        tokens = self.entries(before)
+        utterances = (*exchange.earlier, exchange.agent, exchange.user)
+        for back, text in zip(range(len(utterances) - 1, -1, -1), utterances, strict=True):
+            if text or not back:
+                tokens += (*self._speakers[back % 2], *self.alphabet.ids(text))
+        return (*tokens, self._writer.end_token)
+
+    def target(self, before: State, after: State) -> Tokens:
+        if self._writes_changes:
+            changed = {slot: value for slot, value in after.items() if before.get(slot) != value}
+            after = dict.fromkeys(before.keys() - after.keys(), _DELETED) | changed
+        return (*self.entries(after), self._writer.end_token)
+
+    def state(self, before: State, entries: Entries, said: str) -> State:
+        state = dict(before) if self._writes_changes else {}
+        for slot, tokens in entries:
+            plain = " ".join(self._writer.text_of(tokens).split())
+            if is_unset(plain):
+                state.pop(slot, None)
+            else:
+                state[slot] = self._spelled(slot, plain, before, said)
+        return state
+
+    def _spelled(self, slot: str, plain: str, before: State, said: str) -> str:
+        """A value as the training labels spell it; failing that, as it was said, or as the state has it."""
+        known = self._spellings.get((slot, plain), [])
+        heard = self.alphabet.as_written(plain, said)
+        if known:
+            return next((value for value in known if heard and value.lower() == heard.lower()), known[0])
+        if heard is None:
+            heard = next((value for value in before.values() if self.alphabet.plain(value) == plain), unquote(plain))
+        return heard.lower() if self._is_lower[slot] else heard

@@ -1,0 +1,46 @@
+"""Which token may come next, so that whatever is written is a state: known slots, each once, each with a value."""
+
+from collections.abc import Mapping
+
+from arnlu.tasks.dst.codec import Entries, Tokens
+
+
+class Draft:
+    """One state as it is being written."""
+
+    def __init__(self, markers: Mapping[str, Tokens], end_token: int, longest_value: int, longest_state: int) -> None:
+        self._unused, self._end_token = dict(markers), end_token
+        self._longest_value, self._room = longest_value, longest_state
+        self._marker: Tokens = ()  # as much as has been written of one
+        self.entries: Entries = []
+        self.is_done = False
+
+    @property
+    def takes_value(self) -> bool:
+        """Whether a token of a value may come next."""
+        if self._marker or not self.entries:
+            return False
+        written = len(self.entries[-1][1])
+        return not written or (written < self._longest_value and self._room > 0)
+
+    def marks(self) -> list[int]:
+        """The other tokens that may."""
+        if not self._marker and self.entries and not self.entries[-1][1]:
+            return []
+        depth = len(self._marker)
+        if not depth and self._room <= 0:
+            return [self._end_token]
+        options = [marker[depth] for marker in self._unused.values() if marker[:depth] == self._marker]
+        return options if depth else [self._end_token, *options]
+
+    def add_value(self, token: int) -> None:
+        self.entries[-1][1].append(token)
+        self._room -= 1
+
+    def add_mark(self, token: int) -> None:
+        self.is_done = token == self._end_token
+        self._marker += (token,)
+        if slots := [slot for slot, marker in self._unused.items() if marker == self._marker]:
+            del self._unused[slots[0]]
+            self.entries.append((slots[0], []))
+            self._marker = ()

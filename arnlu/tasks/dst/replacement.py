@@ -1,0 +1,116 @@
+"""Swaps names and times consistently through a dialogue, so that the tracker learns to copy and not to recall."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from random import Random
+
+from arnlu.dialogues import CLOCK_TIME, DONT_CARE, State, count_values, in_dialogues, slot_kinds, state_of
+from arnlu.records import Row, with_fields
+from arnlu.tasks.dst.values import read_values
+
+_TEXTS = "agent", "text", "asr"
+_COPIED_SHARE = 0.6  # a slot whose values are said word for word less often than this has a notation of its own
+_INVENTED_SHARE = 0.3
+
+
+def mentions(text: str, value: str) -> bool:
+    """Whether lower-cased `text` has `value` as whole words."""
+    value, at = value.lower(), -1
+    while (at := text.find(value, at + 1)) >= 0:
+        if not (text[at - 1 : at].isalnum() or text[at + len(value) : at + len(value) + 1].isalnum()):
+            return True
+    return False
+
+
+class _Dialogue:
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows, self.states = rows, list(map(state_of, rows))
+        self._texts = [
+            {name: text.lower() for name in _TEXTS if (text := row.fields.get(name)) is not None} for row in rows
+        ]
+        self.slots: dict[str, list[str]] = {}  # of each value
+        self._first_turn: dict[str, int] = {}
+        for turn, state in enumerate(self.states):
+            for slot, value in state.items():
+                if value != DONT_CARE and slot not in self.slots.setdefault(value, []):
+                    self.slots[value].append(slot)
+                    self._first_turn.setdefault(value, turn)
+
+    def is_said(self, value: str) -> bool:
+        turns = self._texts[: self._first_turn[value] + 1]
+        return any(mentions(text, value) for turn in turns[::-1] for text in turn.values())
+
+    def is_misheard(self, value: str) -> bool:
+        """If so, the recogniser's words would still point at the old value."""
+        pairs = ((turn["text"], turn["asr"]) for turn in self._texts if "text" in turn and "asr" in turn)
+        return any(mentions(said, value) and not mentions(heard, value) for said, heard in pairs)
+
+    def rewritten(self, swaps: Mapping[str, str]) -> Iterator[Row]:
+        # Values that stay are matched too, the longest first, so "cambridge" is left alone in "cambridge lodge".
+        lowered = {value.lower(): new for value, new in swaps.items()}
+        known = sorted(self.slots, key=len, reverse=True)
+        pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, known))})(?![^\W_])", re.IGNORECASE)
+        for row, state in zip(self.rows, self.states, strict=True):
+            texts = {
+                name: pattern.sub(lambda found: lowered.get(found[0].lower(), found[0]), text)
+                for name in _TEXTS
+                if (text := row.fields.get(name))
+            }
+            new: State = {slot: lowered.get(value.lower(), value) for slot, value in state.items()}
+            yield row._replace(fields=with_fields(row.fields, {**texts, "state": new, "entities": None}))
+
+
+def replaced(rows: Sequence[Row], share: float, path: str | None, random: Random) -> list[Row]:
+    """The rows with about `share` of their open values and times swapped. `path` holds the user's lists, if any."""
+    places = in_dialogues(rows)
+    dialogues = [_Dialogue([rows[place] for place in own]) for own in places]
+    values = count_values(state for dialogue in dialogues for state in dialogue.states)
+    listed = read_values(path, values) if path else {}
+    kinds = slot_kinds(values)
+    said = [{value for value in dialogue.slots if dialogue.is_said(value)} for dialogue in dialogues]
+    met = Counter(
+        (slot, value in own)
+        for dialogue, own in zip(dialogues, said, strict=True)
+        for value, slots in dialogue.slots.items()
+        for slot in slots
+    )
+    pools = {
+        slot: sorted(value for value in own if value != DONT_CARE)
+        for slot, own in values.items()
+        if kinds[slot] != "categorical" and met[slot, True] >= _COPIED_SHARE * (met[slot, True] + met[slot, False])
+    }
+    words = sorted({word for slot, own in pools.items() for value in own for word in value.split() if word.isalpha()})
+
+    def draw(value: str, slots: Sequence[str], twelve_hour: bool) -> str:
+        if own := next((listed[slot] for slot in slots if slot in listed), None):
+            return random.choice(own)
+        if CLOCK_TIME.fullmatch(value):
+            return _clock_time(random, twelve_hour)
+        if words and random.random() < _INVENTED_SHARE:
+            return " ".join(_spliced(random, words) if word.isalpha() else word for word in value.split())
+        return random.choice(pools[slots[0]])
+
+    result = list(rows)
+    for own, dialogue, copied in zip(places, dialogues, said, strict=True):
+        twelve_hour, swaps = random.random() < 0.5, dict[str, str]()
+        for value, slots in dialogue.slots.items():
+            is_open = all(slot in pools or slot in listed for slot in slots)
+            if is_open and value in copied and random.random() < share and not dialogue.is_misheard(value):
+                new = draw(value, slots, twelve_hour)
+                if new not in dialogue.slots and new not in swaps.values():
+                    swaps[value] = new
+        for place, row in zip(own, dialogue.rewritten(swaps), strict=True) if swaps else ():
+            result[place] = row
+    return result
+
+
+def _clock_time(random: Random, twelve_hour: bool) -> str:
+    hour, minute = random.randrange(24), random.choice([random.randrange(60), random.randrange(0, 60, 15)])
+    return f"{hour % 12 or 12}:{minute:02} {'ap'[hour // 12]}m" if twelve_hour else f"{hour:02}:{minute:02}"
+
+
+def _spliced(random: Random, words: Sequence[str]) -> str:
+    """A word that nobody has seen, but that looks like a name: the start of one and the end of another."""
+    first, second = random.choices(words, k=2)
+    return first[: (len(first) + 1) // 2] + second[len(second) // 2 :]

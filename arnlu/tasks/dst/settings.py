@@ -1,0 +1,35 @@
+"""The tracker's settings, and the methods as presets of them."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from arnlu.tasks.base import Fraction, Share, Weight
+
+
+class DstSettings(msgspec.Struct, frozen=True):
+    streams: Literal["gold", "asr", "both", "either"] = "asr"
+    output: Literal["state", "changes"] = "state"
+    slot_tokens: bool = False
+    history: Annotated[int, msgspec.Meta(ge=0, le=20)] = 0
+    replace: Fraction = 0.0
+    values: str | None = None
+    corrupt: Fraction = 0.0
+    kl_weight: Weight = 0.0
+    dropout: Share = 0.0
+    snap: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.kl_weight and self.streams != "both":
+            raise ValueError('kl_weight compares two streams, so it needs streams = "both"')
+        if self.values and not self.replace:
+            raise ValueError("values are drawn only when replace is over 0")
+
+
+_LOOP = {"encoder": "t5", "batch_size": 8, "warmup": 0.05, "dev_rows": 400, "noise": 0.1}
+
+METHODS: dict[str, dict[str, Any]] = {
+    "default": _LOOP | {"streams": "either", "output": "changes", "slot_tokens": True, "replace": 0.7},
+    "paper": _LOOP,
+    "gold": _LOOP | {"streams": "gold"},
+}
