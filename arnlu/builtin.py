@@ -27,7 +27,7 @@ def arnlu_tasks() -> dict[str, str]:
 
 @hookimpl
 def arnlu_asr_backends() -> dict[str, str]:
-    return {"ctc": "arnlu.asr.ctc:Ctc", "whisper": "arnlu.asr.whisper:Whisper"}
+    return {"ctc": "arnlu.backends.ctc:Ctc", "whisper": "arnlu.backends.whisper:Whisper"}
 
 
 @hookimpl

@@ -11,6 +11,7 @@ _FRAMES_A_SECOND = 50
 _PAUSE_FRAMES = 15  # longer than the closure of a stop consonant, which is silent too
 _SILENT_POWER = 1e-8  # -80 dB: about three steps of a 16-bit sample
 _STEADY_RATIO = 2.0  # 3 dB
+_ABOVE_FLOOR, _BELOW_SPEECH = 8.0, 1000.0  # 9 dB and 30 dB
 
 
 def _powers(samples: Samples, frame: int) -> NDArray[np.float32]:
@@ -24,7 +25,21 @@ def is_silent(samples: Samples, rate: int) -> bool:
         return True
     # Differences weigh down rumble, whose power wanders by itself.
     powers = _powers(np.diff(samples), rate // 10)
-    return len(powers) >= 8 and bool(powers.max() < _STEADY_RATIO * powers.min())
+    if len(powers) < 8:
+        return False
+    syllables = np.lib.stride_tricks.sliding_window_view(powers, 4)
+    return bool((syllables.max(1) < _STEADY_RATIO * syllables.min(1)).all())
+
+
+def shorten_pauses(samples: Samples, rate: int) -> Samples:
+    """Without the middles of long pauses: stretches at the clip's noise floor, and far below its speech."""
+    frame = rate // _FRAMES_A_SECOND
+    powers = _powers(samples, frame)
+    if len(powers) <= 2 * _PAUSE_FRAMES:
+        return samples
+    limit = min(_ABOVE_FLOOR * np.quantile(powers, 0.1), powers.max() / _BELOW_SPEECH)
+    is_kept = np.convolve(powers > limit, np.ones(2 * _PAUSE_FRAMES + 1), "same") > 0
+    return samples[np.pad(is_kept.repeat(frame), (0, len(samples) % frame), "edge")] if is_kept.any() else samples
 
 
 def quietest_place(samples: Samples, rate: int, first: int, last: int) -> int:

@@ -4,9 +4,9 @@ from speech.sounds import tones
 from speech.tiny_models import DE, END, NO_TIMESTAMPS, START, TRANSCRIBE, make_ctc, make_whisper
 
 from arnlu import ArnluError, hardware
-from arnlu.asr.beams import Beams, without_loop
-from arnlu.asr.ctc import Ctc
-from arnlu.asr.whisper import Whisper
+from arnlu.backends.beams import Beams, without_loop
+from arnlu.backends.ctc import Ctc
+from arnlu.backends.whisper import Whisper
 
 CLIPS = [tones(text) for text in ("one two three", "seven", "zero five", "six six one four")]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from transformers import AutoModelForCTC
 
+from arnlu.audio.pauses import shorten_pauses
 from arnlu.audio.reading import Samples
 from arnlu.encoders.pretrained import load_features, load_pretrained
 from arnlu.encoders.waveform import frame_states, front_end
@@ -31,6 +32,7 @@ class Ctc:
     @torch.inference_mode()
     def transcribe(self, clips: Sequence[Samples]) -> list[list[str]]:
         base = self._model.base_model
+        clips = [shorten_pauses(clip, self.sample_rate) for clip in clips]  # a pause costs as much as speech does
         states, mask = frame_states(
             base, [front_end(base, clip, normalise=self._features.do_normalize) for clip in clips]
         )

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSpeechSeq2Seq
 
-from arnlu.asr.beams import Beams
+from arnlu.backends.beams import Beams
 from arnlu.asr.recogniser import joined
-from arnlu.asr.whisper_decoder import Decoder
+from arnlu.backends.whisper_decoder import Decoder
 from arnlu.audio.pauses import is_silent, quietest_place
 from arnlu.audio.reading import Samples
 from arnlu.encoders.pretrained import load_features, load_pretrained
