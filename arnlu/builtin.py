@@ -12,12 +12,16 @@ def arnlu_encoders() -> dict[str, str]:
         "minilm": "arnlu.encoders.text:MiniLm",
         "roberta": "arnlu.encoders.text:Roberta",
         "t5": "arnlu.encoders.t5:T5",
+        "wav2vec2": "arnlu.encoders.audio:Wav2Vec2",
+        "wavlm": "arnlu.encoders.audio:WavLm",
+        "whisper": "arnlu.encoders.audio:Whisper",
     }
 
 
 @hookimpl
 def arnlu_tasks() -> dict[str, str]:
     return {
+        "ctc": "arnlu.tasks.ctc:CtcTask",
         "dst": "arnlu.tasks.dst.task:DstTask",
         "intent": "arnlu.tasks.intent.task:IntentTask",
         "joint": "arnlu.tasks.joint:JointTask",
@@ -27,7 +31,7 @@ def arnlu_tasks() -> dict[str, str]:
 
 @hookimpl
 def arnlu_asr_backends() -> dict[str, str]:
-    return {"ctc": "arnlu.backends.ctc:Ctc", "whisper": "arnlu.backends.whisper:Whisper"}
+    return {"ctc": "arnlu.backends.ctc:ctc", "whisper": "arnlu.backends.whisper:Whisper"}
 
 
 @hookimpl
@@ -36,4 +40,5 @@ def arnlu_scorers() -> dict[str, str]:
         "intent": "arnlu.metrics.intent:IntentScorer",
         "entities": "arnlu.metrics.entities:EntityScorer",
         "state": "arnlu.metrics.states:StateScorer",
+        "transcript": "arnlu.metrics.transcripts:TranscriptScorer",
     }

@@ -15,7 +15,8 @@ from arnlu import registry
 from arnlu.asr.recogniser import Recogniser
 from arnlu.asr.transcribe import Transcription
 from arnlu.audio.segments import rows_output
-from arnlu.errors import ModelError, first_line
+from arnlu.encoders.listener import Listener
+from arnlu.errors import ModelError, SettingsError, first_line
 from arnlu.files import FilePath, replacing
 from arnlu.hardware import default_device
 from arnlu.records import Record, Row, Source, line_with, read_rows, with_fields
@@ -34,6 +35,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     task_settings: Record
     schema: Record  # what the task took from its data, such as the labels
     training: Record  # how the model was made; not needed to run it
+    companions: dict[str, str] = {}  # the plugin of each further encoder, by its subfolder
     asr: str | None = None  # the recogniser of a cascade, for rows that have audio and no transcript of it
 
 
@@ -48,6 +50,8 @@ class Model:
         self.task = task.eval()
         self.manifest = manifest
         self._replaces_asr = asr is not None
+        if asr and task.encoder.modality == "audio":
+            raise SettingsError("This model listens for itself, and takes no recogniser.\nLeave out --asr.")
         spec = asr or manifest.asr
         self._recogniser = Recogniser(spec) if spec else None
 
@@ -69,7 +73,8 @@ class Model:
     def heard(self, rows: Iterable[Row]) -> Iterator[tuple[Row, Record]]:
         """The rows as the model reads them, each with the fields that the cascade's recogniser gave it."""
         if self._recogniser is None:
-            return ((row, {}) for row in rows)
+            listens = self.task.encoder.modality == "audio"
+            return ((row._replace(listens=True) if listens else row, {}) for row in rows)
         return Transcription(self._recogniser).of_recorded(rows, replace=self._replaces_asr)
 
     def _predictions(self, source: Source) -> Iterator[tuple[Row, Record]]:
@@ -79,14 +84,21 @@ class Model:
                 yield row, new | {"prediction": prediction}
 
 
-def _head_weights(task: Task) -> dict[str, Tensor]:
-    return {name: weight for name, weight in task.state_dict().items() if not name.startswith("encoder.")}
+def build_encoder(name: str, source: str | None) -> Any:
+    encoder = registry.find("encoder", name)(source)
+    return Listener(encoder) if encoder.modality == "audio" else encoder
+
+
+def _head_weights(task: Task, manifest: Manifest) -> dict[str, Tensor]:
+    elsewhere = {_ENCODER, *manifest.companions}
+    return {name: weight for name, weight in task.state_dict().items() if name.partition(".")[0] not in elsewhere}
 
 
 def save(model: Model, folder: Path) -> None:
-    (folder / _ENCODER).mkdir(exist_ok=True)
-    model.task.encoder.save(folder / _ENCODER)
-    save_file(_head_weights(model.task), folder / _HEAD)
+    for part in (_ENCODER, *model.manifest.companions):
+        (folder / part).mkdir(exist_ok=True)
+        getattr(model.task, part).save(folder / part)
+    save_file(_head_weights(model.task, model.manifest), folder / _HEAD)
     # The manifest comes last: a folder that has one is complete.
     with replacing(folder / MANIFEST) as temporary:
         temporary.write_bytes(msgspec.json.format(msgspec.json.encode(model.manifest)) + b"\n")
@@ -123,14 +135,16 @@ def load(folder: FilePath, *, asr: str | None = None, settings: Mapping[str, Any
     folder = Path(folder)
     manifest = read_manifest(folder)
     task_class = registry.find("task", manifest.task)
-    encoder_class = registry.find("encoder", manifest.encoder)
     try:
-        if not (folder / _ENCODER).is_dir():  # or its path would be taken for a hub id
-            raise FileNotFoundError(f"{_ENCODER}/ is missing")
+        parts = {}
+        for part, plugin in {_ENCODER: manifest.encoder, **manifest.companions}.items():
+            if not part.isidentifier() or not (folder / part).is_dir():  # or its path would be taken for a hub id
+                raise FileNotFoundError(f"{part}/ is missing")
+            parts[part] = build_encoder(plugin, str(folder / part))
         saved = msgspec.convert(manifest.task_settings, task_class.Settings)
-        task: Task = task_class(encoder_class(str(folder / _ENCODER)), saved, manifest.schema)
+        task: Task = task_class(parts.pop(_ENCODER), saved, manifest.schema, **parts)
         head = load_file(folder / _HEAD)
-        shapes = {name: weight.shape for name, weight in _head_weights(task).items()}
+        shapes = {name: weight.shape for name, weight in _head_weights(task, manifest).items()}
         if shapes != {name: weight.shape for name, weight in head.items()}:
             raise ValueError(f"{_HEAD} does not match {MANIFEST}")
     except (OSError, ValueError, KeyError, SafetensorError, msgspec.ValidationError) as error:

@@ -39,6 +39,7 @@ class Row(NamedTuple):
     file: str | None  # None for records passed from Python
     number: int  # line in the file, or place among the records, from 1
     line: bytes = b""
+    listens: bool = False  # whether its model reads its audio, and not a transcript
 
     def error(self, cause: str, remedy: str = "") -> InputError:
         place = f"{self.file}, line {self.number}" if self.file else f"row {self.number}"

@@ -76,6 +76,13 @@ class WordAlignments:
         return "\n".join(line.rstrip() for paragraph in paragraphs for line in paragraph)
 
 
+def plain_words(text: str) -> str:
+    """In lower case and without punctuation."""
+    spans = _core.word_spans(text, True)
+    gaps = (" " * (place > 0 and spans[place - 1][1] < start) for place, (start, _) in enumerate(spans))
+    return "".join(gap + text[start:end].lower() for gap, (start, end) in zip(gaps, spans, strict=True))
+
+
 def align_words(
     references: Iterable[str], hypotheses: Iterable[str], *, normalise: bool = False, threads: int | None = None
 ) -> WordAlignments:

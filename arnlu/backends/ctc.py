@@ -1,28 +1,55 @@
 """The `ctc` backend: wav2vec2, HuBERT or WavLM with a CTC head, decoded greedily."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
 
 import torch
 from transformers import AutoModelForCTC
 
 from arnlu.audio.pauses import shorten_pauses
 from arnlu.audio.reading import Samples
+from arnlu.encoders.listener import Listener
 from arnlu.encoders.pretrained import load_features, load_pretrained
-from arnlu.encoders.waveform import frame_states, front_end
+from arnlu.encoders.waveform import FAMILIES, LONGEST_SECONDS, frame_states, front_end
 from arnlu.errors import ModelError
 from arnlu.hardware import for_inference
+from arnlu.model import MANIFEST, load
+from arnlu.tasks.ctc import CtcTask
 
-_FAMILIES = "wav2vec2", "hubert", "wavlm"
+
+def ctc(source: str | None = None) -> "Ctc | OwnCtc":
+    return OwnCtc(source) if source and os.path.isfile(Path(source) / MANIFEST) else Ctc(source)  # noqa: PTH113
+
+
+class OwnCtc:
+    """What `arnlu train --task ctc` made."""
+
+    max_seconds = LONGEST_SECONDS
+
+    def __init__(self, folder: str) -> None:
+        model = load(folder)
+        if not isinstance(model.task, CtcTask):
+            raise ModelError(
+                f"{folder} holds a model of --task {model.manifest.task}, and a recogniser needs --task ctc."
+            )
+        self._task, listener = model.task, cast(Listener, model.task.encoder)
+        self._ear, self.sample_rate = listener.ear, listener.sample_rate
+
+    @torch.inference_mode()
+    def transcribe(self, clips: Sequence[Samples]) -> list[list[str]]:
+        return [[text] for text in self._task.texts(*self._ear(self._ear.prepare(clips)))]
 
 
 class Ctc:
-    max_seconds = 20.0  # attention is quadratic, and these models were trained on no more
+    max_seconds = LONGEST_SECONDS
 
     def __init__(self, source: str | None = None) -> None:
         source = source or "facebook/wav2vec2-base-960h"
         self._tokenizer, model = load_pretrained(source, AutoModelForCTC)
-        if model.config.model_type not in _FAMILIES or getattr(model.config, "add_adapter", False):
-            raise ModelError(f'"{source}" is not a plain {", ".join(_FAMILIES)} model.\nOthers need a plugin.')
+        if model.config.model_type not in FAMILIES or getattr(model.config, "add_adapter", False):
+            raise ModelError(f'"{source}" is not a plain {", ".join(FAMILIES)} model.\nOthers need a plugin.')
         self._model, self._features = for_inference(model), load_features(source)
         self.sample_rate: int = self._features.sampling_rate
         # A model that knows only capitals has no notion of case, and text models expect lower case for that.

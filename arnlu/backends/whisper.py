@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSpeechSeq2Seq
 
-from arnlu.backends.beams import Beams
 from arnlu.asr.recogniser import joined
-from arnlu.backends.whisper_decoder import Decoder
 from arnlu.audio.pauses import is_silent, quietest_place
 from arnlu.audio.reading import Samples
+from arnlu.backends.beams import Beams
+from arnlu.backends.whisper_decoder import Decoder
 from arnlu.encoders.pretrained import load_features, load_pretrained
 from arnlu.errors import ModelError, SettingsError, unknown_name
 from arnlu.hardware import for_inference

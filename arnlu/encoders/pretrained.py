@@ -39,13 +39,13 @@ def _loading(source: str) -> Iterator[None]:
         ) from error
 
 
-def load_model(source: str, kind: Any = AutoModel) -> Any:
+def load_model(source: str, kind: Any = AutoModel, **options: Any) -> Any:
     """The model at `source`, a hub id or a folder."""
     with _loading(source):
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         # A checkpoint saved in fp16 would otherwise load, and train, in fp16.
         model, report = kind.from_pretrained(
-            source, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            source, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **options
         )
     # transformers fills a gap with random weights, in silence.
     if missing := sorted(name for name in report["missing_keys"] if not _UNUSED.search(name)):

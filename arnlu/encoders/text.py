@@ -7,9 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel
 
+from arnlu.batching import padded
 from arnlu.encoders.packed import PackedTransformer, first_position
 from arnlu.encoders.pretrained import load_pretrained, quiet_transformers
 from arnlu.encoders.tokens import Packed, Windower, pack, passes
@@ -61,8 +61,7 @@ class TextEncoder(nn.Module):
 
     def forward(self, batch: TextBatch) -> tuple[Tensor, Tensor]:
         states = torch.cat([self._token_states(part) for part in batch.passes])
-        mask = torch.arange(max(batch.tokens)) < torch.tensor(batch.tokens)[:, None]
-        return pad_sequence(list(states.split(batch.tokens)), batch_first=True), mask.to(states.device)
+        return padded(states.split(batch.tokens))
 
     def pool(self, batch: TextBatch) -> Tensor:
         """One vector a text: the mean of its windows' vectors."""

@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import batch_norm, linear, pad
-from torch.nn.utils.rnn import pad_sequence
 
 from arnlu.audio.reading import Samples
+from arnlu.batching import padded
 
+FAMILIES = "wav2vec2", "hubert", "wavlm"
+LONGEST_SECONDS = 20.0  # attention is quadratic, and these models were trained on no more
 _SHORTEST = 400  # samples: the front end's receptive field
 
 
@@ -44,8 +46,7 @@ def _convolved(frames: Tensor, conv: nn.Conv1d) -> Tensor:
 
 def frame_states(model: Any, frames: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """States of shape (clips, frames, dim), and a mask that is true where they are not padding."""
-    padded = pad_sequence(list(frames), batch_first=True)
-    mask = (torch.arange(padded.shape[1]) < torch.tensor([len(each) for each in frames])[:, None]).to(padded.device)
-    projected = model.feature_projection(padded)
+    grid, mask = padded(frames)
+    projected = model.feature_projection(grid)
     states = projected[0] if isinstance(projected, tuple) else projected  # HuBERT returns no second value
     return model.encoder(states, attention_mask=mask).last_hidden_state, mask

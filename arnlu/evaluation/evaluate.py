@@ -22,9 +22,10 @@ class Evaluation(msgspec.Struct, frozen=True):
     asr: Scores | None
     cost: Scores | None  # gold minus ASR, on the rows that have both
     unseen_labels: list[str]  # entity labels and slots that the model was not trained on
+    audio: Scores | None = None  # the only column of a model that listens
 
     def __str__(self) -> str:
-        columns = {"gold text": self.gold, "ASR text": self.asr, "cost of ASR": self.cost}
+        columns = {"gold text": self.gold, "ASR text": self.asr, "cost of ASR": self.cost, "audio": self.audio}
         table = side_by_side({name: scores for name, scores in columns.items() if scores})
         unseen = printable(", ".join(self.unseen_labels))
         return table + (
@@ -37,7 +38,7 @@ def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False
     if isinstance(model, str | os.PathLike):
         model = load(model)
     evaluation = evaluate_rows(model.task, (row for row, _ in model.heard(read_rows(source))), normalise=normalise)
-    if not (evaluation.gold or evaluation.asr):
+    if not (evaluation.gold or evaluation.asr or evaluation.audio):
         raise no_rows(source)
     return evaluation
 
@@ -45,7 +46,7 @@ def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False
 def evaluate_rows(task: Task, rows: Iterable[Row], *, intervals: bool = True, normalise: bool = False) -> Evaluation:
     """Without `intervals`, only what choosing an epoch needs is worked out."""
     board = Scoreboard(task.predicts, normalise=normalise)
-    tallies = {"text": Tally(), "asr": Tally()}
+    tallies = {"text": Tally(), "asr": Tally(), "audio": Tally()}
     paired = PairedTally()
     for chunk in task.chunks(rows):
         counts: list[list[Any]] = [[] for _ in chunk]
@@ -57,21 +58,24 @@ def evaluate_rows(task: Task, rows: Iterable[Row], *, intervals: bool = True, no
                 paired.add(row.group(), *own)
 
     resamples = RESAMPLES if intervals else 0
-    gold, asr = (board.summarise(tally, resamples) if tally.rows else None for tally in tallies.values())
+    gold, asr, audio = (board.summarise(tally, resamples) if tally.rows else None for tally in tallies.values())
     cost = None
     if paired.tally.rows:
         overall = {name: each for name, each in paired.estimate(board.scores).items() if isinstance(name, str)}
         cost = Scores.of(paired.tally, overall)  # type: ignore[arg-type]
-    labels = {label for scores in (gold, asr) if scores for label in scores.by_label}
-    return Evaluation(gold, asr, cost, sorted(label for label in labels if not task.knows(label)))
+    labels = {label for scores in (gold, asr, audio) if scores for label in scores.by_label}
+    return Evaluation(gold, asr, cost, sorted(label for label in labels if not task.knows(label)), audio)
 
 
 def _trials(
     task: Task, rows: Sequence[Row], predict: Callable[[Sequence[Row]], list[Record]]
 ) -> Iterator[tuple[str, int, Row, Record]]:
     """For each transcript of each row: its field, the row's place, the row as it was read, and the prediction."""
-    columns: dict[str, dict[int, Row]] = {"text": {}, "asr": {}}
+    columns: dict[str, dict[int, Row]] = {"text": {}, "asr": {}, "audio": {}}
     for place, row in enumerate(rows):
+        if row.listens:
+            columns["audio"][place] = row
+            continue
         both = row.transcripts()
         if both.text is not None:
             columns["text"][place] = row.without_asr()

@@ -46,6 +46,8 @@ class Task(nn.Module, ABC):
     """The task's own `--set` keys. A saved model that lacks a key takes its default."""
     methods: ClassVar[Mapping[str, Mapping[str, Any]]]
     """Settings by `--method` name. "default", "gold" and "paper" must be among them."""
+    audio_methods: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """What each method changes when the encoder listens."""
     predicts: ClassVar[tuple[str, ...]]
     """The keys of `prediction` that have a scorer. The mean of the scorers' headlines selects the checkpoint."""
     rate_factor: ClassVar[float] = 1.0
@@ -63,6 +65,11 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def examples(cls, rows: Sequence[Row], settings: Any) -> list[Example]:
         """One example for each labelled row. Raise `row.error(...)` for a row that cannot be used."""
+
+    @classmethod
+    def companions(cls, settings: Any, modality: str) -> dict[str, str]:
+        """Further encoders, as `NAME[:SOURCE]`. Each is passed to `__init__` by its key, and is kept in that attribute."""
+        return {}
 
     @classmethod
     def reads_asr(cls, settings: Any) -> bool:
@@ -96,6 +103,13 @@ class Task(nn.Module, ABC):
     def knows(self, label: str) -> bool:
         """Whether the model can predict this label."""
         return True
+
+    def start_from(self, other: "Task") -> None:
+        """Take what can be used from a trained model, whose folder was given as the source of an encoder."""
+
+    def own_rates(self) -> dict[nn.Module, float]:
+        """Parts that learn at neither the encoder's rate nor the head's."""
+        return {}
 
     def begin_training(self) -> None:
         """Add whatever only training needs."""

@@ -1,19 +1,21 @@
 """Text as any task hands it to an encoder: sentence vectors, batches, and labels as words."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from torch import Tensor
 
+from arnlu.batching import bounded_batches
 from arnlu.protocols import Encoder
+from arnlu.tasks.inputs import Input, size_of
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Input)
 
 _BATCH_CHARACTERS = 6000
 
 
-def sentence_vectors(encoder: Encoder, texts: Sequence[str]) -> Tensor:
+def sentence_vectors(encoder: Encoder, texts: Sequence[Input]) -> Tensor:
     batch = encoder.prepare(texts)
     if hasattr(encoder, "pool"):
         pooled: Tensor = encoder.pool(batch)
@@ -23,22 +25,10 @@ def sentence_vectors(encoder: Encoder, texts: Sequence[str]) -> Tensor:
     return (states * weights).sum(1) / weights.sum(1).clamp(min=1)
 
 
-def inference_batches(texts: Iterable[str]) -> Iterator[list[str]]:
-    """Each distinct text once, in batches of like length and bounded size."""
+def inference_batches(texts: Iterable[T]) -> Iterator[list[T]]:
+    """Each distinct input once, in batches of like length and bounded size."""
     # Ten more for the special tokens that even an empty text has.
-    return bounded_batches(dict.fromkeys(texts), lambda text: len(text) + 10, _BATCH_CHARACTERS)
-
-
-def bounded_batches(items: Iterable[T], size: Callable[[T], float], limit: float) -> Iterator[list[T]]:
-    """Batches of like size that, padded, come to at most `limit`. A larger item is a batch by itself."""
-    batch: list[T] = []
-    for item in sorted(items, key=size):
-        if batch and (len(batch) + 1) * size(item) > limit:
-            yield batch
-            batch = []
-        batch.append(item)
-    if batch:
-        yield batch
+    return bounded_batches(dict.fromkeys(texts), lambda text: size_of(text) + 10, _BATCH_CHARACTERS)
 
 
 def label_in_words(label: str) -> str:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def _lacks_asr(row: Row) -> bool:
-    return row.fields.get("asr") is None and row.fields.get("text") is not None
+    return not row.listens and row.fields.get("asr") is None and row.fields.get("text") is not None
 
 
 class Data:
@@ -75,7 +75,7 @@ class Data:
         return row
 
     def _read(self, source: Source) -> tuple[list[Row], list[Example]]:
-        rows = [row._replace(line=b"") for row in read_rows(source)]
+        rows = [row._replace(line=b"", listens=self._recipe.modality == "audio") for row in read_rows(source)]
         if self._cascade:
             rows = [row for row, _ in self._cascade.of_recorded(rows, replace=True)]
         if not rows:

@@ -124,7 +124,7 @@ class Loop:
         started = time.monotonic()
         result = evaluate_rows(self.task.eval(), self.dev, intervals=False)
         self._dev_seconds = time.monotonic() - started
-        columns = {"gold": result.gold, "asr": result.asr}
+        columns = {"gold": result.gold, "asr": result.asr, "audio": result.audio}
         headlines = Scoreboard(self.task.predicts).headlines
         return {
             name: float(np.nan_to_num([scores[headline].value for headline in headlines]).mean())

@@ -42,16 +42,20 @@ class Optimiser:
         if device.type == "cpu":  # on an accelerator the dense step is cheap
             for encoder in task.pretrained():
                 tables |= dict.fromkeys(getattr(encoder, "sparse_embeddings", list)(), encoder_rate)
+        tables = {table: rate for table, rate in tables.items() if table.weight.requires_grad}
         for table in tables:
             table.sparse = device.type in ("cpu", "cuda")
         table_rates = {table.weight: rate for table, rate in tables.items()}
+        own_rates = {
+            weight: rate for part, rate in task.own_rates().items() for weight in part.parameters()
+        } | table_rates
         sparse = {table.weight: rate for table, rate in tables.items() if table.sparse}
 
         groups = defaultdict(list)
         pretrained = {weight for encoder in task.pretrained() for weight in cast(nn.Module, encoder).parameters()}
         for weight in self._parameters:
             if weight not in sparse:
-                rate = table_rates.get(weight, encoder_rate if weight in pretrained else settings.head_learning_rate)
+                rate = own_rates.get(weight, encoder_rate if weight in pretrained else settings.head_learning_rate)
                 decays = weight.ndim > 1 and weight not in table_rates
                 groups[rate, settings.weight_decay if decays else 0.0].append(weight)
         dense = [{"params": weights, "peak": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]

@@ -17,10 +17,11 @@ from arnlu import __version__, registry
 from arnlu.asr.journal import open_journal
 from arnlu.asr.recogniser import Recogniser
 from arnlu.asr.transcribe import Transcription
+from arnlu.encoders.listener import Listener
 from arnlu.errors import SettingsError
 from arnlu.files import FilePath
 from arnlu.hardware import default_device, has_fast_bf16
-from arnlu.model import Manifest, Model, load, save
+from arnlu.model import MANIFEST, Manifest, Model, build_encoder, load, save
 from arnlu.records import Record, Source
 from arnlu.tasks.base import Task
 from arnlu.training.data import Data
@@ -72,8 +73,8 @@ def train(
     sources, folder_path = (choices.pop("train"), choices.pop("dev", None)), Path(choices.pop("out"))
 
     recipe = resolve(choices)
-    encoder_name, encoder_source = registry.split_spec(recipe.loop.encoder)
-    encoder_class = registry.find("encoder", encoder_name)
+    specs = {"encoder": recipe.loop.encoder, **recipe.task_class.companions(recipe.task, recipe.modality)}
+    plugins = {part: registry.split_spec(spec)[0] for part, spec in specs.items()}
     folder = RunFolder(folder_path, resume=resume)
     with _cascade(recipe.loop.asr, folder, progress) as cascade:
         data = Data(*sources, recipe, cascade)
@@ -88,7 +89,7 @@ def train(
 
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         seed_torch(recipe.loop.seed, 0)
-        network: Task = recipe.task_class(encoder_class(encoder_source), recipe.task, schema).to(device)
+        network = _build(recipe, specs, schema).to(device)
         network.begin_training()
         settled = _settle(recipe.loop, network, data, device)
         log.info(
@@ -103,6 +104,8 @@ def train(
             loop = Loop(network, data.epoch, data.dev_rows, settled, folder.checkpoint)
             end = loop.run(spent=time.monotonic() - started, progress=progress)
             network.end_training()
+            if isinstance(network.encoder, Listener):
+                network.encoder.end_training()
             account = {
                 "run": identity,
                 "settings": msgspec.to_builtins(settled),
@@ -113,7 +116,8 @@ def train(
             }
             manifest = Manifest(
                 task=settled.task,
-                encoder=encoder_name,
+                encoder=plugins.pop("encoder"),
+                companions=plugins,
                 task_settings=msgspec.to_builtins(recipe.task),
                 schema=schema,
                 training=account,
@@ -123,6 +127,26 @@ def train(
             save(model, folder.path)
     log.info(f"Wrote the model of epoch {account['kept_epoch']} to {folder.path}.")
     return model
+
+
+def _build(recipe: Recipe, specs: Mapping[str, str], schema: Record) -> Task:
+    """A source that is one of arnlu's own model folders gives its encoder, and whatever else the task can use."""
+    parts, earlier = {}, []
+    for part, spec in specs.items():
+        name, source = registry.split_spec(spec)
+        if source and os.path.isfile(Path(source) / MANIFEST):  # noqa: PTH113 (never raises)
+            earlier.append(load(source).task)
+            source = str(Path(source) / (part if (Path(source) / part).is_dir() else "encoder"))
+        parts[part] = build_encoder(name, source)
+    encoder = parts.pop("encoder")
+    if recipe.loop.freeze_encoder:
+        encoder.requires_grad_(False)
+    if isinstance(encoder, Listener):
+        encoder.begin_training(frozen=recipe.loop.freeze_encoder, augment=recipe.loop.augment)
+    network: Task = recipe.task_class(encoder, recipe.task, schema, **parts)
+    for other in earlier:
+        network.start_from(other)
+    return network
 
 
 @contextmanager

@@ -36,6 +36,8 @@ class LoopSettings(msgspec.Struct, frozen=True):
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     dev_share: Share = 0.1
     checkpoint_seconds: NonNegative | None = None
+    freeze_encoder: bool = False
+    augment: bool = False
     dev_rows: Count | None = None
     asr: str | None = None
     noise: Fraction = 0.2
@@ -47,6 +49,7 @@ class Recipe(NamedTuple):
     task_class: Any
     loop: LoopSettings
     task: Any  # an instance of task_class.Settings
+    modality: str = "text"  # the encoder's
 
 
 def read_config(path: FilePath) -> dict[str, Any]:
@@ -69,7 +72,16 @@ def resolve(choices: Mapping[str, Any]) -> Recipe:
         if key not in known:
             raise SettingsError(unknown_name("setting", key, known))
     values = {**task_class.methods[named.method], **choices}
-    return Recipe(task_class, _convert(values, LoopSettings), _convert(values, task_class.Settings))
+    encoder_name, _ = registry.split_spec(_convert(values, LoopSettings).encoder)
+    modality = getattr(registry.find("encoder", encoder_name), "modality", "text")
+    if modality == "audio":
+        values |= {**task_class.audio_methods.get(named.method, {}), **choices}
+    loop = _convert(values, LoopSettings)
+    if modality == "audio" and loop.asr:
+        raise SettingsError(
+            f'--asr transcribes for a text encoder, and "{encoder_name}" listens for itself.\nLeave one out.'
+        )
+    return Recipe(task_class, loop, _convert(values, task_class.Settings), modality)
 
 
 def _convert(values: Mapping[str, Any], shape: type[msgspec.Struct]) -> Any:

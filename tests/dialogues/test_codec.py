@@ -66,12 +66,12 @@ def test_a_long_state_leaves_the_users_turn_in_the_input(t5):
 
 @pytest.mark.parametrize("settings", FORMS)
 def test_even_an_untrained_model_writes_states_and_stops(t5, settings):
-    task = DstTask(t5, settings, {"slots": SLOTS}).eval()
+    task = DstTask(t5, settings, {"slots": SLOTS, "snap": {}}).eval()
     task.generator.slot_changes.data.normal_(generator=torch.manual_seed(0))
     turns = [({"day": "monday"}, Exchange((), "", text)) for text in ("", "; = ;", "</s> <unk>", "north " * 20, "北京")]
-    together = list(task.advance(turns))
+    together = task.advance(turns)
     assert all(slot in SLOTS and not is_unset(value) for state in together for slot, value in state.items())
-    assert together == [next(task.advance([turn])) for turn in turns]
+    assert together == [task.advance([turn])[0] for turn in turns]
 
 
 @given(st.data())

@@ -2,11 +2,12 @@ import json
 import random
 
 import pytest
-from dialogues.talks import dialogue_rows
+from dialogues.talks import AREAS, FOODS, dialogue_rows
 from helpers import read_rows, write_rows
 
 import arnlu
 from arnlu.tasks.dst.codec import Exchange
+from arnlu.tasks.dst.objective import corrupted
 from arnlu.tasks.dst.turns import Step
 
 TEST = dialogue_rows(40, seed=1)
@@ -128,11 +129,10 @@ def test_each_method_learns_and_reloads(tiny_t5, tmp_path, method, settings, los
     assert [tracker.update(row["asr"], agent=row["agent"]) for row in rows] == states(model, rows)
 
 
-def test_a_corrupted_state_is_mended_only_where_the_turn_shows_the_value(tracker_folder):
-    task = arnlu.load(tracker_folder).task
-    task.settings = type(task.settings)(output="changes", corrupt=1)
+def test_a_corrupted_state_is_mended_only_where_the_turn_shows_the_value():
+    values = {"area": AREAS, "food": FOODS}
     exchange, state = Exchange((), "a place in the north", "thanks"), {"area": "north", "food": "thai"}
-    steps = [task._corrupted(Step(exchange, exchange, state, state), random.Random(seed)) for seed in range(30)]
+    steps = [corrupted(Step(exchange, exchange, state, state), 1, values, random.Random(seed)) for seed in range(30)]
     assert all(step.after["area"] == "north" and step.after.get("food") == step.before.get("food") for step in steps)
     assert {step.before.get("area") for step in steps} == {None, "north", "south", "east"}
 

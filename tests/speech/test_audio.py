@@ -78,7 +78,10 @@ def test_windows_hold_every_sample_once_and_end_in_pauses():
 def test_silence_hiss_and_hum_are_silent_and_faint_or_noisy_speech_is_not():
     hiss = np.random.default_rng(0).normal(0, 0.02, 44800).astype(np.float32)
     hum = 0.1 * np.sin(np.arange(44800, dtype=np.float32) * (2 * np.pi * 50 / 16000))
-    assert all(is_silent(each, 16000) for each in (hiss[:0], hiss * 0, hiss * 0 + 0.3, hiss, hum, hum + hiss, hiss * np.linspace(0.3, 1, 44800)))
+    assert all(
+        is_silent(each, 16000)
+        for each in (hiss[:0], hiss * 0, hiss * 0 + 0.3, hiss, hum, hum + hiss, hiss * np.linspace(0.3, 1, 44800))
+    )
     assert not any(is_silent(each, 16000) for each in (tones(TEXT), tones(TEXT) / 1000, tones(TEXT) / 2 + hiss))
 
 

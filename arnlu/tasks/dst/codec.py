@@ -7,6 +7,7 @@ A state is a run of entries, each a slot's marker and then its value. A marker i
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from arnlu.audio.clips import Clip
 from arnlu.dialogues import DONT_CARE, State, is_unset
 from arnlu.protocols import Writer
 from arnlu.records import Record
@@ -27,6 +28,7 @@ class Exchange(NamedTuple):
     earlier: tuple[str, ...]  # utterances before the agent's, the user's last
     agent: str
     user: str
+    clip: Clip | None = None  # in the place of the user's words, and perhaps of the agent's
 
     @property
     def said(self) -> str:
@@ -53,6 +55,12 @@ class Codec:
             {*alphabet.ids(_ALWAYS), *(token for own in known for each in own for token in each)}
         )
         """With those of a turn's own input, all that a value may hold."""
+
+    def allow_any_token(self) -> None:
+        """For values that are heard, and so are in no input."""
+        texts = ((token, self._writer.text_of([token]).strip()) for token in range(self._writer.vocabulary_size))
+        plain = (token for token, text in texts if self.alphabet.plain(text) == text)
+        self.value_tokens = sorted({*self.value_tokens, *plain})
 
     def _markers(self, slot_tokens: bool) -> dict[str, Tokens]:
         if slot_tokens:

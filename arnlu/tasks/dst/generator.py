@@ -28,6 +28,7 @@ class Generator(nn.Module):
     def __init__(self, writer: Writer, codec: Codec, *, slot_tokens: bool) -> None:
         super().__init__()
         self._parts = writer, codec  # in a tuple, since the task owns the writer's weights
+        self._has_slot_tokens = slot_tokens
         self._marks = sorted({writer.end_token, *chain.from_iterable(codec.markers.values())})
         # A slot's token starts as the sum of its name's, so "hotel area" and "hotel day" are kin from the first step.
         names = list(codec.names.values()) if slot_tokens else []
@@ -40,24 +41,34 @@ class Generator(nn.Module):
         self.slot_changes = nn.Parameter(torch.zeros_like(self._names))
 
     def read(self, sources: Sequence[Tokens]) -> Memory:
-        lengths = list(map(len, sources))
-        return Memory(self._parts[0].encode(self._vectors(chain.from_iterable(sources)), lengths), lengths, sources)
+        return self.encode(self.vectors(chain.from_iterable(sources)), list(map(len, sources)), sources)
+
+    def encode(self, vectors: Tensor, lengths: list[int], sources: Sequence[Tokens]) -> Memory:
+        return Memory(self._parts[0].encode(vectors, lengths), lengths, sources)
+
+    @torch.no_grad()
+    def take_slots(self, other: "Generator") -> None:
+        """What another has learnt of the slots that the two share."""
+        ours, theirs = (list(each._parts[1].names) for each in (self, other))
+        if self._has_slot_tokens and other._has_slot_tokens and self._names.shape[-1] == other._names.shape[-1]:
+            for slot in {*ours} & {*theirs}:
+                self.slot_changes[:, ours.index(slot)] = other.slot_changes[:, theirs.index(slot)].cpu()
 
     def logits(self, memory: Memory, targets: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
         """For every token of the targets, end to end: the logits, and the column of the right token."""
         writer, codec = self._parts
         shifted = chain.from_iterable((writer.start_token, *target[:-1]) for target in targets)
-        states = writer.decoder(memory.states, memory.lengths)(self._vectors(shifted), list(map(len, targets)))
+        states = writer.decoder(memory.states, memory.lengths)(self.vectors(shifted), list(map(len, targets)))
         tokens = sorted({*self._marks, *codec.value_tokens, *chain(*memory.sources, *targets)})
         columns = torch.searchsorted(torch.tensor(tokens), torch.tensor(list(chain.from_iterable(targets))))
-        return self._scored(states, self._vectors(tokens, output=True)), columns.to(states.device)
+        return self._scored(states, self.vectors(tokens, output=True)), columns.to(states.device)
 
     def write(self, memory: Memory) -> list[Entries]:
         """Each input's entries, by greedy search. Those that have ended leave the batch."""
         writer, codec = self._parts
         device = memory.states.device
         values, allowed = self._value_tokens(memory.sources, device)
-        value_vectors, mark_vectors = (self._vectors(tokens, output=True) for tokens in (values, self._marks))
+        value_vectors, mark_vectors = (self.vectors(tokens, output=True) for tokens in (values, self._marks))
         column = {token: index for index, token in enumerate(self._marks)}
         # No honest value is longer than a known one or than its input, and no state than all of those together.
         drafts = going = [
@@ -66,7 +77,7 @@ class Generator(nn.Module):
         ]
         decoder, tokens = writer.decoder(memory.states, memory.lengths), [writer.start_token] * len(drafts)
         while going:
-            states = decoder(self._vectors(tokens), [1] * len(going))
+            states = decoder(self.vectors(tokens), [1] * len(going))
             best_values = self._scored(states, value_vectors).masked_fill(~allowed, -torch.inf).max(1)
             steps = zip(
                 going,
@@ -104,7 +115,7 @@ class Generator(nn.Module):
             own[[column[token] for token in source if token in column]] = True
         return codec.value_tokens + copied, allowed.to(device)
 
-    def _vectors(self, tokens: Iterable[int], *, output: bool = False) -> Tensor:
+    def vectors(self, tokens: Iterable[int], *, output: bool = False) -> Tensor:
         writer = self._parts[0]
         ids = torch.tensor(list(tokens), device=self._names.device)
         known = (writer.output_vectors if output else writer.input_vectors)(ids.clamp(max=writer.vocabulary_size - 1))

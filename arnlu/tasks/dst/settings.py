@@ -18,6 +18,11 @@ class DstSettings(msgspec.Struct, frozen=True):
     kl_weight: Weight = 0.0
     dropout: Share = 0.0
     snap: str | None = None
+    # With an audio encoder:
+    text_model: str | None = None
+    text_learning_rate: Weight = 6e-4
+    fusion: Literal["layer", "tokens"] | None = None
+    agent: Literal["text", "audio"] = "text"
 
     def __post_init__(self) -> None:
         if self.kl_weight and self.streams != "both":
@@ -32,4 +37,12 @@ METHODS: dict[str, dict[str, Any]] = {
     "default": _LOOP | {"streams": "either", "output": "changes", "slot_tokens": True, "replace": 0.7},
     "paper": _LOOP,
     "gold": _LOOP | {"streams": "gold"},
+}
+
+_PUBLISHED = {"fusion": "layer", "learning_rate": 1e-5, "text_learning_rate": 1e-4, "streams": "asr", "warmup": 0.2}
+
+AUDIO_METHODS: dict[str, dict[str, Any]] = {
+    "default": {"replace": 0.0, "history": 0, "freeze_encoder": True, "learning_rate": 3e-5},
+    "paper": _PUBLISHED | {"agent": "audio", "augment": True},
+    "gold": _PUBLISHED,
 }

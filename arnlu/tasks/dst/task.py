@@ -1,60 +1,94 @@
 """The state tracker: previous state, agent's turn and user's turn in, state out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch import Tensor, nn
 
+from arnlu.audio.clips import Clip
+from arnlu.batching import bounded_batches, unpadded
 from arnlu.dialogues import State, count_values, in_dialogues, state_of
 from arnlu.errors import InputError, SettingsError
 from arnlu.protocols import Encoder, Writer
 from arnlu.records import Record, Row
 from arnlu.tasks.base import Example, Task
 from arnlu.tasks.dst.codec import Codec, Entries, Exchange, Tokens
-from arnlu.tasks.dst.generator import Generator
-from arnlu.tasks.dst.replacement import mentions, replaced
-from arnlu.tasks.dst.settings import METHODS, DstSettings
-from arnlu.tasks.dst.turns import Step, exchanges, read_steps
+from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
+from arnlu.tasks.dst.generator import Generator, Memory
+from arnlu.tasks.dst.objective import corrupted, drawn, state_losses
+from arnlu.tasks.dst.replacement import replaced
+from arnlu.tasks.dst.settings import AUDIO_METHODS, METHODS, DstSettings
+from arnlu.tasks.dst.turns import Step, exchanges, read_steps, transcript
 from arnlu.tasks.dst.values import Snapper, read_values
-from arnlu.tasks.intent.objective import divergence
-from arnlu.tasks.sentences import bounded_batches
+from arnlu.tasks.inputs import size_of, training_size
 
 _BATCH_TOKENS = 6000
+_FEWEST_TRANSCRIPTS = 200  # fewer cannot teach a recogniser
+_WELL_HEARD = 1.0  # a CTC loss for each token
+
+
+class _Input(NamedTuple):
+    source: Tokens
+    clip: Clip | None
+
+    def size(self) -> int:
+        return len(self.source) + (size_of(self.clip) if self.clip else 0)
 
 
 class DstTask(Task):
     Settings = DstSettings
     methods = METHODS
+    audio_methods = AUDIO_METHODS
     predicts = ("state",)
     rate_factor = 8.0  # T5's weights are large, and it is usually tuned at 3e-4 to 1e-3
     file_settings = ("values", "snap")
     sequential = True
 
-    def __init__(self, encoder: Encoder, settings: DstSettings, schema: Record) -> None:
+    def __init__(
+        self, encoder: Encoder, settings: DstSettings, schema: Record, text_model: Encoder | None = None
+    ) -> None:
         super().__init__(encoder, settings, schema)
-        if not isinstance(encoder, Writer):
+        self.settings, self.text_model = settings, text_model
+        writer = text_model or encoder
+        if not isinstance(writer, Writer):
             raise SettingsError(
-                "State tracking needs an encoder that can write, and this one cannot.\nUse --encoder t5."
+                "State tracking needs an encoder that can write or one that listens, and this is neither.\n"
+                "Use --encoder t5, or whisper for audio."
             )
-        self.settings = settings
-        encoder.dropout = settings.dropout
-        self.codec = Codec(encoder, settings, schema)
-        self.generator = Generator(encoder, self.codec, slot_tokens=settings.slot_tokens)
-        self._snap = Snapper(schema.get("snap", {}))
+        writer.dropout = settings.dropout
+        self.codec = codec = Codec(writer, settings, schema)
+        self.generator = Generator(writer, codec, slot_tokens=settings.slot_tokens)
+        self._snap = Snapper(schema["snap"])
+        self.fusion: LayerFusion | TokenFusion | None = None
+        if text_model and schema["words"]:
+            tokens = sorted({*codec.value_tokens, *codec.alphabet.ids(" ".join(schema["words"]))})
+            self.fusion = TokenFusion(encoder.dim, writer.dim, tokens)
+        elif text_model:
+            self.fusion = LayerFusion(encoder.dim, writer.dim)
+            codec.allow_any_token()
+
+    @classmethod
+    def companions(cls, settings: DstSettings, modality: str) -> dict[str, str]:
+        if modality != "audio":
+            if settings.text_model:
+                raise SettingsError("text_model goes with an audio encoder.\nFor text, write --encoder t5:SOURCE.")
+            return {}
+        if settings.replace or settings.history:
+            raise SettingsError("replace and history work on text, and this encoder listens.\nLeave them at 0.")
+        return {"text_model": f"t5:{settings.text_model or ''}"}
 
     @classmethod
     def examples(cls, rows: Sequence[Row], settings: DstSettings) -> list[Example]:
-        def size(step: Step) -> int:
+        def size(row: Row, step: Step) -> int:
             entry = 4 if settings.slot_tokens else 20  # a marker, in characters of text
-            return max(len(step.gold.said), len(step.asr.said)) + sum(
-                entry + len(each) for each in step.before.values()
-            )
+            said = training_size(row, step.gold.said, step.asr.clip or step.asr.said)
+            return said + sum(entry + len(value) for value in step.before.values())
 
-        return [Example(step, size(step), tuple(step.after)) for step in read_steps(rows, settings)]
+        steps = read_steps(rows, settings)
+        return [Example(step, size(row, step), tuple(step.after)) for row, step in zip(rows, steps, strict=True)]
 
     @classmethod
     def varied(cls, rows: Sequence[Row], settings: DstSettings, random: np.random.Generator) -> Sequence[Row]:
@@ -69,72 +103,83 @@ class DstTask(Task):
             raise InputError('No training row has a slot set in its "state".\nThere is nothing to learn.')
         if settings.values:
             read_values(settings.values, counts)  # a mistake in it shows now, and not once the model has loaded
+        transcripts = list(filter(None, (transcript(example.content) for example in examples)))
+        if settings.fusion == "tokens" and not transcripts:
+            raise InputError('fusion = "tokens" learns from transcripts, and no row with audio has "text" or "asr".')
+        as_tokens = settings.fusion == "tokens" if settings.fusion else len(transcripts) >= _FEWEST_TRANSCRIPTS
         return {
             "slots": {slot: [value for value, _ in counts[slot].most_common()] for slot in sorted(counts)},
             "snap": read_values(settings.snap, counts) if settings.snap else {},
+            "words": sorted({word for text in transcripts for word in text.split()}) if as_tokens else [],
         }
 
     def adjust(self, key: str, value: Any) -> None:
-        if key != "snap":
-            return super().adjust(key, value)
-        self._snap = Snapper(read_values(str(value), self.codec.values) if value else {})
-        return None
+        if key == "snap":
+            self._snap = Snapper(read_values(str(value), self.codec.values) if value else {})
+        else:
+            super().adjust(key, value)
 
     def knows(self, label: str) -> bool:
         return label in self.codec.values
 
+    def start_from(self, other: Task) -> None:
+        if isinstance(other, DstTask):
+            self.generator.take_slots(other.generator)
+
+    def own_rates(self) -> dict[nn.Module, float]:
+        return {cast(nn.Module, self.text_model): self.settings.text_learning_rate} if self.text_model else {}
+
     def losses(self, batch: Sequence[Step]) -> dict[str, Tensor]:
-        random = Random(int(torch.randint(1 << 62, ())))
-        steps = [self._corrupted(self._drawn(step, random), random) for step in batch]
-        heard = [self.codec.source(step.before, step.asr) for step in steps]
-        targets = [self.codec.target(step.before, step.after) for step in steps]
+        settings, random = self.settings, Random(int(torch.randint(1 << 62, ())))
+        frames = self._frames(step.asr.clip for step in batch)
+        batch, losses = self._learn_to_hear(batch, frames)
+        steps = [
+            corrupted(drawn(step, settings, random), settings.corrupt, self.codec.values, random) for step in batch
+        ]
+        heard, targets = (
+            [self._input(step.before, step.asr) for step in steps],
+            [self.codec.target(*step[2:]) for step in steps],
+        )
         # Where the recogniser was right, one reading serves both streams.
         said = {
-            place: source
+            place: given
             for place, step in enumerate(steps)
-            if step.gold != step.asr and (source := self.codec.source(step.before, step.gold)) != heard[place]
+            if step.gold != step.asr and (given := self._input(step.before, step.gold)) != heard[place]
         }
-        memory = self.generator.read([*heard, *said.values()])
+        memory = self._read([*heard, *said.values()], frames)
         logits, right = self.generator.logits(memory, [*targets, *(targets[place] for place in said)])
-        each, count = cross_entropy(logits, right, reduction="none"), sum(map(len, targets))
-        # Over turns and not tokens, or a batch of turns that change nothing would weigh as much as any other.
-        losses = {"state": each[:count].sum() / len(steps)}
-        if self.settings.streams == "both":
-            differs = torch.tensor([place in said for place, target in enumerate(targets) for _ in target]).to(
-                each.device
-            )
-            losses["state"] = losses["state"] + (each[:count][~differs].sum() + each[count:].sum()) / len(steps)
-            if self.settings.kl_weight:
-                apart = (
-                    divergence(logits[count:].detach(), logits[:count][differs], "gold_asr")
-                    if said
-                    else each.new_zeros(())
-                )
-                losses["kl"] = self.settings.kl_weight * apart * (len(each) - count) / len(steps)
-        return losses
+        twice = [place in said for place in range(len(steps))]
+        return state_losses(logits, right, list(map(len, targets)), twice, settings) | losses
 
-    def _drawn(self, step: Step, random: Random) -> Step:
-        if self.settings.streams != "either":
-            return step
-        exchange = random.choice([step.gold, step.asr])
-        return step._replace(gold=exchange, asr=exchange)
+    def _learn_to_hear(
+        self, batch: Sequence[Step], frames: Mapping[Clip, Tensor]
+    ) -> tuple[Sequence[Step], dict[str, Tensor]]:
+        """The CTC loss. A clip that is still heard badly is read as its transcript, or T5 would learn to ignore audio."""
+        known = {place: text for place, step in enumerate(batch) if (text := transcript(step)) is not None}
+        if not known or not isinstance(self.fusion, TokenFusion):
+            return batch, {}
+        heard = [frames[cast(Clip, batch[place].asr.clip)] for place in known]
+        each = self.fusion.transcript_losses(heard, list(map(self.codec.alphabet.ids, known.values())))
+        unclear = {place for place, loss in zip(known, each.tolist(), strict=True) if loss > _WELL_HEARD}
+        steps = [step._replace(asr=step.gold) if place in unclear else step for place, step in enumerate(batch)]
+        return steps, {"ctc": each.mean()}
 
-    def _corrupted(self, step: Step, random: Random) -> Step:
-        """A previous state such as the tracker itself leaves. It is asked to mend only what the turn shows it."""
-        if not self.settings.corrupt:
-            return step
-        before, after, said = dict(step.before), dict(step.after), step.asr.said.lower()
-        for slot, value in step.before.items():
-            if after.get(slot) != value or random.random() >= self.settings.corrupt:
-                continue
-            if random.random() < 0.5:
-                del before[slot]
-            else:
-                before[slot] = random.choice(self.codec.values[slot])
-            if len(value) < 3 or not mentions(said, value):  # a digit in the text may count something else
-                after.pop(slot)
-                after |= {slot: before[slot]} if slot in before else {}
-        return step._replace(before=before, after=after)
+    def _input(self, before: State, exchange: Exchange) -> _Input:
+        return _Input(self.codec.source(before, exchange), exchange.clip)
+
+    def _frames(self, clips: Iterable[Clip | None]) -> dict[Clip, Tensor]:
+        distinct = list(dict.fromkeys(filter(None, clips)))
+        if not self.fusion or not distinct:
+            return {}
+        states = unpadded(*self.encoder(self.encoder.prepare(distinct)))
+        return dict(zip(distinct, map(self.fusion.shorten, states), strict=True))
+
+    def _read(self, inputs: Sequence[_Input], frames: Mapping[Clip, Tensor]) -> Memory:
+        sources = [each.source for each in inputs]
+        if not self.fusion:
+            return self.generator.read(sources)
+        memory: Memory = self.fusion(self.generator, sources, [each.clip and frames[each.clip] for each in inputs])
+        return memory
 
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         return self._tracked(rows, with_true_previous=False)
@@ -145,7 +190,7 @@ class DstTask(Task):
     def _tracked(self, rows: Sequence[Row], *, with_true_previous: bool) -> list[Record]:
         """All the dialogues advance together, so each turn's batches are full."""
         dialogues = sorted(in_dialogues(rows), key=len, reverse=True)
-        heard = [list(exchanges([rows[place] for place in own], self.settings.history)) for own in dialogues]
+        heard = [list(exchanges([rows[place] for place in own], self.settings)) for own in dialogues]
         predictions: list[Record] = [{} for _ in rows]
         for turn in range(len(dialogues[0]) if dialogues else 0):
             while len(dialogues[-1]) <= turn:
@@ -154,21 +199,21 @@ class DstTask(Task):
             for own, said in zip(dialogues, heard, strict=False):
                 wanted[own[turn], "state"] = predictions[own[turn - 1]]["state"] if turn else {}, said[turn]
                 if with_true_previous:
-                    wanted[own[turn], "state_given_true_previous"] = (
-                        state_of(rows[own[turn - 1]]) if turn else {},
-                        said[turn],
-                    )
-            for (place, key), state in zip(wanted, self.advance(wanted.values()), strict=True):
+                    truth = state_of(rows[own[turn - 1]]) if turn else {}
+                    wanted[own[turn], "state_given_true_previous"] = truth, said[turn]
+            for (place, key), state in zip(wanted, self.advance(list(wanted.values())), strict=True):
                 predictions[place][key] = state
         return predictions
 
     @torch.inference_mode()
-    def advance(self, turns: Iterable[tuple[State, Exchange]]) -> Iterator[State]:
+    def advance(self, turns: Sequence[tuple[State, Exchange]]) -> list[State]:
         """The state after each turn, from the one before it. Turns that read alike are decoded once."""
-        turns = list(turns)
-        sources = [self.codec.source(*turn) for turn in turns]
-        written: dict[Tokens, Entries] = {}
-        for batch in bounded_batches(dict.fromkeys(sources), len, _BATCH_TOKENS):
-            written.update(zip(batch, self.generator.write(self.generator.read(batch)), strict=True))
-        for (before, exchange), source in zip(turns, sources, strict=True):
-            yield self._snap(self.codec.state(before, written[source], exchange.said))
+        inputs = [self._input(*turn) for turn in turns]
+        written: dict[_Input, Entries] = {}
+        for batch in bounded_batches(dict.fromkeys(inputs), _Input.size, _BATCH_TOKENS):
+            memory = self._read(batch, self._frames(each.clip for each in batch))
+            written.update(zip(batch, self.generator.write(memory), strict=True))
+        return [
+            self._snap(self.codec.state(before, written[given], exchange.said))
+            for (before, exchange), given in zip(turns, inputs, strict=True)
+        ]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from arnlu.alignment.words import plain_words
+from arnlu.audio.clips import clip_of
 from arnlu.dialogues import State, in_dialogues, state_of
 from arnlu.records import Row
 from arnlu.tasks.dst.codec import Exchange
@@ -26,35 +28,55 @@ class _Prompted(msgspec.Struct, gc=False):
     agent: str | None = None
 
 
-def next_exchange(last: Exchange | None, row: Row, history: int) -> Exchange:
-    agent, user = row.parse(_Prompted).agent or "", row.model_input()
+def next_exchange(last: Exchange | None, row: Row, settings: DstSettings) -> Exchange:
+    agent, user = row.parse(_Prompted).agent or "", "" if row.listens else row.model_input()
     if (size := len(agent) + len(user)) > MAX_TURN_CHARACTERS:
         cause = f"the agent's and the user's turn have {size:,} characters, and the limit is {MAX_TURN_CHARACTERS:,}."
         raise row.error(cause, "Split them into shorter turns.")
-    return Exchange((*last.earlier, last.agent, last.user)[-history:] if last and history else (), agent, user)
+    earlier = (*last.earlier, last.agent, last.user)[-settings.history :] if last and settings.history else ()
+    if not row.listens:
+        return Exchange(earlier, agent, user)
+    if row.fields.get("agent_audio") is not None and (settings.agent == "audio" or not agent):
+        return Exchange(earlier, "", "", clip_of(row, "agent_audio", "audio"))
+    return Exchange(earlier, agent, "", clip_of(row, "audio"))
 
 
-def exchanges(dialogue: Sequence[Row], history: int) -> Iterator[Exchange]:
+def exchanges(dialogue: Sequence[Row], settings: DstSettings) -> Iterator[Exchange]:
     last = None
     for row in dialogue:
-        yield (last := next_exchange(last, row, history))
+        yield (last := next_exchange(last, row, settings))
 
 
 def read_steps(rows: Sequence[Row], settings: DstSettings) -> list[Step]:
     """One for each row, in the rows' order."""
     steps: dict[int, Step] = {}
     for places in in_dialogues(rows):
-        heard = [rows[place] for place in places]
-        said = [
-            row if row.fields.get("text") is None or settings.streams == "asr" else row.without_asr() for row in heard
-        ]
-        if settings.streams == "gold":
-            for row in (heard := said):
-                if row.fields.get("text") is None:
-                    raise row.missing('"text"')
-        states = list(map(state_of, heard))
-        own = zip(
-            exchanges(said, settings.history), exchanges(heard, settings.history), [{}, *states], states, strict=False
+        dialogue = [rows[place] for place in places]
+        said, heard = (
+            exchanges([_as_read(row, stream, settings) for row in dialogue], settings) for stream in ("gold", "asr")
         )
-        steps.update(zip(places, map(Step._make, own), strict=True))
+        states = list(map(state_of, dialogue))
+        steps.update(zip(places, map(Step, said, heard, [{}, *states], states), strict=True))
     return [steps[place] for place in range(len(rows))]
+
+
+def _as_read(row: Row, stream: str, settings: DstSettings) -> Row:
+    """For a model that listens, the gold stream is any transcript that the row has, and the other is the audio."""
+    has_text = row.fields.get("text") is not None
+    if row.listens:
+        is_written = stream == "gold" and (has_text or row.fields.get("asr") is not None)
+        return (row.without_asr() if has_text else row)._replace(listens=False) if is_written else row
+    if settings.streams == "gold" and not has_text:
+        raise row.missing('"text"')
+    reads_gold = settings.streams == "gold" or (stream == "gold" and settings.streams != "asr")
+    return row.without_asr() if has_text and reads_gold else row
+
+
+def transcript(step: Step) -> str | None:
+    """What is said in a step's clip, if all of that is known."""
+    clip, written = step.asr.clip, step.gold
+    if clip is None or written.clip:
+        return None
+    if len(clip.segments) == 1:
+        return plain_words(written.user)
+    return plain_words(f"{written.agent} {written.user}") if written.agent else None

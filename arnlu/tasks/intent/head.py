@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy
 from arnlu.errors import InputError
 from arnlu.records import Label, Record
 from arnlu.tasks.base import Table
+from arnlu.tasks.inputs import Input
 from arnlu.tasks.intent.objective import Streams, intent_losses
 from arnlu.tasks.intent.settings import IntentSettings
 from arnlu.tasks.intent.spelling import SpellingClassifier
@@ -35,7 +36,7 @@ class IntentHead(nn.Module):
         return {self.spelling.table: self.settings.spelling_learning_rate} if self.spelling else {}
 
     def losses(
-        self, texts: Sequence[str], vectors: Tensor, gold: Tensor, asr: Tensor, intents: Sequence[Label]
+        self, texts: Sequence[Input], vectors: Tensor, gold: Tensor, asr: Tensor, intents: Sequence[Label]
     ) -> dict[str, Tensor]:
         """`gold` and `asr` hold the places of each utterance's transcripts among `texts` and their `vectors`."""
         labels = torch.tensor([self.label_ids[str(intent)] for intent in intents])
@@ -46,7 +47,7 @@ class IntentHead(nn.Module):
             losses["spelling"] = cross_entropy(logits, labels.repeat(2).to(logits.device))
         return losses
 
-    def predict(self, texts: Sequence[str], vectors: Tensor) -> list[Record]:
+    def predict(self, texts: Sequence[Input], vectors: Tensor) -> list[Record]:
         logits = self.classifier(vectors).float()
         if self.spelling:
             logits += self.settings.spelling_weight * self.spelling(texts)

@@ -38,3 +38,5 @@ METHODS: dict[str, dict[str, Any]] = {
     "asr": {"streams": "asr", "head": "linear"},
     "both": {"head": "linear"},
 }
+
+AUDIO_METHODS: dict[str, dict[str, Any]] = {name: {"batch_size": 8, "spelling_weight": 0.0} for name in METHODS}

@@ -40,9 +40,9 @@ class SpellingClassifier(nn.Module):
         weights = torch.zeros(min(_MOST_BUCKETS, _MOST_WEIGHTS // labels), labels)
         self.table = nn.EmbeddingBag.from_pretrained(weights, freeze=False, mode="sum")
 
-    def forward(self, texts: Sequence[str]) -> Tensor:
-        """Logits, of shape (texts, labels)."""
-        hashes, counts = gram_hashes(texts)
+    def forward(self, texts: Sequence[object]) -> Tensor:
+        """Logits, of shape (texts, labels). An input that is not text has no spelling."""
+        hashes, counts = gram_hashes([text if isinstance(text, str) else "" for text in texts])
         buckets = (hashes % np.uint64(self.table.num_embeddings)).astype(np.int64)
         arrays = buckets, counts.cumsum() - counts, np.sqrt(counts, dtype=np.float32)[:, None]
         grams, starts, norms = (torch.from_numpy(array).to(self.table.weight.device) for array in arrays)

@@ -1,0 +1,35 @@
+"""What a row gives its model's encoder: a text, or a clip if the encoder listens."""
+
+from arnlu.audio.clips import Clip, clip_of
+from arnlu.records import Row
+
+Input = str | Clip
+
+CHARACTERS_A_SECOND = 64  # what a second of audio counts as in a batch's size, where a typical row is at most 512
+# Training keeps every token's activations, so one row must fit in memory. Prediction has no such limit.
+_MOST_IN_TRAINING = 20_000
+
+
+def input_of(row: Row) -> Input:
+    return clip_of(row, "audio") if row.listens else row.model_input()
+
+
+def gold_input_of(row: Row) -> Input | None:
+    return input_of(row) if row.listens else row.transcripts().text
+
+
+def size_of(given: Input) -> int:
+    return len(given) if isinstance(given, str) else round(given.seconds * CHARACTERS_A_SECOND)
+
+
+def training_size(row: Row, *inputs: Input) -> int:
+    """That of the largest, which is checked."""
+    largest = max(inputs, key=size_of)
+    if (size := size_of(largest)) <= _MOST_IN_TRAINING:
+        return size
+    if isinstance(largest, str):
+        cause = f"the text has {size:,} characters, and the limit for training is {_MOST_IN_TRAINING:,}."
+    else:
+        limit = _MOST_IN_TRAINING // CHARACTERS_A_SECOND
+        cause = f"the audio lasts {largest.seconds:,.0f} s, and the limit for training is {limit} s."
+    raise row.error(cause, "Split it into shorter rows.")
