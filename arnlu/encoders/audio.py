@@ -77,7 +77,7 @@ class Whisper(AudioEncoder):
         return self.model.layer_norm(states), mask
 
     def _frames(self, window: Samples) -> Tensor:
-        """Each alone: the mel's floor is set by the loudest bin, and the convolutions would read a neighbour's padding."""
+        """Each alone: the loudest bin sets the mel's floor, and the convolutions would read a batch's padding."""
         window = np.pad(window, (0, max(0, self.features.n_fft - len(window))))
         with torch.autocast("cpu", enabled=False):
             mel = self.features(window, sampling_rate=self.sample_rate, padding="longest", return_tensors="pt")

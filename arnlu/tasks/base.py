@@ -68,7 +68,7 @@ class Task(nn.Module, ABC):
 
     @classmethod
     def companions(cls, settings: Any, modality: str) -> dict[str, str]:
-        """Further encoders, as `NAME[:SOURCE]`. Each is passed to `__init__` by its key, and is kept in that attribute."""
+        """Further encoders, as `NAME[:SOURCE]`. `__init__` gets each by its key, and keeps it in that attribute."""
         return {}
 
     @classmethod

@@ -23,7 +23,7 @@ BLANK = 0
 
 
 def ctc_losses(logits: Sequence[Tensor], targets: Sequence[Sequence[int]]) -> Tensor:
-    """Each sequence's, for each unit of its target. It is zero where the target has more units than there are frames."""
+    """Each sequence's, for each unit of its target. It is zero where there are too few frames for the target."""
     lengths, sizes = (torch.tensor([len(each) for each in side]) for side in (logits, targets))
     units = torch.tensor([unit for target in targets for unit in target], dtype=torch.long, device=logits[0].device)
     grid = padded(logits)[0].float().log_softmax(-1).transpose(0, 1)

@@ -12,10 +12,10 @@ FOODS = ["thai", "greek", "Café=Ñ"]
 WORDS = [*AREAS, "thai", "greek", "food", "area", "none", "forget", "thanks", "user:", "agent:", "what", "else"]
 
 
-def make_t5(folder, **overrides):
+def make_t5(folder, words=(), **overrides):
     characters = string.ascii_lowercase + string.digits + ":;=%.'-|"
     pieces = [(each, 0.0) for each in ("<pad>", "</s>", "<unk>")]
-    pieces += [(each, -5.0) for each in ("▁", *characters, *(f"▁{word}" for word in WORDS))]
+    pieces += [(each, -5.0) for each in ("▁", *characters, *(f"▁{word}" for word in [*WORDS, *words]))]
     backend = Tokenizer(models.Unigram(pieces, unk_id=2))
     backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
     backend.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 1)])

@@ -84,7 +84,7 @@ def test_only_runaway_repetition_counts_as_a_loop():
 @torch.inference_mode()
 def test_ctc_in_a_batch_equals_the_stock_model_on_each_clip_alone(tmp_path, family, overrides):
     ctc = Ctc(str(make_ctc(tmp_path, family, **overrides)))
-    clips = [clip + 0.01 * torch.randn(len(clip), generator=torch.manual_seed(0)).numpy() for clip in CLIPS]
+    clips = [clip + 0.03 * torch.randn(len(clip), generator=torch.manual_seed(0)).numpy() for clip in CLIPS]
     inputs = (ctc._features(clip, sampling_rate=16000, return_tensors="pt").input_values for clip in clips)
     expected = [ctc._tokenizer.decode(ctc._model(each).logits[0].argmax(-1).tolist()) for each in inputs]
     assert ctc.transcribe(clips) == [[" ".join(text.lower().split())] for text in expected]

@@ -5,12 +5,22 @@ from random import Random
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, kl_div
 
 from arnlu.tasks.dst.replacement import mentions
 from arnlu.tasks.dst.settings import DstSettings
 from arnlu.tasks.dst.turns import Step
-from arnlu.tasks.intent.objective import divergence
+
+
+def thinned(batch: Sequence[Step], share: float, random: Random) -> tuple[list[Step], list[float]]:
+    """With only a share of the turns that change nothing, which are many and soon learnt; and each turn's weight.
+
+    Those that stay weigh more, so the loss is on average what it was. It is a mean over turns and not tokens, or a
+    batch of such turns would weigh as much as any other.
+    """
+    chances = [share if step.before == step.after and place else 1.0 for place, step in enumerate(batch)]
+    kept = [place for place, chance in enumerate(chances) if chance == 1 or random.random() < chance]
+    return [batch[place] for place in kept], [1 / chances[place] / len(batch) for place in kept]
 
 
 def drawn(step: Step, settings: DstSettings, random: Random) -> Step:
@@ -40,19 +50,20 @@ def corrupted(step: Step, share: float, values: Mapping[str, Sequence[str]], ran
 
 
 def state_losses(
-    logits: Tensor, right: Tensor, lengths: Sequence[int], twice: Sequence[bool], settings: DstSettings
+    logits: Tensor, right: Tensor, turns: Sequence[tuple[int, float, bool]], settings: DstSettings
 ) -> dict[str, Tensor]:
-    """The logits are the ASR stream's, of targets with these `lengths`, then the gold stream's of those read `twice`.
+    """`turns` holds each target's length and weight, and whether its gold stream was read apart.
 
-    Means are over turns and not tokens, or a batch of turns that change nothing would weigh as much as any other.
+    The logits are those of the ASR stream, then those of the gold streams that were.
     """
-    each, count = cross_entropy(logits, right, reduction="none") / len(lengths), sum(lengths)
-    if settings.streams != "both":
-        return {"state": each.sum()}
-    differs = torch.tensor(twice).repeat_interleave(torch.tensor(lengths)).to(each.device)
-    losses = {"state": each.sum() + each[:count][~differs].sum()}
+    lengths, *rest = (torch.tensor(column, device=logits.device) for column in zip(*turns, strict=True))
+    weights, differs = (column.repeat_interleave(lengths) for column in rest)
+    each, count = cross_entropy(logits, right, reduction="none"), len(weights)
+    losses = {"state": each[:count] @ weights}
+    if settings.streams == "both":
+        losses["state"] = losses["state"] + each[:count].masked_scatter(differs, each[count:]) @ weights
     if settings.kl_weight:
-        gold, asr = logits[count:].detach(), logits[:count][differs]
-        apart = divergence(gold, asr, "gold_asr") * len(gold) if any(twice) else each.new_zeros(())
-        losses["kl"] = settings.kl_weight * apart / len(lengths)
+        gold, asr = logits[count:].detach().log_softmax(-1), logits[:count][differs].log_softmax(-1)
+        apart = kl_div(asr, gold, reduction="none", log_target=True).sum(1)
+        losses["kl"] = settings.kl_weight * apart @ weights[differs]
     return losses

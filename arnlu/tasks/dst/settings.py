@@ -15,6 +15,7 @@ class DstSettings(msgspec.Struct, frozen=True):
     replace: Fraction = 0.0
     values: str | None = None
     corrupt: Fraction = 0.0
+    quiet_share: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
     kl_weight: Weight = 0.0
     dropout: Share = 0.0
     snap: str | None = None

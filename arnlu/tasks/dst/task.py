@@ -18,7 +18,7 @@ from arnlu.tasks.base import Example, Task
 from arnlu.tasks.dst.codec import Codec, Entries, Exchange, Tokens
 from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
 from arnlu.tasks.dst.generator import Generator, Memory
-from arnlu.tasks.dst.objective import corrupted, drawn, state_losses
+from arnlu.tasks.dst.objective import corrupted, drawn, state_losses, thinned
 from arnlu.tasks.dst.replacement import replaced
 from arnlu.tasks.dst.settings import AUDIO_METHODS, METHODS, DstSettings
 from arnlu.tasks.dst.turns import Step, exchanges, read_steps, transcript
@@ -131,6 +131,7 @@ class DstTask(Task):
 
     def losses(self, batch: Sequence[Step]) -> dict[str, Tensor]:
         settings, random = self.settings, Random(int(torch.randint(1 << 62, ())))
+        batch, weights = thinned(batch, settings.quiet_share, random)
         frames = self._frames(step.asr.clip for step in batch)
         batch, losses = self._learn_to_hear(batch, frames)
         steps = [
@@ -148,13 +149,14 @@ class DstTask(Task):
         }
         memory = self._read([*heard, *said.values()], frames)
         logits, right = self.generator.logits(memory, [*targets, *(targets[place] for place in said)])
-        twice = [place in said for place in range(len(steps))]
-        return state_losses(logits, right, list(map(len, targets)), twice, settings) | losses
+        turns = [(len(target), weights[place], place in said) for place, target in enumerate(targets)]
+        with torch.autocast(logits.device.type, enabled=False):
+            return state_losses(logits, right, turns, settings) | losses
 
     def _learn_to_hear(
         self, batch: Sequence[Step], frames: Mapping[Clip, Tensor]
     ) -> tuple[Sequence[Step], dict[str, Tensor]]:
-        """The CTC loss. A clip that is still heard badly is read as its transcript, or T5 would learn to ignore audio."""
+        """The CTC loss. A clip that is still heard badly is read as its transcript, or T5 would learn not to listen."""
         known = {place: text for place, step in enumerate(batch) if (text := transcript(step)) is not None}
         if not known or not isinstance(self.fusion, TokenFusion):
             return batch, {}

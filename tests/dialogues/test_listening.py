@@ -1,0 +1,152 @@
+"""Models that listen, on the language of tones."""
+
+import random
+from pathlib import Path
+
+import pytest
+from dialogues.talks import make_t5
+from helpers import read_rows, write_rows
+from speech.sounds import record
+from speech.tiny_models import make_ctc, make_whisper
+
+import arnlu
+from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
+
+WORDS = ["one", "four", "seven"]
+QUICK = {"learning_rate": 3e-3, "text_learning_rate": 4e-3, "head_learning_rate": 4e-3, "dev_share": 0}
+
+
+@pytest.fixture(scope="module")
+def ear(tmp_path_factory):
+    return f"whisper:{make_whisper(tmp_path_factory.mktemp('ear'))}"
+
+
+@pytest.fixture(scope="module")
+def calls(tmp_path_factory):
+    """The agent's word says which slot the user's word fills."""
+    folder, chooser, rows = tmp_path_factory.mktemp("calls"), random.Random(0), []
+    paths = {word: str(folder / record(folder / f"{word}.flac", word, 8000)) for word in [*WORDS, "zero", "two"]}
+    for dialogue in range(24):
+        state = {}
+        for turn in range(2):
+            agent, text = chooser.choice(["zero", "two"]), chooser.choice(WORDS)
+            state = state | {"food" if agent == "zero" else "area": text}
+            said = {"agent": agent, "text": text, "agent_audio": paths[agent], "audio": paths[text]}
+            rows.append({"dialogue": dialogue, "turn": turn, **said, "state": state, "intent": text})
+    return rows
+
+
+def without(rows, *names):
+    return [{name: value for name, value in row.items() if name not in names} for row in rows]
+
+
+def swapped(rows):
+    recordings = {row["text"]: row["audio"] for row in rows}
+    return [{**row, "audio": recordings[WORDS[WORDS.index(row["text"]) - 1]]} for row in rows]
+
+
+@pytest.mark.parametrize(("fusion", "kind"), [(None, LayerFusion), ("tokens", TokenFusion)])
+def test_the_tracker_listens(ear, calls, tmp_path, fusion, kind):
+    t5 = make_t5(tmp_path / "t5", words=[*WORDS, "zero", "two"])
+    settings = QUICK | {"text_model": str(t5), "fusion": fusion}
+    arnlu.train(
+        calls if fusion else without(calls, "text"),
+        tmp_path / "m",
+        task="dst",
+        encoder=ear,
+        epochs=25,
+        settings=settings,
+    )
+    model = arnlu.load(tmp_path / "m")
+    assert isinstance(model.task.fusion, kind)
+    result = arnlu.evaluate(model, without(calls, "text"))
+    assert (result.gold, result.asr) == (None, None)
+    assert result.audio["jga"].value > 0.9
+    assert arnlu.evaluate(model, swapped(calls)).audio["jga"].value < 0.1
+    tracker = arnlu.Tracker(model)
+    live = [tracker.update(audio=Path(row["audio"]), agent=row["agent"]) for row in calls[:2]]
+    assert live == [row["prediction"]["state"] for row in model.predict(calls)[:2]]
+
+
+def test_a_trained_text_tracker_is_the_starting_point(ear, calls, tracker_folder, tmp_path):
+    settings = {"text_model": str(tracker_folder), "text_learning_rate": 0, "head_learning_rate": 1e-9}
+    ours = arnlu.train(calls, tmp_path / "m", task="dst", encoder=ear, epochs=1, settings=settings).task
+    theirs = arnlu.load(tracker_folder).task
+    assert theirs.generator.slot_changes.abs().max() > 0.01
+    assert ours.generator.slot_changes.allclose(theirs.generator.slot_changes, atol=1e-6)
+    assert all(map(lambda a, b: a.equal(b), ours.text_model.parameters(), theirs.encoder.parameters()))
+
+
+@pytest.mark.parametrize(
+    "config", sorted((Path(__file__).parents[2] / "configs").glob("*.toml")), ids=lambda path: path.stem
+)
+def test_the_full_size_configurations_run_at_a_small_size(config, ear, tiny_t5, calls, tmp_path):
+    encoder = ear if "whisper" in config.stem else f"wavlm:{make_ctc(tmp_path / 'wavlm', 'wavlm')}"
+    model = arnlu.train(
+        calls[:6], tmp_path / "m", config=config, encoder=encoder, epochs=2, settings={"text_model": tiny_t5}
+    )
+    assert isinstance(model.task.fusion, LayerFusion)
+    assert model.manifest.training["settings"]["augment"]
+    assert model.predict(calls[:2]) == arnlu.load(tmp_path / "m").predict(calls[:2])
+
+
+def test_each_part_learns_at_its_own_rate(ear, tiny_t5, calls, tmp_path):
+    def moved(name, **settings):
+        options = {"task": "dst", "method": "paper", "encoder": ear, "epochs": 1}
+        task = arnlu.train(calls[:4], tmp_path / name, settings={"text_model": tiny_t5, **settings}, **options).task
+        pairs = [(task.encoder.ear, ear.partition(":")[2]), (task.text_model, tiny_t5)]
+        return [
+            max(
+                (new - old).abs().max().item()
+                for new, old in zip(part.parameters(), type(part)(source).parameters(), strict=True)
+            )
+            for part, source in pairs
+        ]
+
+    audio, text = moved("a")  # one step of Adam moves a weight by its rate
+    assert text / audio == pytest.approx(10, rel=0.25)
+    assert moved("b", freeze_encoder=True)[0] == 0
+
+
+def test_intents_are_learnt_from_audio(ear, calls, tmp_path, cli):
+    rows = write_rows(tmp_path / "rows", without(calls, "text"))
+    cli(
+        "train",
+        "--train",
+        rows,
+        "--out",
+        tmp_path / "m",
+        "--encoder",
+        ear,
+        "--epochs",
+        10,
+        "--set",
+        "learning_rate=3e-3",
+    )
+    assert "audio" in cli("evaluate", tmp_path / "m", rows).stdout
+    assert arnlu.evaluate(tmp_path / "m", rows).audio["accuracy"].value == 1
+    assert arnlu.evaluate(tmp_path / "m", swapped(calls)).audio["accuracy"].value == 0
+
+
+def test_a_trained_recogniser_serves_transcribe(ear, calls, tmp_path, cli):
+    rows = [{"audio": row["audio"], "text": {"one": "A.", "four": "b", "seven": "c"}[row["text"]]} for row in calls]
+    settings = {"learning_rate": 5e-3, "head_learning_rate": 2e-2, "dropout": 0, "batch_size": 4}
+    model = arnlu.train(rows, tmp_path / "m", task="ctc", method="gold", encoder=ear, epochs=20, settings=settings)
+    assert arnlu.evaluate(model, rows).audio["wer"].value == 0
+    cli("transcribe", write_rows(tmp_path / "in", rows), "-o", tmp_path / "out", "--asr", f"ctc:{tmp_path / 'm'}")
+    assert [row["asr"] for row in read_rows(tmp_path / "out")] == [row["text"][0].lower() for row in rows]
+
+
+def test_mistakes_are_explained(ear, tiny_t5, calls, refused, tmp_path, model_folder):
+    def train(rows, *options):
+        path = write_rows(tmp_path / "rows", rows)
+        return refused("train", "--train", path, "--out", tmp_path / "m", "--encoder", ear, *options)
+
+    tracking = "--task", "dst", "--set", f"text_model={tiny_t5}"
+    assert 'line 1: the row has no "audio"' in train(without(calls, "audio"), *tracking)
+    assert "line 1: Cannot read" in train([{**calls[0], "audio": "none.wav"}], *tracking)
+    assert "learns from transcripts" in train(without(calls, "text"), *tracking, "--set", "fusion=tokens")
+    assert "work on text" in train(calls, *tracking, "--set", "history=1")
+    assert "listens for itself" in train(calls, "--asr", "whisper")
+    assert "s of speech can hold" in train([{**calls[0], "text": "one " * 40}], "--task", "ctc")
+    assert "needs --task ctc" in refused("transcribe", tmp_path / "rows", "-o", "-", "--asr", f"ctc:{model_folder}")
