@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from arnlu.asr.transcribe import transcribe_file as transcribe_file
     from arnlu.errors import ArnluError as ArnluError
     from arnlu.evaluation.evaluate import evaluate as evaluate
+    from arnlu.formats.convert import convert as convert
+    from arnlu.formats.convert import convert_file as convert_file
     from arnlu.hookspecs import hookimpl as hookimpl
     from arnlu.metrics.score import score as score
     from arnlu.model import Model as Model
@@ -34,6 +36,8 @@ else:
         "align": "alignment.transfer",
         "align_file": "alignment.transfer",
         "align_words": "alignment.words",
+        "convert": "formats.convert",
+        "convert_file": "formats.convert",
         "evaluate": "evaluation.evaluate",
         "hookimpl": "hookspecs",
         "load": "model",

@@ -42,3 +42,17 @@ def arnlu_scorers() -> dict[str, str]:
         "state": "arnlu.metrics.states:StateScorer",
         "transcript": "arnlu.metrics.transcripts:TranscriptScorer",
     }
+
+
+@hookimpl
+def arnlu_formats() -> dict[str, str]:
+    modules = {
+        "challenges": "dstc2 dstc11",
+        "conll": "conll snips",
+        "rasa": "rasa",
+        "table": "csv tsv",
+        "transcripts": "amazon ctm jsonl kaldi nemo whisper",
+        "utterances": "massive slue slurp",
+        "woz": "multiwoz spokenwoz",
+    }
+    return {name: f"arnlu.formats.{module}:{name.upper()}" for module, own in modules.items() for name in own.split()}

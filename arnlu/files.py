@@ -49,27 +49,36 @@ def _gzip_by_name(stream: BinaryIO, path: FilePath, mode: str) -> Iterator[Binar
         raise InputError(f"{path}: not a complete gzip file ({error}).\nCopy it again, or correct its name.") from None
 
 
-def read_blocks(path: FilePath) -> Iterator[Block]:
-    name = display_name(path)
-    line_number = 1
+@contextmanager
+def open_input(path: FilePath) -> Iterator[BinaryIO]:
     try:
         with (
             nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as raw,
             _gzip_by_name(raw, path, "rb") as stream,
         ):
-            while data := stream.read(_BLOCK_BYTES):
-                whole_lines = _core.count_line_feeds(data)
-                last_start = data.rfind(b"\n") + 1
-                data += stream.readline(MAX_LINE_BYTES + 1)
-                if len(data) - last_start > MAX_LINE_BYTES:
-                    raise InputError(
-                        f"{name}, line {line_number + whole_lines}: the row is over the limit of "
-                        f"{MAX_LINE_BYTES >> 20} MiB.\nWrite one record a line, and split very long recordings."
-                    )
-                yield Block(line_number, data.removeprefix(codecs.BOM_UTF8) if line_number == 1 else data)
-                line_number += whole_lines + 1
+            yield stream
     except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {display_name(path)}: {error.strerror}.") from None
+
+
+def line_too_long(name: str, number: int) -> InputError:
+    return InputError(
+        f"{name}, line {number}: the row is over the limit of {MAX_LINE_BYTES >> 20} MiB.\n"
+        "Write one record a line, and split very long recordings."
+    )
+
+
+def read_blocks(path: FilePath) -> Iterator[Block]:
+    line_number = 1
+    with open_input(path) as stream:
+        while data := stream.read(_BLOCK_BYTES):
+            whole_lines = _core.count_line_feeds(data)
+            last_start = data.rfind(b"\n") + 1
+            data += stream.readline(MAX_LINE_BYTES + 1)
+            if len(data) - last_start > MAX_LINE_BYTES:
+                raise line_too_long(display_name(path), line_number + whole_lines)
+            yield Block(line_number, data.removeprefix(codecs.BOM_UTF8) if line_number == 1 else data)
+            line_number += whole_lines + 1
 
 
 @contextmanager
@@ -88,9 +97,14 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def is_file(path: FilePath) -> bool:
+    """Unlike `Path.is_file`, false for a name that is too long or may not be looked at."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def is_stream(path: FilePath) -> bool:
     """Standard output, a device or a named pipe: none can be renamed over, or have files beside it."""
-    return path == "-" or (os.path.exists(path) and not os.path.isfile(path))  # noqa: PTH110, PTH113 (never raise)
+    return path == "-" or (os.path.exists(path) and not is_file(path))  # noqa: PTH110
 
 
 @contextmanager

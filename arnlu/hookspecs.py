@@ -36,3 +36,9 @@ def arnlu_asr_backends() -> Mapping[str, str]:
 def arnlu_tts_backends() -> Mapping[str, str]:
     """Classes shaped like `arnlu.protocols.TtsBackend`, by the name that `--tts` takes."""
     raise NotImplementedError
+
+
+@hookspec
+def arnlu_formats() -> Mapping[str, str]:
+    """Instances of `arnlu.formats.Format`, by the name that `convert --from` takes."""
+    raise NotImplementedError

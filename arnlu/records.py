@@ -18,6 +18,9 @@ Label = str | int
 
 T = TypeVar("T")
 
+MAX_DEPTH = 200  # as in the core's reader
+
+_TOO_DEEP = f"the JSON is nested too deeply: the limit is {MAX_DEPTH} levels."
 _FORMAT = "Input is JSON Lines: one JSON object a line, in UTF-8."
 _decode_unparsed = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -94,6 +97,15 @@ def _is_broken(value: object) -> bool:
     return isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value) is not None
 
 
+def _is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [each for own in inner for each in own if isinstance(each, dict | list)]):
+            return False
+    return True
+
+
 def parse_line(line: bytes, file: str, number: int) -> Row:
     nowhere = Row({}, file, number)
     try:
@@ -105,7 +117,9 @@ def parse_line(line: bytes, file: str, number: int) -> Row:
         reason = str(error).removeprefix("JSON is malformed: ")
         raise nowhere.error(f"not valid JSON: {reason}. It begins {line.decode().strip()[:40]!r}.", _FORMAT) from None
     except RecursionError:
-        raise nowhere.error("the JSON is nested too deeply.", _FORMAT) from None
+        raise nowhere.error(_TOO_DEEP, _FORMAT) from None
+    if len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH and _is_too_deep(fields):
+        raise nowhere.error(_TOO_DEEP, _FORMAT)
     if not isinstance(fields, dict):
         raise nowhere.error(f"expected a JSON object, found {line.decode().strip()[:40]!r}.", _FORMAT)
     return Row(fields, file, number, line)

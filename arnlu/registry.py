@@ -17,6 +17,7 @@ HOOKS = {
     "task": "arnlu_tasks",
     "scorer": "arnlu_scorers",
     "ASR backend": "arnlu_asr_backends",
+    "format": "arnlu_formats",
     "TTS backend": "arnlu_tts_backends",
 }
 

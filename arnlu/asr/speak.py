@@ -8,13 +8,13 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import soundfile
 from tqdm import tqdm
 
 from arnlu import registry
 from arnlu.audio.segments import relative_path, rows_output
-from arnlu.errors import ArnluError, SettingsError, first_line
-from arnlu.files import FilePath, is_stream, replacing
+from arnlu.audio.writing import write_flac
+from arnlu.errors import SettingsError
+from arnlu.files import FilePath, is_stream
 from arnlu.protocols import TtsBackend
 from arnlu.records import Record, Row, Source, line_with, read_rows, with_fields
 
@@ -81,7 +81,8 @@ def _spoken(
         digest = hashlib.sha256(ascii((voice, text)).encode()).hexdigest()
         path = folder / digest[:2] / f"{digest[2:24]}.flac"  # a million files are too many for one folder
         if not path.exists():
-            _write(path, backend(voice), text)
+            speaker = backend(voice)
+            write_flac(path, speaker.speak(text) if text.strip() else np.zeros(0), speaker.sample_rate)
         return name(path)
 
     for row in read_rows(source):
@@ -92,15 +93,3 @@ def _spoken(
         if agent and said.agent:
             new["agent_audio"] = recording(row, said.agent, turn + 1)
         yield row, new
-
-
-def _write(path: Path, backend: TtsBackend, text: str) -> None:
-    samples = backend.speak(text) if text.strip() else np.zeros(0)
-    if not len(samples):  # a FLAC file of no length cannot be read back
-        samples = np.zeros(backend.sample_rate // 10, np.float32)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as temporary:
-            soundfile.write(temporary, np.clip(samples, -1, 1), backend.sample_rate, "PCM_16", format="FLAC")
-    except (OSError, soundfile.LibsndfileError) as error:
-        raise ArnluError(f"Cannot write {path}: {first_line(error)}") from None

@@ -1,16 +1,15 @@
 """The `audio` and `agent_audio` fields: a path relative to the rows' file, or a part of one recording."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from arnlu.files import FilePath, open_output
-from arnlu.records import Row, line_with
+from arnlu.files import FilePath, is_file, open_output
+from arnlu.records import Record, Row, line_with
 
 FIELDS = "audio", "agent_audio"
 
@@ -48,9 +47,16 @@ def relative_path(recording: Path, rows: FilePath) -> str:
     return os.path.relpath(recording.parent.resolve() / recording.name, Path(rows).parent.resolve())
 
 
-class _Recordings(msgspec.Struct):
-    audio: object = None
-    agent_audio: object = None
+def moved_audio(fields: Mapping[str, Any], folder: Path, output: FilePath) -> Record:
+    """The audio fields that a row of a file in `folder` must change, to name the same recordings from `output`."""
+    changes = {}
+    for name in FIELDS:
+        given = fields.get(name)
+        path = given.get("path") if isinstance(given, dict) else given
+        if isinstance(path, str) and not Path(path).is_absolute() and is_file(folder / path):
+            moved = relative_path(folder / path, output)
+            changes[name] = given | {"path": moved} if isinstance(given, dict) else moved
+    return changes
 
 
 @contextmanager
@@ -58,20 +64,8 @@ def rows_output(source: FilePath, output: FilePath) -> Iterator[Callable[[bytes]
     """A writer of whole lines from `source`. If `output` is in another folder, their audio paths are kept true."""
     folder = Path(source).parent
 
-    @lru_cache(maxsize=1024)
-    def moved(path: str) -> str:
-        is_found = not Path(path).is_absolute() and os.path.isfile(folder / path)  # noqa: PTH113 (never raises)
-        return relative_path(folder / path, output) if is_found else path
-
     def move(line: bytes) -> bytes:
-        if b'audio"' not in line:
-            return line
-        changes: dict[str, object] = {}
-        for field, given in msgspec.structs.asdict(msgspec.json.decode(line, type=_Recordings)).items():
-            if isinstance(given, str) and moved(given) != given:
-                changes[field] = moved(given)
-            elif isinstance(given, dict) and isinstance(path := given.get("path"), str) and moved(path) != path:
-                changes[field] = given | {"path": moved(path)}
+        changes = b'audio"' in line and moved_audio(msgspec.json.decode(line), folder, output)
         return line_with(line, changes) if changes else line
 
     with open_output(output) as stream:

@@ -1,6 +1,5 @@
 """The `ctc` backend: wav2vec2, HuBERT or WavLM with a CTC head, decoded greedily."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
@@ -14,13 +13,14 @@ from arnlu.encoders.listener import Listener
 from arnlu.encoders.pretrained import load_features, load_pretrained
 from arnlu.encoders.waveform import FAMILIES, LONGEST_SECONDS, frame_states, front_end
 from arnlu.errors import ModelError
+from arnlu.files import is_file
 from arnlu.hardware import for_inference
 from arnlu.model import MANIFEST, load
 from arnlu.tasks.ctc import CtcTask
 
 
 def ctc(source: str | None = None) -> "Ctc | OwnCtc":
-    return OwnCtc(source) if source and os.path.isfile(Path(source) / MANIFEST) else Ctc(source)  # noqa: PTH113
+    return OwnCtc(source) if source and is_file(Path(source) / MANIFEST) else Ctc(source)
 
 
 class OwnCtc:

@@ -9,7 +9,20 @@ import click
 from arnlu import __version__
 from arnlu.errors import ArnluError
 
-COMMANDS = ("demo", "transcribe", "noise", "speak", "align", "wer", "train", "predict", "score", "evaluate", "info")
+COMMANDS = (
+    "demo",
+    "convert",
+    "transcribe",
+    "noise",
+    "speak",
+    "align",
+    "wer",
+    "train",
+    "predict",
+    "score",
+    "evaluate",
+    "info",
+)
 
 
 class _LazyGroup(click.Group):
@@ -27,6 +40,10 @@ class _LazyGroup(click.Group):
             return super().invoke(ctx)
         except ArnluError as error:
             raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly, as `head` expects
+        except OSError as error:  # such as a full disk behind standard output
+            raise click.ClickException(f"{error.filename or 'Output'}: {error.strerror or error}.") from None
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             sys.exit(130)

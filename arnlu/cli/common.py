@@ -13,18 +13,18 @@ normalise_option = click.option(
 )
 
 
-def _as_settings(_context: click.Context, _option: click.Parameter, assignments: tuple[str, ...]) -> dict[str, str]:
+def as_pairs(_context: click.Context, option: click.Parameter, assignments: tuple[str, ...]) -> dict[str, str]:
     settings = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise click.UsageError(f'--set takes KEY=VALUE, not "{assignment}".')
+            raise click.UsageError(f'{option.opts[0]} takes {option.metavar}, not "{assignment}".')
         settings[key.strip()] = value.strip()
     return settings
 
 
 set_option = click.option(
-    "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_as_settings, help="One setting. Repeatable."
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", callback=as_pairs, help="One setting. Repeatable."
 )
 
 

@@ -25,6 +25,21 @@ def _lacks_asr(row: Row) -> bool:
     return not row.listens and row.fields.get("asr") is None and row.fields.get("text") is not None
 
 
+def _warn_of_shared(train: Sequence[Row], dev: Sequence[Row]) -> None:
+    def said(row: Row) -> str:
+        names = "dialogue", "turn", *(("audio",) if row.fields.get("text") is None else ("text",))
+        return repr(
+            [row.fields.get(name) for name in names] + [row.fields.get("text") is None and row.fields.get("asr")]
+        )
+
+    known = set(map(said, train))
+    if shared := [row for row in dev if said(row) in known]:
+        place = str(shared[0].error("")).rstrip(": ")
+        log.warning(
+            f"{len(shared):,} of the {len(dev):,} dev rows are training rows too, which flatters dev scores. The first is {place}."
+        )
+
+
 class Data:
     """`train` and `dev` hold the examples of the rows as they were given."""
 
@@ -34,6 +49,7 @@ class Data:
         rows, examples = self._read(train)
         if dev is not None:
             self.dev_rows, self.dev = self._read(dev)
+            _warn_of_shared(rows, self.dev_rows)
             groups = [row.group() for row in self.dev_rows]
             if most_dev and len(groups) > most_dev:
                 kept = sample_groups(groups, most_dev, recipe.loop.seed)

@@ -19,7 +19,7 @@ from arnlu.asr.recogniser import Recogniser
 from arnlu.asr.transcribe import Transcription
 from arnlu.encoders.listener import Listener
 from arnlu.errors import SettingsError
-from arnlu.files import FilePath
+from arnlu.files import FilePath, is_file
 from arnlu.hardware import default_device, has_fast_bf16
 from arnlu.model import MANIFEST, Manifest, Model, build_encoder, load, save
 from arnlu.records import Record, Source
@@ -134,7 +134,7 @@ def _build(recipe: Recipe, specs: Mapping[str, str], schema: Record) -> Task:
     parts, earlier = {}, []
     for part, spec in specs.items():
         name, source = registry.split_spec(spec)
-        if source and os.path.isfile(Path(source) / MANIFEST):  # noqa: PTH113 (never raises)
+        if source and is_file(Path(source) / MANIFEST):
             earlier.append(load(source).task)
             source = str(Path(source) / (part if (Path(source) / part).is_dir() else "encoder"))
         parts[part] = build_encoder(name, source)
