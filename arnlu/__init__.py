@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from arnlu.metrics.score import score as score
     from arnlu.model import Model as Model
     from arnlu.model import load as load
+    from arnlu.reports.robustness import report as report
+    from arnlu.reports.transfer import align_report as align_report
     from arnlu.simulation.rows import noise as noise
     from arnlu.simulation.rows import noise_file as noise_file
     from arnlu.tracker import Tracker as Tracker
@@ -35,6 +37,7 @@ else:
         "Tracker": "tracker",
         "align": "alignment.transfer",
         "align_file": "alignment.transfer",
+        "align_report": "reports.transfer",
         "align_words": "alignment.words",
         "convert": "formats.convert",
         "convert_file": "formats.convert",
@@ -43,6 +46,7 @@ else:
         "load": "model",
         "noise": "simulation.rows",
         "noise_file": "simulation.rows",
+        "report": "reports.robustness",
         "score": "metrics.score",
         "speak": "asr.speak",
         "speak_file": "asr.speak",

@@ -46,9 +46,9 @@ class _Versioned(msgspec.Struct):
 class Model:
     """A trained model, from `arnlu.load` or `arnlu.train`."""
 
-    def __init__(self, task: Task, manifest: Manifest, asr: str | None = None) -> None:
+    def __init__(self, task: Task, manifest: Manifest, folder: Path, asr: str | None = None) -> None:
         self.task = task.eval()
-        self.manifest = manifest
+        self.manifest, self.folder = manifest, folder
         self._replaces_asr = asr is not None
         if asr and task.encoder.modality == "audio":
             raise SettingsError("This model listens for itself, and takes no recogniser.\nLeave out --asr.")
@@ -94,7 +94,8 @@ def _head_weights(task: Task, manifest: Manifest) -> dict[str, Tensor]:
     return {name: weight for name, weight in task.state_dict().items() if name.partition(".")[0] not in elsewhere}
 
 
-def save(model: Model, folder: Path) -> None:
+def save(model: Model) -> None:
+    folder = model.folder
     for part in (_ENCODER, *model.manifest.companions):
         (folder / part).mkdir(exist_ok=True)
         getattr(model.task, part).save(folder / part)
@@ -154,4 +155,4 @@ def load(folder: FilePath, *, asr: str | None = None, settings: Mapping[str, Any
     task.load_state_dict(head, strict=False)
     for key, value in (settings or {}).items():
         task.adjust(key, value)
-    return Model(task.to(default_device()), manifest, asr)
+    return Model(task.to(default_device()), manifest, folder, asr)

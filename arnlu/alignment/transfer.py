@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import add
 from typing import Any, Literal, NamedTuple
 
@@ -72,13 +72,19 @@ def align_file(
     language: str = "en",
     min_score: float | None = None,
     threads: int | None = None,
+    observer: Callable[[bytes], None] | None = None,
 ) -> Summary:
-    """`align` from one JSON Lines file to another, in constant memory. The rows' own bytes pass through unchanged."""
+    """`align` from one JSON Lines file to another, in constant memory. The rows' own bytes pass through unchanged.
+
+    `observer` is shown the output, some whole lines at a time.
+    """
     summary = Summary()
     totals: dict[bytes, list[int]] = {}
     with rows_output(source, output) as write:
         for batch in _transfer(source, rule, language, min_score, threads):
             write(batch.json)
+            if observer:
+                observer(batch.json)
             summary.rows += batch.rows
             summary.rows_without_entities_field += batch.rows_without_entities
             for label, counts in batch.fates:

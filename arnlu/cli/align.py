@@ -2,8 +2,9 @@ from typing import Any
 
 import click
 
+import arnlu
 from arnlu.alignment.transfer import DEFAULT_MIN_SCORE, align_file
-from arnlu.cli.common import output_option, source_argument, threads_option
+from arnlu.cli.common import output_option, report_option, source_argument, threads_option
 
 
 @click.command("align")
@@ -30,9 +31,11 @@ from arnlu.cli.common import output_option, source_argument, threads_option
     help=f"Drop spans that score lower: higher keeps fewer, more surely. Default: {DEFAULT_MIN_SCORE['spoken']}.",
 )
 @threads_option
-def command(source: str, output: str, **options: Any) -> None:
+@report_option
+def command(source: str, output: str, report: str | None, **options: Any) -> None:
     """Move entity labels from gold text onto ASR text.
 
     Rows need "text", "asr" and "entities". Each gains "asr_entities" and "dropped".
     """
-    click.echo(str(align_file(source, output, **options)), err=True)
+    summary = arnlu.align_report(source, output, report, **options) if report else align_file(source, output, **options)
+    click.echo(str(summary), err=True)

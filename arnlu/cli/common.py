@@ -7,6 +7,7 @@ source_argument = click.argument("source", metavar="IN")
 output_option = click.option("-o", "--output", required=True, metavar="OUT", help='Where the rows go; "-" for a pipe.')
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores as fractions.")
 threads_option = click.option("--threads", type=click.IntRange(min=1), metavar="N", help="Default: all cores.")
+report_option = click.option("--report", metavar="FILE.html", help="Also write a page; for FILE.json, its figures.")
 asr_option = click.option("--asr", metavar="NAME[:SOURCE]", help='Transcribe rows that have "audio" on the way in.')
 normalise_option = click.option(
     "--normalise", is_flag=True, help="Compare state values in lower case, with one to nine as digits."

@@ -1,18 +1,45 @@
 from typing import Any
 
 import click
+import msgspec
 
 import arnlu
-from arnlu.cli.common import asr_option, json_option, normalise_option, print_result, set_option, source_argument
+from arnlu.cli.common import (
+    asr_option,
+    json_option,
+    normalise_option,
+    print_result,
+    report_option,
+    set_option,
+    source_argument,
+)
 
 
 @click.command("evaluate")
 @click.argument("model")
 @source_argument
 @json_option
+@report_option
+@click.option("--compare", multiple=True, metavar="MODEL", help="Another model for the report. Repeatable.")
 @normalise_option
 @asr_option
 @set_option
-def command(model: str, source: str, as_json: bool, normalise: bool, **options: Any) -> None:
+def command(
+    model: str,
+    source: str,
+    as_json: bool,
+    report: str | None,
+    compare: tuple[str, ...],
+    normalise: bool,
+    **options: Any,
+) -> None:
     """Score a model on gold text and on ASR text, side by side."""
-    print_result(arnlu.evaluate(arnlu.load(model, **options), source, normalise=normalise), as_json)
+    if compare and not report:
+        raise click.UsageError("--compare needs --report, which is where the comparison goes.")
+    first = arnlu.load(model, **options)
+    if not report:
+        print_result(arnlu.evaluate(first, source, normalise=normalise), as_json)
+        return
+    figures = arnlu.report([first, *compare], source, report, normalise=normalise)
+    evaluation = figures.models[0].evaluation
+    print_result(msgspec.structs.asdict(evaluation) | {"report": figures} if as_json else evaluation, as_json)

@@ -1,8 +1,9 @@
 """Runs a model on gold text and on ASR text, and scores the two side by side."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
 
 import msgspec
 
@@ -24,13 +25,22 @@ class Evaluation(msgspec.Struct, frozen=True):
     unseen_labels: list[str]  # entity labels and slots that the model was not trained on
     audio: Scores | None = None  # the only column of a model that listens
 
+    def columns(self) -> dict[str, Scores]:
+        named = {"gold text": self.gold, "ASR text": self.asr, "audio": self.audio}
+        return {name: scores for name, scores in named.items() if scores}
+
     def __str__(self) -> str:
-        columns = {"gold text": self.gold, "ASR text": self.asr, "cost of ASR": self.cost, "audio": self.audio}
-        table = side_by_side({name: scores for name, scores in columns.items() if scores})
+        table = side_by_side(self.columns() | ({"cost of ASR": self.cost} if self.cost else {}))
         unseen = printable(", ".join(self.unseen_labels))
         return table + (
             f"\nThe model was not trained on these labels, which count as misses: {unseen}." if unseen else ""
         )
+
+
+class Trial(NamedTuple):
+    row: Row  # as the model read it
+    prediction: Record
+    counts: dict[Hashable, float]
 
 
 def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False) -> Evaluation:
@@ -38,7 +48,7 @@ def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False
     if isinstance(model, str | os.PathLike):
         model = load(model)
     evaluation = evaluate_rows(model.task, (row for row, _ in model.heard(read_rows(source))), normalise=normalise)
-    if not (evaluation.gold or evaluation.asr or evaluation.audio):
+    if not evaluation.columns():
         raise no_rows(source)
     return evaluation
 
@@ -46,45 +56,54 @@ def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False
 def evaluate_rows(task: Task, rows: Iterable[Row], *, intervals: bool = True, normalise: bool = False) -> Evaluation:
     """Without `intervals`, only what choosing an epoch needs is worked out."""
     board = Scoreboard(task.predicts, normalise=normalise)
-    tallies = {"text": Tally(), "asr": Tally(), "audio": Tally()}
-    paired = PairedTally()
-    for chunk in task.chunks(rows):
-        counts: list[list[Any]] = [[] for _ in chunk]
-        for name, place, row, prediction in _trials(task, chunk, task.predict_labelled if intervals else task.predict):
-            counts[place].append(board.count(row, prediction))
-            tallies[name].add(row.group(), counts[place][-1])
-        for row, own in zip(chunk, counts, strict=True):
-            if intervals and len(own) == 2:
-                paired.add(row.group(), *own)
+    return summarise_trials(task, run_trials(task, rows, board, labelled=intervals), board, intervals=intervals)
 
-    resamples = RESAMPLES if intervals else 0
-    gold, asr, audio = (board.summarise(tally, resamples) if tally.rows else None for tally in tallies.values())
+
+def run_trials(task: Task, rows: Iterable[Row], board: Scoreboard, *, labelled: bool) -> Iterator[dict[str, Trial]]:
+    """For each row, a trial on each thing that the model can read of it: "gold" and "asr", or "audio"."""
+    predict = task.predict_labelled if labelled else task.predict
+    for chunk in task.chunks(rows):
+        columns: dict[str, dict[int, Row]] = {"gold": {}, "asr": {}, "audio": {}}
+        for place, row in enumerate(chunk):
+            for name, reading in _readings(row):
+                columns[name][place] = reading
+        if not task.sequential:  # in one call, so that a row whose transcripts agree is read once
+            predictions = iter(predict([row for own in columns.values() for row in own.values()]))
+        trials: list[dict[str, Trial]] = [{} for _ in chunk]
+        for name, own in columns.items():
+            if task.sequential and own:  # a turn that lacks this transcript is not scored, but later turns build on it
+                predictions = map(predict([own.get(place, row) for place, row in enumerate(chunk)]).__getitem__, own)
+            for (place, row), prediction in zip(own.items(), predictions if own else (), strict=False):
+                trials[place][name] = Trial(row, prediction, board.count(row, prediction))
+        yield from trials
+
+
+def _readings(row: Row) -> Iterator[tuple[str, Row]]:
+    if row.listens:
+        yield "audio", row
+        return
+    both = row.transcripts()
+    if both.text is not None:
+        yield "gold", row.without_asr()
+    if both.asr is not None:
+        yield "asr", row
+
+
+def summarise_trials(
+    task: Task, trials: Iterable[dict[str, Trial]], board: Scoreboard, *, intervals: bool = True
+) -> Evaluation:
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    paired = PairedTally()
+    for own in trials:
+        group = next(iter(own.values())).row.group()
+        for name, trial in own.items():
+            tallies[name].add(group, trial.counts)
+        if intervals and len(own) == 2:
+            paired.add(group, own["gold"].counts, own["asr"].counts)
+    scores = {name: board.summarise(tally, RESAMPLES if intervals else 0) for name, tally in tallies.items()}
     cost = None
     if paired.tally.rows:
         overall = {name: each for name, each in paired.estimate(board.scores).items() if isinstance(name, str)}
         cost = Scores.of(paired.tally, overall)  # type: ignore[arg-type]
-    labels = {label for scores in (gold, asr, audio) if scores for label in scores.by_label}
-    return Evaluation(gold, asr, cost, sorted(label for label in labels if not task.knows(label)), audio)
-
-
-def _trials(
-    task: Task, rows: Sequence[Row], predict: Callable[[Sequence[Row]], list[Record]]
-) -> Iterator[tuple[str, int, Row, Record]]:
-    """For each transcript of each row: its field, the row's place, the row as it was read, and the prediction."""
-    columns: dict[str, dict[int, Row]] = {"text": {}, "asr": {}, "audio": {}}
-    for place, row in enumerate(rows):
-        if row.listens:
-            columns["audio"][place] = row
-            continue
-        both = row.transcripts()
-        if both.text is not None:
-            columns["text"][place] = row.without_asr()
-        if both.asr is not None:
-            columns["asr"][place] = row
-    if not task.sequential:  # in one call, so that a row whose transcripts agree is read once
-        predictions = iter(predict([row for own in columns.values() for row in own.values()]))
-    for name, own in columns.items():
-        if task.sequential and own:  # a turn that lacks this transcript is not scored, but later turns build on it
-            whole = predict([own.get(place, row) for place, row in enumerate(rows)])
-            predictions = map(whole.__getitem__, own)
-        yield from ((name, place, row, next(predictions)) for place, row in own.items())
+    unseen = sorted({label for own in scores.values() for label in own.by_label if not task.knows(label)})
+    return Evaluation(scores.get("gold"), scores.get("asr"), cost, unseen, scores.get("audio"))

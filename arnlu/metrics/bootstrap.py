@@ -61,13 +61,13 @@ class Tally:
     def estimate(self, statistic: Statistic, resamples: int = RESAMPLES) -> dict[ScoreName, Estimate]:
         resamples = resamples if self.groups > 1 else 0
         estimates = {}
-        for name, values in statistic(self._totals(resamples)).items():
+        for name, values in statistic(self.totals(resamples)).items():
             defined = values[1:][~np.isnan(values[1:])]  # a rare label is absent from some resamples
             bounds = np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) else (None, None)
             estimates[name] = Estimate(float(values[0]), *bounds)
         return estimates
 
-    def _totals(self, resamples: int) -> dict[Hashable, Values]:
+    def totals(self, resamples: int) -> dict[Hashable, Values]:
         """Each count's total over the data as it is, then over each resample."""
         # Groups with equal counts are interchangeable, so a million single rows are drawn as a few hundred kinds.
         kinds = Counter(tuple(sorted(sums.items())) for sums in self._groups.values())
@@ -95,7 +95,20 @@ class PairedTally:
 
     def estimate(self, statistic: Statistic) -> dict[ScoreName, Estimate]:
         """The first system's scores minus the second's."""
+        return self.tally.estimate(self._difference(statistic))
 
+    def p_values(self, statistic: Statistic) -> dict[ScoreName, float | None]:
+        """Twice the share of resamples on the rarer side of no difference: the level at which the interval meets it."""
+        differences = self._difference(statistic)(self.tally.totals(RESAMPLES))
+        return {
+            name: min(1.0, 2 * (1 + int(min((values[1:] <= 0).sum(), (values[1:] >= 0).sum()))) / (RESAMPLES + 1))
+            if self.tally.groups > 1 and not np.isnan(values[0])
+            else None
+            for name, values in differences.items()
+        }
+
+    @staticmethod
+    def _difference(statistic: Statistic) -> Statistic:
         def difference(totals: Mapping[Any, Values]) -> dict[ScoreName, Values]:
             first, second = (
                 statistic({key: values for (side, key), values in totals.items() if side == wanted})
@@ -103,4 +116,4 @@ class PairedTally:
             )
             return {name: first[name] - second[name] for name in first if name in second}
 
-        return self.tally.estimate(difference)
+        return difference

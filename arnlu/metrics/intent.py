@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from arnlu.metrics.bootstrap import Values
+from arnlu.metrics.bootstrap import ScoreName, Values, share
 from arnlu.records import Label, Row
 
 
@@ -24,6 +24,7 @@ def intent_of(row: Row) -> Label:
 
 class IntentScorer:
     headline = "accuracy"
+    detailed = False
 
     def count(self, row: Row, prediction: Mapping[str, Any] | None) -> dict[Hashable, float]:
         label = str(intent_of(row))
@@ -34,7 +35,7 @@ class IntentScorer:
             raise row.error('"prediction.intent" must be a string or a whole number.')
         return {("gold", label): 1, ("predicted", str(guess)): 1, ("right", label): str(guess) == label}
 
-    def scores(self, totals: Mapping[tuple[str, str], Values]) -> dict[str, Values]:
+    def scores(self, totals: Mapping[tuple[str, str], Values]) -> dict[ScoreName, Values]:
         labels = sorted({label for _, label in totals})
         zero = np.zeros_like(next(iter(totals.values())))
         gold, predicted, right = (
@@ -42,7 +43,11 @@ class IntentScorer:
         )
         seen = gold + predicted
         f1 = 2 * right / np.maximum(seen, 1)
+        scores: dict[ScoreName, Values] = {}
+        for place, label in enumerate(labels if self.detailed else ()):
+            name = f"intent {label}"  # in a joint model, an entity type may have the same name
+            scores |= {(name, "f1"): share(2 * right[place], seen[place]), (name, "mentions"): gold[place]}
         # The mean is over labels that occur, as a label or as a prediction. One that a resample lacks keeps its F1
         # from the whole data: leaving rare labels out would put the interval beside the value, not round it.
         f1 = np.where(seen > 0, f1, f1[:, :1])
-        return {"accuracy": right.sum(0) / gold.sum(0), "macro_f1": f1.mean(0)}
+        return {"accuracy": right.sum(0) / gold.sum(0), "macro_f1": f1.mean(0), **scores}

@@ -96,13 +96,17 @@ def _by_part(heading: list[str], columns: Mapping[str, Mapping[Any, LabelScores]
 class Scoreboard:
     """The scorers for some parts of a prediction, acting as one."""
 
-    def __init__(self, parts: Iterable[str], *, normalise: bool = False) -> None:
+    def __init__(self, parts: Iterable[str], *, normalise: bool = False, detailed: bool = False) -> None:
+        """`detailed` asks for scores by label from those that keep them out of the terminal's table."""
         self._scorers: dict[str, Scorer] = {part: registry.find("scorer", part)() for part in parts}
         normalising: list[Any] = [own for own in self._scorers.values() if normalise and hasattr(own, "normalisation")]
         if normalise and not normalising:
             raise SettingsError(f"The scores of {' and '.join(self._scorers)} have no normalisation to turn on.")
-        for scorer in normalising:
-            scorer.normalise = True
+        for each in normalising:
+            each.normalise = True
+        for scorer in self._scorers.values():
+            if detailed and hasattr(scorer, "detailed"):
+                scorer.detailed = True
         self.normalisation = " ".join(scorer.normalisation for scorer in normalising) or None
 
     def checked(self, rows: Iterable[Row]) -> Iterable[Row]:

@@ -123,8 +123,8 @@ def train(
                 training=account,
                 asr=settled.asr,
             )
-            model = Model(network, manifest)
-            save(model, folder.path)
+            model = Model(network, manifest, folder.path)
+            save(model)
     log.info(f"Wrote the model of epoch {account['kept_epoch']} to {folder.path}.")
     return model
 
