@@ -92,3 +92,7 @@ def transferred(gold, asr, **options):
     (row,) = arnlu.align([marked_row(gold, asr)], **options)
     found = {span["source"]: asr[span["start"] : span["end"]] for span in row["asr_entities"]}
     return [found.get(source) for source in range(len(row["entities"]))]
+
+
+def phrases(row):
+    return [(each["label"], row["text"][each["start"] : each["end"]]) for each in row["entities"]]
