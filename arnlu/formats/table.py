@@ -70,9 +70,12 @@ def read_cells(path: str, options: Options, wanted: set[str], essential: set[str
                 raise csv.Error("a quote that opens here takes in later rows")
             if not any(map(str.strip, cells)) or [cell.strip() for cell in cells] == header:
                 continue
-            if any(map(str.strip, cells[len(header) :])):
+            # Some programs leave out a row's last cells if they are empty, but a row with no text at all is a stray line.
+            if any(map(str.strip, cells[len(header) :])) or essential.isdisjoint(map(_key, header[: len(cells)])):
                 cause = f"the row has {len(cells)} cells, and the header has {len(header)}."
-                raise where.error(cause, f"Put quotes round a cell that holds {delimiter!r}.")
+                raise where.error(
+                    cause, f"Remove a line that is no row; put quotes round a cell that holds {delimiter!r}."
+                )
             own = enumerate(zip(header, chain(cells, [""] * len(header)), strict=False), 1)
             yield where._replace(
                 fields={title or f"column {at}": cell for at, (title, cell) in own if title or cell.strip()}

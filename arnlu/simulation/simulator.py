@@ -14,7 +14,7 @@ from arnlu.simulation.vocabulary import read_vocabulary
 
 Spans = list[list[tuple[int, int]]]
 
-_TOLERANCE = 0.002
+_TOLERANCE = 0.003
 _MOST_TRIES = 14
 _FORM_WER = 0.01  # what changes of form add at most, unless their share is chosen
 

@@ -92,7 +92,7 @@ std::u32string Garbler::mishear(int& word, const Habit& habit, Chance& chance) {
   if (auto spoken = lexicon_.english() ? numeral_in_words(words, word) : U""; !spoken.empty()) return spoken;
   if (word + 1 < words.size() && words[word].end + 1 == words[word + 1].begin && chance.uniform() < kMergeShare &&
       !rewriter_->is_divided(words.characters({word, word + 2}))) {
-    if (const Choices merged = lexicon_.merged(words, word); !merged.empty()) return ++word, merged.draw(chance);
+    if (const Choices& merged = lexicon_.merged(words, word); !merged.empty()) return ++word, merged.draw(chance);
   }
   const auto& alikes = lexicon_.alikes(words, word);
   for (int parts = draw(profile_.parts, chance); parts >= 0; --parts) {

@@ -1,5 +1,6 @@
 #include "noise/lexicon.h"
 
+#include <bit>
 #include <cmath>
 
 namespace arnlu::noise {
@@ -48,11 +49,16 @@ void keep_cheapest(std::vector<Item>& items) {
 
 }  // namespace
 
-// The words that match the phones from `start` on, up to any end, within a few edits.
+// The words that match the phones from `start` on, within a few edits. With more than one, or if `whole`, a word must
+// match them all.
 class Lexicon::Search {
  public:
-  Search(const Lexicon& lexicon, const Phones& phones, int start, int edits)
-      : lexicon_(lexicon), phones_(phones), size_(static_cast<int>(phones.size())), ending_at(phones.size() + 1) {
+  Search(const Lexicon& lexicon, const Phones& phones, int start, int edits, bool whole)
+      : lexicon_(lexicon),
+        phones_(phones),
+        size_(static_cast<int>(phones.size())),
+        fewest_spare_(whole ? edits + 1 : edits - 1),
+        ending_at(phones.size() + 1) {
     walk(0, start, 0, edits);
     for (auto& matches : ending_at) keep_cheapest(matches);
   }
@@ -60,7 +66,8 @@ class Lexicon::Search {
  private:
   void walk(int node, int at, int cost, int edits) {
     const Node& here = lexicon_.nodes_[node];
-    for (int entry = here.entry; entry; entry = lexicon_.entries_[entry].next)
+    for (int entry = at == size_ || edits >= fewest_spare_ ? here.entry : 0; entry;
+         entry = lexicon_.entries_[entry].next)
       note({at, entry, kEditScale * cost + lexicon_.entries_[entry].cost});
     const int said = at < size_ ? phones_[at] : -1;
     if (said >= 0 && here.children[said]) walk(here.children[said], at + 1, cost, edits);
@@ -88,7 +95,7 @@ class Lexicon::Search {
 
   const Lexicon& lexicon_;
   const Phones& phones_;
-  const int size_;
+  const int size_, fewest_spare_;
 
  public:
   std::vector<std::vector<Match>> ending_at;
@@ -157,9 +164,10 @@ const std::array<Choices, kMostParts>& Lexicon::alikes(const Words& words, int w
   // The cheapest phrases of each length that cover the phones up to each point.
   std::vector<std::array<std::vector<Phrase>, kMostParts + 1>> phrases(size + 1);
   phrases[0][0].push_back({});
-  for (int start = 0; start < size; ++start) {
+  const bool is_whole = size < 5;
+  for (int start = 0; start < (is_whole ? 1 : size); ++start) {
     for (auto& some : phrases[start]) keep_cheapest(some);
-    const Search search(*this, phones, start, start == 0 && size > 2 ? 2 : 1);
+    const Search search(*this, phones, start, start == 0 && size > 2 ? 2 : 1, is_whole);
     for (int parts = 0; parts < kMostParts && (!parts || size >= 2 * parts + 3); ++parts) {
       for (int end = start + 1; end <= size; ++end) {
         const auto& before = phrases[start][parts];
@@ -186,11 +194,14 @@ const std::array<Choices, kMostParts>& Lexicon::alikes(const Words& words, int w
   return place->second;
 }
 
-Choices Lexicon::merged(const Words& words, int word) const {
+const Choices& Lexicon::merged(const Words& words, int word) {
+  if (merged_.size() > kMostCached) merged_.clear();
+  const auto [place, is_new] = merged_.try_emplace(std::rotl(words.key(word), 17) ^ words.key(word + 1));
+  Choices& choices = place->second;
+  if (!is_new) return choices;
   const Phones first = pronounce(words, word), second = pronounce(words, word + 1), both = first + second;
-  Choices choices;
   if (first.empty() || second.empty()) return choices;
-  const Search search(*this, both, 0, 1);
+  const Search search(*this, both, 0, 1, true);
   for (const Match& match : search.ending_at.back()) {
     const Entry& entry = entries_[match.entry];
     if (entry.key != words.key(word) && entry.key != words.key(word + 1))

@@ -28,7 +28,7 @@ class Lexicon {
   // Phrases that sound like a word, by their number of words. A word that cannot be pronounced has none.
   const std::array<Choices, kMostParts>& alikes(const align::Words& words, int word);
   // Single words that sound like a word and the next together.
-  Choices merged(const align::Words& words, int word) const;
+  const Choices& merged(const align::Words& words, int word);
 
  private:
   struct Entry {
@@ -54,6 +54,7 @@ class Lexicon {
   std::vector<Entry> entries_{1};  // 0 stands for none
   std::vector<Node> nodes_{1};     // a trie of pronunciations
   std::unordered_map<Key, std::array<Choices, kMostParts>> alikes_;
+  std::unordered_map<Key, Choices> merged_;
 };
 
 inline align::Text view(const std::u32string& text) {

@@ -69,6 +69,7 @@ def test_a_table_with_no_markup_is_unlabelled(saved):
         ("text,label\nhello, there,x\n", "line 2: the row has 3 cells, and the header has 2"),
         ('title\ntext,label\na,x\n"open,x\nb,y\n', "line 4: not a valid table"),
         ('text\tlabel\n"open\tx\nshut"\ty\n', "line 2: not a valid table: a quote that opens here"),
+        ("id,text\n1,a\nTotal: 1\n", "line 3: the row has 1 cells"),
         ("text,Text\na,b\n", 'two columns are named "text"'),
         ("utterance,sentence\na,b\n", "could be the text"),
         ("text,turn\na,first\n", 'line 2: the "turn" cell is not a whole number'),
