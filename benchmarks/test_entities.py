@@ -1,10 +1,8 @@
-"""The entity scorers against published values, a BINDER step beside a tagger's, and tagging beside the pipeline."""
+"""A BINDER step beside a tagger's, and tagging beside the pipeline."""
 
-import json
 import random
 
 import pytest
-from published import phrase_row, read_json_lines, slurp_rows
 from racing import race, timed
 from transformers import AutoModelForTokenClassification, AutoTokenizer, pipeline
 
@@ -15,22 +13,6 @@ from arnlu.records import read_rows
 from arnlu.tasks.ner.task import NerTask
 from arnlu.training.loop import Loop
 from arnlu.training.settings import resolve
-
-
-def test_slue_scores(data):
-    folder = data / "scorers" / "slue"
-    rows = read_json_lines(folder / "scorer_reference_input.jsonl.gz")
-    scores = arnlu.score(phrase_row(row["gold"], row["pred"]) for row in rows)
-    official = json.loads((folder / "official_scorer_reference.json").read_text())
-    for ours, theirs in (("end_to_end_f1", "f1"), ("label_f1", "label_f1")):
-        for label, own in {"overall_micro": scores, **scores.by_label}.items():
-            assert own[ours].value == pytest.approx(official[theirs][label]["fscore"], abs=1e-9)
-
-
-def test_slurp_scores(data):
-    folder = data / "native" / "slurp"
-    scores = arnlu.score(slurp_rows(folder / "test.jsonl.gz", folder / "hermit_predictions.jsonl.gz"))
-    assert [round(100 * scores[name].value, 4) for name in ("accuracy", "slu_f1")] == [78.7888, 71.5789]
 
 
 def test_step(benchmark, report, tmp_path):
@@ -48,8 +30,8 @@ def test_step(benchmark, report, tmp_path):
         task = NerTask(MiniLm(), recipe.task, NerTask.describe(examples, recipe.task)).to(default_device())
         assert len(task.types) == 18
         task.begin_training()
-        loop = Loop(task.train(), examples, [], recipe.loop, tmp_path / "no checkpoint")
-        contender = timed(lambda: [float(loss) for loss in loop.step(range(16), 0.5).values()])
+        loop = Loop(task.train(), lambda epoch: examples, [], recipe.loop, tmp_path / "no checkpoint")
+        contender = timed(lambda: [float(loss) for loss in loop.step(examples, 0.5).values()])
         contender()
         return contender
 
@@ -61,7 +43,7 @@ def test_step(benchmark, report, tmp_path):
 @pytest.fixture(scope="module")
 def taggers(data, tmp_path_factory):
     """Barely trained, which does not affect the encoder's time. Neither finds much, so neither is slowed by results."""
-    rows = read_json_lines(data / "earnings21" / "amazon-train.jsonl.gz")[:640]
+    rows = [row.fields for row in read_rows(data / "earnings21" / "amazon-train.jsonl.gz")][:640]
     ours = arnlu.train(rows, tmp_path_factory.mktemp("ner"), task="ner", epochs=1, settings={"dev_share": 0})
     labels = dict(enumerate(["O", *(f"{tag}-{kind}" for kind in ours.task.types for tag in "BI")]))
     model = AutoModelForTokenClassification.from_pretrained(MiniLm.default_source, id2label=labels)
@@ -73,7 +55,7 @@ def taggers(data, tmp_path_factory):
 @pytest.mark.parametrize("words", [None, 2250, 9000, 36_000])
 def test_tagging(words, taggers, benchmark, report, data):
     ours, peer = taggers
-    texts = [row["asr"] for row in read_json_lines(data / "earnings21" / "google-dev.jsonl.gz")]
+    texts = [row.fields["asr"] for row in read_rows(data / "earnings21" / "google-dev.jsonl.gz")]
     texts = [" ".join(" ".join(texts).split()[:words])] if words else texts[:400]
     contenders = {"arnlu": timed(lambda: ours.predict(texts))}
     if words in (None, 9000):

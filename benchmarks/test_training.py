@@ -69,7 +69,7 @@ def test_training(encoder, corpus, benchmark, report, data, tmp_path):
     ours = recipe.task_class.examples(rows, recipe.task)
     schema, encoder_class = recipe.task_class.describe(ours, recipe.task), registry.find("encoder", encoder)
     task = recipe.task_class(encoder_class(None), recipe.task, schema).to(DEVICE).train()
-    loop = Loop(task, ours, [], recipe.loop, tmp_path / "no checkpoint")
+    loop = Loop(task, lambda epoch: ours, [], recipe.loop, tmp_path / "no checkpoint")
 
     tokenizer = AutoTokenizer.from_pretrained(encoder_class.default_source)
     examples = tokenised(tokenizer, [row.fields for row in rows], schema["labels"])
@@ -89,7 +89,7 @@ def test_training(encoder, corpus, benchmark, report, data, tmp_path):
     turns = TakingTurns(
         {
             "arnlu": (
-                lambda batch: loop.step(batch, 0.5),
+                lambda batch: loop.step([ours[index] for index in batch], 0.5),
                 spread(plan_epoch([each.size for each in ours], BATCH, 0, 0), examples, steps),
             ),
             "literal recipe": (literal_recipe, spread(shuffled, examples, max(1, steps // 4))),

@@ -4,7 +4,7 @@ Each sentence of demo_sentences.txt is spoken by three eSpeak NG voices, and tra
 greedy decoding. The `asr` column is that output, lower-cased and otherwise untouched.
 Every fourth sentence is held out.
 
-Needs the espeak-ng program, and `pip install soundfile soxr`.
+Needs the espeak-ng program.
 """
 
 import io

@@ -31,7 +31,7 @@ class _Store:
         offset, shape = self.places[clip]
         states = np.empty(shape, np.float32)
         self._file.seek(offset)
-        self._file.readinto(states)
+        self._file.readinto(states.data)
         return torch.from_numpy(states)
 
 

@@ -46,7 +46,7 @@ def read_conll(path: str, options: Options) -> Iterator[Row]:
     name, document = display_name(path), None
     lines = ((Row({}, name, number), _COLUMNS.split(line.strip(" \t\n"))) for number, line in read_lines(path, options))
     for is_blank, block in groupby(lines, key=lambda line: line[1] == [""]):
-        sentence = []
+        sentence: list[tuple[Row, list[str]]] = []
         for where, columns in () if is_blank else block:
             if columns[0] == "-DOCSTART-":
                 document = f"{Path(name).name}:{where.number}"

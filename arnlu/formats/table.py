@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
+from typing import Any
 
 import msgspec
 
@@ -38,7 +39,7 @@ def read_cells(path: str, options: Options, wanted: set[str], essential: set[str
     """Rows of cells by header. The header is the early line that has most of `wanted`, and one of `essential`."""
     name, lines = display_name(path), read_lines(path, options)
     csv.field_size_limit(MAX_LINE_BYTES)
-    quoting = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
     leading = list(islice(lines, _TITLE_LINES))
     readings = [
         (len(keys & wanted), -place, delimiter)
@@ -49,13 +50,14 @@ def read_cells(path: str, options: Options, wanted: set[str], essential: set[str
     ]
     if not readings:
         first = next((line.strip() for _, line in leading if line.strip()), "")
+        expected = "text, asr or audio" if "text" in essential else " or ".join(essential)
         raise InputError(
-            f"{name} has no header with a column named {' or '.join(sorted(essential)[:12])}. It begins {first[:100]!r}.\n"
+            f"{name} has no header with a column named {expected}. It begins {first[:100]!r}.\n"
             "Name the column with --column text=HEADER, or add a header."
         )
     _, place, delimiter = max(readings, key=lambda reading: reading[:2])
     rest = (line for _, line in chain(leading[-place:], lines))
-    reader = csv.reader(rest, delimiter=delimiter, quoting=quoting, skipinitialspace=options.quotes, strict=True)  # type: ignore[call-overload]
+    reader = csv.reader(rest, delimiter=delimiter, quoting=quoting, skipinitialspace=options.quotes, strict=True)
     where = Row({}, name, 1 - place)
     try:
         header = [cell.strip() for cell in next(reader)]
@@ -70,7 +72,7 @@ def read_cells(path: str, options: Options, wanted: set[str], essential: set[str
                 raise csv.Error("a quote that opens here takes in later rows")
             if not any(map(str.strip, cells)) or [cell.strip() for cell in cells] == header:
                 continue
-            # Some programs leave out a row's last cells if they are empty, but a row with no text at all is a stray line.
+            # Some programs leave out a row's last cells if they are empty, but a row with no text is a stray line.
             if any(map(str.strip, cells[len(header) :])) or essential.isdisjoint(map(_key, header[: len(cells)])):
                 cause = f"the row has {len(cells)} cells, and the header has {len(header)}."
                 raise where.error(

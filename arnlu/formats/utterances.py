@@ -52,7 +52,7 @@ def _is_hypothesis(row: Row) -> bool:
 
 
 def read_slurp(path: str, options: Options) -> Iterator[Row]:
-    """The text is the tokens, which the spans and the official scorer use. The `intent` field is wrong in 1% of rows."""
+    """The text is the tokens, which the spans and the official scorer use. `intent` is wrong in 1% of rows."""
     for row in read_json_lines(path, options):
         if _is_hypothesis(row):
             heard = row.parse(_Hypothesis)

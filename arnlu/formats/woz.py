@@ -14,7 +14,7 @@ _DONT_CARE = re.compile(r"do ?n['o]?t ?care")
 
 
 def woz_state(entries: Iterable[tuple[str, str]]) -> State:
-    """One spelling for what releases write as `hotel-day`, `hotel-bookday` or `hotel-book day`, and for "don't care"."""
+    """One spelling for the releases' `hotel-day`, `hotel-bookday` and `hotel-book day`, and for "don't care"."""
     return {
         re.sub(r"-book ?| ", lambda found: "-" * (found[0] != " "), slot.strip().lower()): (
             DONT_CARE if _DONT_CARE.fullmatch(value.strip().lower()) else value.strip()

@@ -24,7 +24,8 @@ def as_json_lines(rows: Iterable[Row], notes: Counter[str]) -> Iterator[bytes]:
 def _tagged(marked: Marked, notes: Counter[str]) -> tuple[list[str], list[str]]:
     """Words and runs of punctuation, cut at entities' edges, and their BIO tags. Where two overlap, the wider wins."""
     text = marked.text
-    cuts = sorted({0, len(text), *(edge for span in (*word_spans(text), *marked.mentions) for edge in span[:2])})
+    edges = (edge for span in (*word_spans(text), *(each[:2] for each in marked.mentions)) for edge in span)
+    cuts = sorted({0, len(text), *edges})
     spans = [found.span() for start, end in pairwise(cuts) for found in _TOKEN.finditer(text, start, end)]
     tags = ["O"] * len(spans)
     for mention in sorted(marked.mentions, key=lambda mention: mention.start - mention.end):

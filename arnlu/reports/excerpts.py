@@ -53,7 +53,7 @@ def _pieces(text: str, first: int, wrong: Sequence[Span], mentions: Sequence[Men
     last = min(first + _LONGEST, len(text))
     wrong = [span for span in wrong if span[1] > first and span[0] < last]
     mentions = [each for each in mentions if each.end > first and each.start < last]
-    edges = (edge for start, end, *_ in (*wrong, *mentions) for edge in (start, end))
+    edges = (edge for span in (*wrong, *(each[:2] for each in mentions)) for edge in span)
     cuts = sorted({first, last, *(edge for edge in edges if first < edge < last)})
     pieces = [
         Piece(

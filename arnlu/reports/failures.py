@@ -99,4 +99,5 @@ def _example(gold: Trial, asr: Trial) -> Example:
 
 
 def _answers(prediction: Record) -> Record:
-    return ({"intent": prediction["intent"]} if "intent" in prediction else {}) | prediction.get("state", {})
+    intent = {"intent": prediction["intent"]} if "intent" in prediction else {}
+    return {**intent, **prediction.get("state", {})}

@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import msgspec
@@ -44,7 +44,7 @@ def _picture(chart: Chart) -> str:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    style = {"text.parse_math": False, "svg.hashsalt": "arnlu", "font.size": 11, "svg.fonttype": "none"}
+    style: Any = {"text.parse_math": False, "svg.hashsalt": "arnlu", "font.size": 11, "svg.fonttype": "none"}
     with rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
         figure = Figure((5.6, 3.5 + 0.12 * len(chart.lines)), layout="constrained")

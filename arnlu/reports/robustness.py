@@ -79,14 +79,13 @@ def _by_name(models: Models) -> Mapping[str, Model | FilePath]:
 
 
 def _figures(models: Mapping[str, Model | FilePath], given: Sequence[Row], source: Source, normalise: bool) -> Report:
-    reports, first_parts, first_trials = [], None, None
+    reports: list[ModelReport] = []
+    first_parts, first_trials = None, None
     for name, each in models.items():
         model = each if isinstance(each, Model) else load(each)  # one at a time, for memory's sake
         first_parts = first_parts or model.task.predicts
         if model.task.predicts != first_parts:
-            raise SettingsError(
-                f"{name} predicts {' and '.join(model.task.predicts)}, unlike the first model.\nCompare models of one task."
-            )
+            raise SettingsError(f"{name} does not predict what the first model does.\nCompare models of one task.")
         board, rows = Scoreboard(first_parts, normalise=normalise), [row for row, _ in model.heard(given)]
         trials = list(run_trials(model.task, rows, board, labelled=True))
         pairs = [(own["gold"], own["asr"]) for own in trials if len(own) == 2]

@@ -36,7 +36,8 @@ def _warn_of_shared(train: Sequence[Row], dev: Sequence[Row]) -> None:
     if shared := [row for row in dev if said(row) in known]:
         place = str(shared[0].error("")).rstrip(": ")
         log.warning(
-            f"{len(shared):,} of the {len(dev):,} dev rows are training rows too, which flatters dev scores. The first is {place}."
+            f"{len(shared):,} of the {len(dev):,} dev rows are training rows too, which flatters dev scores. "
+            f"The first is {place}."
         )
 
 

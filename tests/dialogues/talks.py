@@ -34,10 +34,10 @@ def dialogue_rows(count, seed=0):
     for dialogue in range(count):
         state = {}
         for turn in range(chooser.randint(1, 4)):
-            state, act = dict(state), chooser.choice(["area", "food", "food", "forget", "thanks"])
+            state, act = dict(state), chooser.choice(["area", "area", "food", "forget", "forget"])
             if act == "forget" and state.pop("area", None):
                 text = "forget area"
-            elif act in ("area", "food"):
+            elif act in ("area", "food") and act not in state:
                 text = state[act] = chooser.choice(AREAS if act == "area" else FOODS)
             else:
                 text = "thanks"
