@@ -2,7 +2,7 @@
 
     pytest benchmarks --data FOLDER
 
-FOLDER holds earnings21/, slurp/ and snips/ as arnlu records; docs/results.md says where they come from.
+docs/results.md says what FOLDER holds, and where that comes from.
 """
 
 from collections import defaultdict
@@ -17,6 +17,7 @@ _figures = defaultdict(dict)
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="the folder of public data")
+    parser.addoption("--tracker", type=Path, help="a default tracker trained on MultiWOZ")
     parser.addoption(
         "--baseline", type=Path, help="the peer script for align; default: DATA/../baselines/rapidfuzz_transfer.py"
     )

@@ -44,7 +44,8 @@ JointSettings: Any = msgspec.defstruct(
 
 
 METHODS = {name: intent.METHODS[name] | ner.METHODS[name] for name in intent.METHODS if name in ner.METHODS}
-METHODS["default"] |= {"streams": "both"}  # the intent's KL term compares the two
+# The intent's KL term compares the two streams. A model that has learnt to tag garbled words tags too many at 0.5.
+METHODS["default"] |= {"streams": "both", "threshold": 0.7}
 
 
 class Request(NamedTuple):

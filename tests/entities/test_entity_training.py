@@ -175,3 +175,16 @@ def test_refusals(rows, settings, message, fit, tmp_path):
     with pytest.raises(arnlu.ArnluError, match=message):
         fit(rows, settings=settings, out=tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_the_threshold_can_be_changed_at_prediction_and_unk_is_no_entity(tiny_encoder, tmp_path):
+    arnlu.train(slot_rows(30), tmp_path, task="ner", method="gold", encoder=tiny_encoder, epochs=1)
+
+    def found(threshold):
+        rows = arnlu.load(tmp_path, settings={"threshold": threshold}).predict(["unk", "<unk>", "< UNK >"])
+        return [[entity["text"] for entity in row["prediction"]["entities"]] for row in rows]
+
+    assert found("0") == [["unk"], [], []]
+    assert found(0.999999) == [[], [], []]
+    with pytest.raises(arnlu.ArnluError, match="threshold cannot be"):
+        found(2)

@@ -95,8 +95,10 @@ def test_the_best_dev_epoch_is_kept(tiny_encoder, train_file, tmp_path):
     arnlu.train(train_file, tmp_path, dev=dev, encoder=tiny_encoder, epochs=10, settings=QUICK)
     scores = [sum(epoch["dev"].values()) for epoch in account(tmp_path)["history"]]
     kept = arnlu.evaluate(tmp_path, dev)
-    assert scores[-1] < max(scores) == scores[account(tmp_path)["kept_epoch"] - 1]
-    assert kept.gold["accuracy"].value + kept.asr["accuracy"].value == pytest.approx(max(scores))
+    best = max(scores) / 2
+    near_best = [epoch for epoch, score in enumerate(scores) if score / 2 >= best - (best * (1 - best) / 60) ** 0.5]
+    assert account(tmp_path)["kept_epoch"] - 1 == near_best[-1] < len(scores) - 1
+    assert kept.gold["accuracy"].value + kept.asr["accuracy"].value == pytest.approx(scores[near_best[-1]])
 
 
 def test_a_killed_run_resumes_to_the_same_weights(options, cli, refused, tmp_path):

@@ -35,7 +35,7 @@ class DstSettings(msgspec.Struct, frozen=True):
 _LOOP = {"encoder": "t5", "batch_size": 8, "warmup": 0.05, "dev_rows": 400, "noise": 0.1}
 
 METHODS: dict[str, dict[str, Any]] = {
-    "default": _LOOP | {"streams": "either", "output": "changes", "slot_tokens": True, "replace": 0.7},
+    "default": _LOOP | {"streams": "either", "output": "changes", "slot_tokens": True, "replace": 0.7, "corrupt": 0.15},
     "paper": _LOOP,
     "gold": _LOOP | {"streams": "gold"},
 }

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self, cast
 
+import msgspec
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,7 +14,7 @@ from arnlu.errors import SettingsError
 from arnlu.ops import paired_cosine_loss
 from arnlu.protocols import Encoder, WordEncoder
 from arnlu.records import Record, Row
-from arnlu.tasks.base import Example, Task
+from arnlu.tasks.base import Example, Share, Task
 from arnlu.tasks.ner.binder import Binder
 from arnlu.tasks.ner.decoding import Found, select
 from arnlu.tasks.ner.examples import Pair, pieces, read_pair
@@ -71,6 +72,15 @@ class NerTask(Task):
 
     def knows(self, label: str) -> bool:
         return label in self._type_ids
+
+    def adjust(self, key: str, value: Any) -> None:
+        if key != "threshold":
+            super().adjust(key, value)
+        try:
+            threshold = msgspec.convert(value, Share, strict=False)
+        except msgspec.ValidationError:
+            raise SettingsError(f"The setting threshold cannot be {value!r}: it must be from 0 to under 1.") from None
+        self.settings = msgspec.structs.replace(self.settings, threshold=threshold)
 
     def begin_training(self) -> None:
         if not self.binder:
@@ -159,6 +169,8 @@ class NerTask(Task):
             offset, entities = int(reading.word_bounds[index]), []
             for first, last, kind, chance in spans[bounds[index] : bounds[index + 1]]:
                 start, end = sentence.words[first - offset][0], sentence.words[last - offset][1]
+                if text[start:end].lower() == "unk" and text[max(start - 2, 0) : start].rstrip().endswith(("<", "[")):
+                    continue  # the recogniser's mark for a word that it did not catch is no value
                 end += text.startswith(".", end) and bool(_INITIALS.search(text[start:end]))  # "U.S.", "p. m."
                 entity = {"start": start, "end": end, "label": self.types[kind], "text": text[start:end]}
                 entities.append(entity | {"score": round(chance, 4)})
