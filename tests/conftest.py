@@ -77,6 +77,12 @@ def tiny_t5(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tracker_folder(tmp_path_factory, tiny_t5):
     folder = tmp_path_factory.mktemp("tracker") / "model"
-    settings = {"learning_rate": 4e-3, "head_learning_rate": 2e-2, "batch_size": 16, "dev_share": 0}
+    settings = {
+        "learning_rate": 4e-3,
+        "head_learning_rate": 2e-2,
+        "batch_size": 16,
+        "dev_share": 0,
+        "precision": "fp32",
+    }
     arnlu.train(dialogue_rows(150), folder, task="dst", encoder=f"t5:{tiny_t5}", epochs=16, settings=settings)
     return folder

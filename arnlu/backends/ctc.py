@@ -1,6 +1,7 @@
 """The `ctc` backend: wav2vec2, HuBERT or WavLM with a CTC head, decoded greedily."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -9,6 +10,7 @@ from transformers import AutoModelForCTC
 
 from arnlu.audio.pauses import shorten_pauses
 from arnlu.audio.reading import Samples
+from arnlu.batching import bounded_batches, unpadded
 from arnlu.encoders.listener import Listener
 from arnlu.encoders.pretrained import load_features, load_pretrained
 from arnlu.encoders.waveform import FAMILIES, LONGEST_SECONDS, frame_states, front_end
@@ -17,6 +19,8 @@ from arnlu.files import is_file
 from arnlu.hardware import for_inference
 from arnlu.model import MANIFEST, load
 from arnlu.tasks.ctc import CtcTask
+
+_CPU_BATCH_SECONDS = 12
 
 
 def ctc(source: str | None = None) -> "Ctc | OwnCtc":
@@ -58,13 +62,19 @@ class Ctc:
 
     @torch.inference_mode()
     def transcribe(self, clips: Sequence[Samples]) -> list[list[str]]:
-        base = self._model.base_model
         clips = [shorten_pauses(clip, self.sample_rate) for clip in clips]  # a pause costs as much as speech does
+        # The CPU is kept busy by a few seconds of audio, and would only lose time on padding.
+        limit = self.sample_rate * (_CPU_BATCH_SECONDS if self._model.device.type == "cpu" else math.inf)
+        texts: dict[int, str] = {}
+        for places in bounded_batches(range(len(clips)), lambda place: len(clips[place]), limit):
+            texts.update(zip(places, self._texts([clips[place] for place in places]), strict=True))
+        return [[texts[place]] for place in range(len(clips))]
+
+    def _texts(self, clips: Sequence[Samples]) -> Iterator[str]:
+        base = self._model.base_model
         states, mask = frame_states(
             base, [front_end(base, clip, normalise=self._features.do_normalize) for clip in clips]
         )
-        best = self._model.lm_head(states).argmax(-1)
-        texts = (
-            " ".join(self._tokenizer.decode(own[real].tolist()).split()) for own, real in zip(best, mask, strict=True)
-        )
-        return [[text.lower() if self._is_in_capitals else text] for text in texts]
+        for path in unpadded(self._model.lm_head(states).argmax(-1), mask):
+            text = " ".join(self._tokenizer.decode(path.tolist()).split())
+            yield text.lower() if self._is_in_capitals else text

@@ -4,6 +4,7 @@ import random
 from pathlib import Path
 
 import pytest
+import torch
 from dialogues.talks import make_t5
 from helpers import read_rows, write_rows
 from speech.sounds import record
@@ -11,9 +12,16 @@ from speech.tiny_models import make_ctc, make_whisper
 
 import arnlu
 from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
+from arnlu.training.loop import Loop
 
 WORDS = ["one", "four", "seven"]
-QUICK = {"learning_rate": 3e-3, "text_learning_rate": 4e-3, "head_learning_rate": 4e-3, "dev_share": 0}
+QUICK = {
+    "learning_rate": 3e-3,
+    "text_learning_rate": 4e-3,
+    "head_learning_rate": 4e-3,
+    "dev_share": 0,
+    "precision": "fp32",
+}
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +82,7 @@ def test_a_trained_text_tracker_is_the_starting_point(ear, calls, tracker_folder
     theirs = arnlu.load(tracker_folder).task
     assert theirs.generator.slot_changes.abs().max() > 0.01
     assert ours.generator.slot_changes.allclose(theirs.generator.slot_changes, atol=1e-6)
-    assert all(map(lambda a, b: a.equal(b), ours.text_model.parameters(), theirs.encoder.parameters()))
+    assert all(map(torch.equal, ours.text_model.parameters(), theirs.encoder.parameters()))
 
 
 @pytest.mark.parametrize(
@@ -88,6 +96,39 @@ def test_the_full_size_configurations_run_at_a_small_size(config, ear, tiny_t5, 
     assert isinstance(model.task.fusion, LayerFusion)
     assert model.manifest.training["settings"]["augment"]
     assert model.predict(calls[:2]) == arnlu.load(tmp_path / "m").predict(calls[:2])
+
+
+@pytest.mark.parametrize(("task", "fusion"), [("dst", "layer"), ("dst", "tokens"), ("ctc", None), ("intent", None)])
+@pytest.mark.parametrize("family", ["whisper", "wavlm"])
+def test_training_in_bf16_follows_fp32(ear, tiny_t5, calls, tmp_path, task, fusion, family):
+    encoder = ear if family == "whisper" else f"wavlm:{make_ctc(tmp_path / 'wavlm', 'wavlm')}"
+    settings = {"freeze_encoder": False} | ({"text_model": tiny_t5, "fusion": fusion} if fusion else {})
+
+    def losses(precision):
+        own = settings | {"precision": precision}
+        model = arnlu.train(calls[:8], tmp_path / precision, task=task, encoder=encoder, epochs=1, settings=own)
+        return model.manifest.training["history"][0]["losses"]
+
+    assert losses("bf16") == pytest.approx(losses("fp32"), rel=0.2, abs=0.02)
+
+
+def test_a_listening_run_resumes_to_the_same_weights(ear, tiny_t5, calls, tmp_path, monkeypatch):
+    def train(name):
+        settings = {"text_model": tiny_t5, "fusion": "tokens", "checkpoint_seconds": 0}
+        return arnlu.train(
+            calls[:24], tmp_path / name, task="dst", encoder=ear, epochs=2, resume=True, settings=settings
+        )
+
+    def stopping(loop, *arguments, step=Loop.step):
+        if loop.position.steps == 4:
+            raise KeyboardInterrupt
+        return step(loop, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Loop, "step", stopping)
+        with pytest.raises(KeyboardInterrupt):
+            train("stopped")
+    assert all(map(torch.equal, train("stopped").task.parameters(), train("whole").task.parameters()))
 
 
 def test_each_part_learns_at_its_own_rate(ear, tiny_t5, calls, tmp_path):

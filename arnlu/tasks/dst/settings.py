@@ -34,8 +34,10 @@ class DstSettings(msgspec.Struct, frozen=True):
 
 _LOOP = {"encoder": "t5", "batch_size": 8, "warmup": 0.05, "dev_rows": 400, "noise": 0.1}
 
+_CHANGES = {"output": "changes", "slot_tokens": True, "quiet_share": 0.4, "batch_size": 12}
+
 METHODS: dict[str, dict[str, Any]] = {
-    "default": _LOOP | {"streams": "either", "output": "changes", "slot_tokens": True, "replace": 0.7, "corrupt": 0.15},
+    "default": _LOOP | _CHANGES | {"streams": "either", "replace": 0.7, "corrupt": 0.15},
     "paper": _LOOP,
     "gold": _LOOP | {"streams": "gold"},
 }
@@ -43,7 +45,8 @@ METHODS: dict[str, dict[str, Any]] = {
 _PUBLISHED = {"fusion": "layer", "learning_rate": 1e-5, "text_learning_rate": 1e-4, "streams": "asr", "warmup": 0.2}
 
 AUDIO_METHODS: dict[str, dict[str, Any]] = {
-    "default": {"replace": 0.0, "history": 0, "freeze_encoder": True, "learning_rate": 3e-5},
+    # Even a turn that changes nothing has words to learn to hear.
+    "default": {"replace": 0.0, "quiet_share": 1.0, "batch_size": 8, "freeze_encoder": True, "learning_rate": 3e-5},
     "paper": _PUBLISHED | {"agent": "audio", "augment": True},
     "gold": _PUBLISHED,
 }
