@@ -20,7 +20,6 @@ T = TypeVar("T")
 
 MAX_DEPTH = 200  # as in the core's reader
 
-_TOO_DEEP = f"the JSON is nested too deeply: the limit is {MAX_DEPTH} levels."
 _FORMAT = "Input is JSON Lines: one JSON object a line, in UTF-8."
 _decode_unparsed = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -117,9 +116,9 @@ def parse_line(line: bytes, file: str, number: int) -> Row:
         reason = str(error).removeprefix("JSON is malformed: ")
         raise nowhere.error(f"not valid JSON: {reason}. It begins {line.decode().strip()[:40]!r}.", _FORMAT) from None
     except RecursionError:
-        raise nowhere.error(_TOO_DEEP, _FORMAT) from None
+        raise nowhere.error("the JSON is nested too deeply.", _FORMAT) from None
     if len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH and _is_too_deep(fields):
-        raise nowhere.error(_TOO_DEEP, _FORMAT)
+        raise nowhere.error(f"the JSON is nested more than {MAX_DEPTH} deep.", _FORMAT)
     if not isinstance(fields, dict):
         raise nowhere.error(f"expected a JSON object, found {line.decode().strip()[:40]!r}.", _FORMAT)
     return Row(fields, file, number, line)

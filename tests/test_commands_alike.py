@@ -40,7 +40,7 @@ def rows(tmp_path):
     [
         (b"{oops", "not valid json"),
         (b'{"text": "\xff"}', "not utf-8"),
-        (b'{"text":"","asr":"","a":' + b"[" * 200 + b"]" * 200 + b"}", "limit is 200"),
+        (b'{"text":"","asr":"","a":' + b"[" * 200 + b"]" * 200 + b"}", "more than 200 deep"),
     ],
     ids=["json", "encoding", "nesting"],
 )

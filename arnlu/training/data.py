@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def _lacks_asr(row: Row) -> bool:
-    return not row.listens and row.fields.get("asr") is None and row.fields.get("text") is not None
+    return not row.listens and row.fields.get("asr") is None and isinstance(row.fields.get("text"), str)
 
 
 def _warn_of_shared(train: Sequence[Row], dev: Sequence[Row]) -> None:
@@ -128,9 +128,10 @@ class Data:
         if self._simulator is None:
             return rows
         loop = self._recipe.loop
-        heard = simulated_fields(
-            filter(_lacks_asr, rows), Run(self._simulator, loop.noise, loop.restyle, [loop.seed, *key])
-        )
+        clean: Iterable[Row] = filter(_lacks_asr, rows)
+        if "entities" not in self._recipe.task_class.predicts:  # a field that the task never reads must not stop it
+            clean = (row._replace(fields=with_fields(row.fields, {"entities": None})) for row in clean)
+        heard = simulated_fields(clean, Run(self._simulator, loop.noise, loop.restyle, [loop.seed, *key]))
         return [
             row._replace(fields=with_fields(row.fields, next(heard)[1])) if _lacks_asr(row) else row for row in rows
         ]

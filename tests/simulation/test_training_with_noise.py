@@ -26,6 +26,11 @@ def test_errors_are_fresh_each_epoch_and_repeatable():
     assert arnlu.wer(pairs).wer == pytest.approx(0.4, abs=0.02)
 
 
+def test_entities_that_the_task_does_not_read_are_not_checked():
+    rows = clean(intent_rows(30))
+    assert heard([{**row, "entities": "in a format of our own"} for row in rows]) == heard(rows)
+
+
 def test_real_asr_text_is_left_alone():
     real = intent_rows(100)
     result = heard([*real, *clean(real)])
