@@ -45,7 +45,7 @@ def read_lines(path: str, options: Options) -> Iterator[tuple[int, str]]:
     name = display_name(path)
     with open_input(path) as stream:
         try:
-            text = io.TextIOWrapper(stream, options.encoding)  # type: ignore[type-var]
+            text = io.TextIOWrapper(stream, options.encoding)
         except LookupError:
             raise SettingsError(
                 f'"{options.encoding}" is not an encoding.\nGive one such as utf-16 or cp1252.'

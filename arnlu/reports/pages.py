@@ -58,7 +58,7 @@ def _picture(chart: Chart) -> str:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-        names = ["".join(filter(str.isprintable, clipped(line.name, 26))) for line in chart.lines]
+        names = ["".join(filter(str.isprintable, clipped(line.name, 24))) for line in chart.lines]
         figure.legend(handles, names, loc="outside upper center", ncols=2, frameon=False)
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

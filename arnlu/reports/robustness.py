@@ -155,7 +155,7 @@ def _charts(result: Report) -> dict[str, list[Chart]]:
         for name in result.headlines
     ]
     lines = [
-        Line(f"{own.name}, {column}", list(scores.by_turn), [turn["jga"] for turn in scores.by_turn.values()])
+        Line(f"{column}: {own.name}", list(scores.by_turn), [turn["jga"] for turn in scores.by_turn.values()])
         for own in result.models
         for column, scores in own.evaluation.columns().items()
         if scores.by_turn and (own is result.models[0] or column != "gold text" or not own.evaluation.asr)
