@@ -1,7 +1,8 @@
 """Holds the core's simulator to a word error rate, by measuring what it writes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ Spans = list[list[tuple[int, int]]]
 
 _TOLERANCE = 0.003
 _MOST_TRIES = 14
+_PIECE = 20_000  # characters
 _FORM_WER = 0.01  # what changes of form add at most, unless their share is chosen
 
 
@@ -52,8 +54,10 @@ class Run:
         lots = self._random.random(len(texts))
         budget = min(_FORM_WER, self._wer / 20)
         # A row that changes form has a tenth of its words changed, or more; so few rows need trying.
-        chosen = np.flatnonzero(lots < (10 * budget if self._restyle is None else self._restyle))
-        chosen = chosen[lots[chosen].argsort()].tolist()
+        drawn = np.flatnonzero(lots < (10 * budget if self._restyle is None else self._restyle))
+        chosen: list[int] = drawn[lots[drawn].argsort()].tolist()
+        if self._restyle is None:
+            chosen = [index for index in chosen if len(texts[index]) <= _PIECE]
         originals = [texts[index] for index in chosen]
         other = self._core.restyle(originals, [spans[index] for index in chosen])
         if self._restyle is None:
@@ -67,10 +71,12 @@ class Run:
         """The draws are fixed, so errors grow with the scale, and a bracketing search finds the right one."""
         seed = int(self._random.integers(1 << 63))
         low, high, at = -12.0, 12.0, self._log_scale
+        marks = {index: _marks(text) for index, text in enumerate(clean.texts) if len(text) > _PIECE}
+        spans = [own + marks[index] if index in marks else own for index, own in enumerate(clean.spans)]
         best: tuple[float, float, int, Heard] | None = None
         for _ in range(_MOST_TRIES):
-            heard = Heard(*self._core.garble(*clean, seed, math.exp(at) if self._wer else 0.0))
-            each, words = _measure(clean.texts, heard.texts, normalise)
+            heard = Heard(*self._core.garble(clean.texts, spans, seed, math.exp(at) if self._wer else 0.0))
+            each, words = _measure(*_in_pieces(clean.texts, heard, marks), normalise)
             errors, wanted = int(each.sum()), self._wer * (self.words + words) - self.errors
             if best is None or abs(errors - wanted) < best[0]:
                 best = abs(errors - wanted), at, errors, heard
@@ -83,6 +89,27 @@ class Run:
         _, self._log_scale, errors, heard = best
         self.errors, self.words = self.errors + errors, self.words + words
         return heard
+
+
+def _marks(text: str) -> list[tuple[int, int]]:
+    """A character every so often, a space if one is near. They are carried through the errors as entities are."""
+    places = (max(text.find(" ", at, at + 100), at) for at in range(_PIECE // 4, len(text), _PIECE // 4))
+    return [(at, at + 1) for at in places]
+
+
+def _in_pieces(
+    said: Sequence[str], heard: Heard, marks: Mapping[int, list[tuple[int, int]]]
+) -> tuple[list[str], list[str]]:
+    """The two sides with long texts cut at their marks, which are taken out of `heard`. Aligning is quadratic."""
+    sides = list(said), list(heard.texts)
+    for index, own in marks.items():
+        carried = heard.spans[index][-len(own) :]
+        del heard.spans[index][-len(own) :]
+        kept = [(old[0], new[0]) for old, new in zip(own, carried, strict=True) if new[1]]
+        for side, texts in enumerate(sides):
+            whole, texts[index] = texts[index], ""
+            texts += [whole[start:end] for start, end in pairwise([0, *(cut[side] for cut in kept), len(whole)])]
+    return sides
 
 
 def _measure(said: Sequence[str], heard: Sequence[str], normalise: bool) -> tuple[NDArray[np.int64], int]:

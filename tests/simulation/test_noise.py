@@ -44,6 +44,15 @@ def test_the_rate_is_the_one_asked_for(sentences, wer, count):
     assert arnlu.wer(arnlu.noise(rows_of(sentences, count), wer=wer)).wer == pytest.approx(wer, abs=0.02)
 
 
+@pytest.mark.parametrize("sentence", ["please book a table for two ", "请把明天早上的闹钟设到七点"])
+def test_a_long_row_gets_the_rate_and_keeps_its_entities(sentence):
+    text = sentence * 3000
+    (row,) = arnlu.noise([{"text": text, "entities": [{"start": 0, "end": len(text) - 1, "label": "all"}]}])
+    assert arnlu.wer([row], normalise=True).wer == pytest.approx(0.2, abs=0.01)
+    assert [(each["source"], each["end"] > len(row["asr"]) - 30) for each in row["asr_entities"]] == [(0, True)]
+    assert row["dropped"] == []
+
+
 def test_a_rate_of_zero_changes_nothing():
     for row in arnlu.noise(rows_of(PLAIN + WRITTEN, 70), wer=0):
         assert row["asr"] == row["text"]
