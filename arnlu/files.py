@@ -97,6 +97,11 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def stem(path: FilePath) -> str:
+    """The file's name without its extension, or the two of a .gz file."""
+    return Path(Path(path).name.removesuffix(".gz")).stem
+
+
 def is_file(path: FilePath) -> bool:
     """Unlike `Path.is_file`, false for a name that is too long or may not be looked at."""
     return os.path.isfile(path)  # noqa: PTH113

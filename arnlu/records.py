@@ -43,12 +43,15 @@ class Row(NamedTuple):
     line: bytes = b""
     listens: bool = False  # whether its model reads its audio, and not a transcript
 
-    def error(self, cause: str, remedy: str = "") -> InputError:
+    def place(self) -> str:
         place = f"{self.file}, line {self.number}" if self.file else f"row {self.number}"
         name = self.fields.get("id")
         if isinstance(name, str | int):
             place += f" (id {ascii(name)[:80] if _is_broken(name) else msgspec.json.encode(name).decode()[:80]})"
-        return InputError(f"{place}: {cause}\n{remedy}".rstrip())
+        return place
+
+    def error(self, cause: str, remedy: str = "") -> InputError:
+        return InputError(f"{self.place()}: {cause}\n{remedy}".rstrip())
 
     def parse(self, shape: type[T]) -> T:
         """The fields that `shape` declares, checked against their types."""
@@ -79,6 +82,10 @@ class Row(NamedTuple):
         """What a text model reads: `asr` where the row has it, even empty, else `text`."""
         both = self.transcripts()
         return (both.text or "") if both.asr is None else both.asr
+
+    def is_paired(self) -> bool:
+        """Whether its model can read both a gold and an ASR transcript."""
+        return not self.listens and None not in (self.fields.get("text"), self.fields.get("asr"))
 
     def without_asr(self) -> "Row":
         """A copy on which a text model reads the gold text."""

@@ -14,7 +14,7 @@ from arnlu import registry
 from arnlu.audio.segments import relative_path, rows_output
 from arnlu.audio.writing import write_flac
 from arnlu.errors import SettingsError
-from arnlu.files import FilePath, is_stream
+from arnlu.files import FilePath, is_stream, stem
 from arnlu.protocols import TtsBackend
 from arnlu.records import Record, Row, Source, line_with, read_rows, with_fields
 
@@ -51,7 +51,7 @@ def speak_file(
     if folder is None:
         if is_stream(output):
             raise SettingsError("The audio needs a folder.\nGive one with --audio-folder.")
-        folder = Path(output).with_name(f"{Path(Path(output).name.removesuffix('.gz')).stem}-audio")
+        folder = Path(output).with_name(f"{stem(output)}-audio")
     count = 0
     with rows_output(source, output) as write:
         # Paths are written as from `source`, like the rows' own, and moved with those.

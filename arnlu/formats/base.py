@@ -89,10 +89,6 @@ def read_json(path: str, options: Options, shape: type[T], kind: str) -> T:
     raise InputError(f"{display_name(path)}: {cause}")
 
 
-def stem(path: str) -> str:
-    return Path(Path(path).name.removesuffix(".gz")).stem
-
-
 def in_audio_folder(name: str, options: Options) -> str | None:
     return str(options.audio_folder.absolute() / name) if options.audio_folder else None
 

@@ -6,8 +6,8 @@ from operator import itemgetter
 
 import msgspec
 
-from arnlu.files import display_name
-from arnlu.formats.base import Format, Options, read_json, read_json_lines, read_lines, record, stem
+from arnlu.files import display_name, stem
+from arnlu.formats.base import Format, Options, read_json, read_json_lines, read_lines, record
 from arnlu.records import Label, Record, Row
 
 

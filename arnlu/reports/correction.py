@@ -11,7 +11,7 @@ from arnlu.records import Row, with_fields
 
 def partly_corrected(rows: Sequence[Row], shares: Sequence[float]) -> Iterator[list[Row]]:
     """The rows with about each share of their errors corrected. An error corrected at one share is at any larger."""
-    paired = [place for place, row in enumerate(rows) if is_paired(row)]
+    paired = [place for place, row in enumerate(rows) if row.is_paired()]
     alignments = align_words(
         *([rows[place].fields[name] for place in paired] for name in ("text", "asr")), normalise=True
     )
@@ -25,10 +25,6 @@ def partly_corrected(rows: Sequence[Row], shares: Sequence[float]) -> Iterator[l
                 fields=with_fields(row.fields, {"asr": asr, "asr_entities": None, "dropped": None})
             )
         yield result
-
-
-def is_paired(row: Row) -> bool:
-    return not row.listens and None not in (row.fields.get("text"), row.fields.get("asr"))
 
 
 def _corrected(gold: str, asr: str, words: Sequence[AlignedWord], mended: Sequence[bool]) -> str:

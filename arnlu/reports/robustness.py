@@ -14,7 +14,7 @@ from arnlu.metrics.bootstrap import Estimate, PairedTally, Tally
 from arnlu.metrics.score import LabelScores, Scoreboard
 from arnlu.model import Model, load
 from arnlu.records import Row, Source, no_rows, read_rows, source_name
-from arnlu.reports.correction import is_paired, partly_corrected
+from arnlu.reports.correction import partly_corrected
 from arnlu.reports.failures import Failures, find_failures
 from arnlu.reports.pages import Chart, Line, render
 
@@ -126,7 +126,7 @@ def _curve(model: Model, rows: Sequence[Row], pairs: Sequence[tuple[Trial, Trial
         return [
             Trial(row, own, board.count(row, own))
             for row, own in zip(corrected, predictions, strict=True)
-            if is_paired(row)
+            if row.is_paired()
         ]
 
     between = map(tried, partly_corrected(rows, _CORRECTED_SHARES))

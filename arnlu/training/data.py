@@ -34,10 +34,9 @@ def _warn_of_shared(train: Sequence[Row], dev: Sequence[Row]) -> None:
 
     known = set(map(said, train))
     if shared := [row for row in dev if said(row) in known]:
-        place = str(shared[0].error("")).rstrip(": ")
         log.warning(
             f"{len(shared):,} of the {len(dev):,} dev rows are training rows too, which flatters dev scores. "
-            f"The first is {place}."
+            f"The first is {shared[0].place()}."
         )
 
 
@@ -111,7 +110,7 @@ class Data:
         if not loop.noise:
             log.info(f'{lacking}; "text" is used in its place.')
             return None
-        pairs = [row for row in rows if None not in (row.fields.get("text"), row.fields.get("asr"))]
+        pairs = [row for row in rows if row.is_paired()]
         profile: Profile | None
         if loop.noise_from:
             profile, kind = read_profile(loop.noise_from), f"errors like those in {loop.noise_from}"
