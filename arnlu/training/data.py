@@ -1,6 +1,7 @@
 """The rows that train and the rows that choose the epoch, and each epoch's own examples."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -79,16 +80,22 @@ class Data:
         try:
             examples = task_class.examples(rows, settings)
         except InputError:
-            # An inserted word can take a row past one of the task's limits. Such a row trains as it was.
-            examples = task_class.examples(list(map(self._if_usable, rows, varied)), settings)
+            examples = task_class.examples(self._usable(rows, varied), settings)
         return self._in_pieces(examples)
 
-    def _if_usable(self, row: Row, otherwise: Row) -> Row:
-        try:
-            self._recipe.task_class.examples([row], self._recipe.task)
-        except InputError:
-            return otherwise
-        return row
+    def _usable(self, noised: Sequence[Row], clean: Sequence[Row]) -> list[Row]:
+        """An inserted word can take a row past one of the task's limits. Its group then trains as it was."""
+        groups = defaultdict(list)
+        for place, row in enumerate(clean):
+            groups[row.group()].append(place)
+        rows = list(noised)
+        for places in groups.values():  # a turn is no valid input without the rest of its dialogue
+            try:
+                self._recipe.task_class.examples([noised[place] for place in places], self._recipe.task)
+            except InputError:
+                for place in places:
+                    rows[place] = clean[place]
+        return rows
 
     def _read(self, source: Source) -> tuple[list[Row], list[Example]]:
         rows = [row._replace(line=b"", listens=self._recipe.modality == "audio") for row in read_rows(source)]

@@ -32,21 +32,26 @@ def drawn(step: Step, settings: DstSettings, random: Random) -> Step:
 
 
 def corrupted(step: Step, share: float, values: Mapping[str, Sequence[str]], random: Random) -> Step:
-    """With a previous state such as the tracker itself leaves. It is asked to mend only what the turn shows it."""
+    """With a previous state such as the tracker itself leaves: values lost or wrong, for the turn to mend.
+
+    Only values that the turn shows are touched. Any other wrong value looks like a right one, and asking for it to
+    be kept would teach the tracker to ignore a paraphrase such as "I don't care".
+    """
     if not share:
         return step
-    before, after, said = dict(step.before), dict(step.after), step.asr.said.lower()
-    for slot, value in step.before.items():
-        if after.get(slot) != value or random.random() >= share:
-            continue
-        if random.random() < 0.5:
-            del before[slot]
-        else:
-            before[slot] = random.choice(values[slot])
-        if len(value) < 3 or not mentions(said, value):  # a digit in the text may count something else
-            after.pop(slot)
-            after |= {slot: before[slot]} if slot in before else {}
-    return step._replace(before=before, after=after)
+    before, user, context = dict(step.before), step.asr.user.lower(), step.asr.said.lower()
+    for slot, value in step.after.items():
+        is_telling = len(value) > 2  # a digit in the text may count something else
+        if before.get(slot) != value or (is_telling and mentions(user, value)):
+            chance = share
+        else:  # an agent also names values that the user never asked for
+            chance = share / 2 if is_telling and mentions(context, value) else 0
+        if random.random() < chance:
+            if slot in before and random.random() < 0.5:
+                del before[slot]
+            else:
+                before[slot] = random.choice(values[slot])
+    return step._replace(before=before)
 
 
 def state_losses(

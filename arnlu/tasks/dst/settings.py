@@ -37,7 +37,7 @@ _LOOP = {"encoder": "t5", "batch_size": 8, "warmup": 0.05, "dev_rows": 400, "noi
 _CHANGES = {"output": "changes", "slot_tokens": True, "quiet_share": 0.4, "batch_size": 12}
 
 METHODS: dict[str, dict[str, Any]] = {
-    "default": _LOOP | _CHANGES | {"streams": "either", "replace": 0.7, "corrupt": 0.15},
+    "default": _LOOP | _CHANGES | {"streams": "either", "replace": 0.7, "corrupt": 0.3},
     "paper": _LOOP,
     "gold": _LOOP | {"streams": "gold"},
 }
