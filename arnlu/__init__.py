@@ -3,10 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
+    from arnlu import batched as batched
     from arnlu import ops as ops
+    from arnlu import testing as testing
     from arnlu.alignment.error_rates import wer as wer
     from arnlu.alignment.transfer import align as align
     from arnlu.alignment.transfer import align_file as align_file
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from arnlu.asr.transcribe import transcribe_file as transcribe_file
     from arnlu.errors import ArnluError as ArnluError
     from arnlu.evaluation.evaluate import evaluate as evaluate
+    from arnlu.exporting.export import export as export
     from arnlu.formats.convert import convert as convert
     from arnlu.formats.convert import convert_file as convert_file
     from arnlu.hookspecs import hookimpl as hookimpl
@@ -42,6 +45,7 @@ else:
         "convert": "formats.convert",
         "convert_file": "formats.convert",
         "evaluate": "evaluation.evaluate",
+        "export": "exporting.export",
         "hookimpl": "hookspecs",
         "load": "model",
         "noise": "simulation.rows",
@@ -55,14 +59,15 @@ else:
         "transcribe_file": "asr.transcribe",
         "wer": "alignment.error_rates",
     }
+    _MODULES = "batched", "ops", "testing"
     __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
-        if name == "ops":
-            return import_module("arnlu.ops")
+        if name in _MODULES:
+            return import_module(f"arnlu.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'arnlu' has no attribute {name!r}")
         return getattr(import_module(f"arnlu.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return sorted([*globals(), *_HOMES, "ops"])
+        return sorted([*globals(), *_HOMES, *_MODULES])

@@ -1,25 +1,10 @@
-"""Sequences of unlike length, as batches."""
+"""Sequences of unlike length, as one tensor."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-
-T = TypeVar("T")
-
-
-def bounded_batches(items: Iterable[T], size: Callable[[T], float], limit: float) -> Iterator[list[T]]:
-    """Batches of like size that, padded, come to at most `limit`. A larger item is a batch by itself."""
-    batch: list[T] = []
-    for item in sorted(items, key=size):
-        if batch and (len(batch) + 1) * size(item) > limit:
-            yield batch
-            batch = []
-        batch.append(item)
-    if batch:
-        yield batch
 
 
 def padded(sequences: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

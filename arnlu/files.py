@@ -14,7 +14,7 @@ from arnlu.errors import ArnluError, InputError
 FilePath = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 64 << 20
-_BLOCK_BYTES = 256 << 10
+BLOCK_BYTES = 256 << 10
 
 
 class Block(NamedTuple):
@@ -68,10 +68,10 @@ def line_too_long(name: str, number: int) -> InputError:
     )
 
 
-def read_blocks(path: FilePath) -> Iterator[Block]:
+def read_blocks(path: FilePath, size: int = BLOCK_BYTES) -> Iterator[Block]:
     line_number = 1
     with open_input(path) as stream:
-        while data := stream.read(_BLOCK_BYTES):
+        while data := stream.read(size):
             whole_lines = _core.count_line_feeds(data)
             last_start = data.rfind(b"\n") + 1
             data += stream.readline(MAX_LINE_BYTES + 1)

@@ -1,158 +1,134 @@
-"""A trained model and its folder: `arnlu.json`, `head.safetensors` and `encoder/`."""
+"""A trained model, ready to predict. Nothing here imports torch until a folder needs it."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import tee
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import chain, tee
 from pathlib import Path
-from typing import Any
-
-import msgspec
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-from torch import Tensor
+from typing import Any, NamedTuple
 
 from arnlu import registry
 from arnlu.asr.recogniser import Recogniser
 from arnlu.asr.transcribe import Transcription
-from arnlu.audio.segments import rows_output
-from arnlu.encoders.listener import Listener
-from arnlu.errors import ModelError, SettingsError, first_line
-from arnlu.files import FilePath, replacing
-from arnlu.hardware import default_device
-from arnlu.records import Record, Row, Source, line_with, read_rows, with_fields
-from arnlu.tasks.base import Task
+from arnlu.cluster import Cluster, connected
+from arnlu.errors import SettingsError
+from arnlu.files import FilePath
+from arnlu.filesets import FileSet, Sources
+from arnlu.manifest import MANIFEST, Manifest, read_manifest
+from arnlu.predictor import Predictor
+from arnlu.records import Record, Row, line_with, read_rows, with_fields
 
-FORMAT_VERSION = 1
-MANIFEST = "arnlu.json"
-_HEAD = "head.safetensors"
-_ENCODER = "encoder"
-
-
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    format_version: int = FORMAT_VERSION
-    task: str  # plugin names, never import paths: opening a folder runs no code from it
-    encoder: str
-    task_settings: Record
-    schema: Record  # what the task took from its data, such as the labels
-    training: Record  # how the model was made; not needed to run it
-    companions: dict[str, str] = {}  # the plugin of each further encoder, by its subfolder
-    asr: str | None = None  # the recogniser of a cascade, for rows that have audio and no transcript of it
-
-
-class _Versioned(msgspec.Struct):
-    format_version: int
+_CLIPS_A_TASK = 64
+_TURNS_A_TASK = 512
 
 
 class Model:
     """A trained model, from `arnlu.load` or `arnlu.train`."""
 
-    def __init__(self, task: Task, manifest: Manifest, folder: Path, asr: str | None = None) -> None:
-        self.task = task.eval()
-        self.manifest, self.folder = manifest, folder
-        self._replaces_asr = asr is not None
-        if asr and task.encoder.modality == "audio":
+    def __init__(
+        self,
+        task: Predictor,
+        manifest: Manifest,
+        folder: Path,
+        asr: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.task, self.manifest, self.folder = task, manifest, folder
+        self._replaces_asr, self._settings = asr is not None, dict(settings or {})
+        for key, value in self._settings.items():
+            task.adjust(key, value)
+        if asr and task.listens:
             raise SettingsError("This model listens for itself, and takes no recogniser.\nLeave out --asr.")
-        spec = asr or manifest.asr
+        if spec := asr or manifest.asr:
+            registry.offer("ASR backend", registry.split_spec(spec)[0], manifest.distributions)
         self._recogniser = Recogniser(spec) if spec else None
 
     def predict(self, rows: FilePath | Iterable[Mapping[str, Any] | str]) -> list[Record]:
         """Copies of the rows, each with a `prediction`. A string among the rows stands for `{"text": string}`."""
         if not isinstance(rows, str | os.PathLike | Mapping):
             rows = ({"text": row} if isinstance(row, str) else row for row in rows)
-        return [with_fields(row.fields, new) for row, new in self._predictions(rows)]
+        return [with_fields(row.fields, new) for row, new in self.new_fields(read_rows(rows))]
 
-    def predict_file(self, source: FilePath, output: FilePath) -> int:
-        """Stream predictions from one file to another, and return the number of rows."""
-        count = 0
-        with rows_output(source, output) as write:
-            for row, new in self._predictions(source):
-                write(line_with(row.line, new))
+    def predict_file(self, source: Sources, output: FilePath, *, ray: str | None = None) -> int:
+        """Stream predictions from one file to another, and return the number of rows.
+
+        For several files or a folder of them, `output` is a folder. `ray` is the address of a cluster to work on.
+        """
+        files, count = FileSet(source, output), 0
+        with connected(ray) as cluster, files.writer() as write:
+            for row, new in self.new_fields(files.rows(), cluster):
+                write(row.file, line_with(row.line, new))
                 count += 1
         return count
 
-    def heard(self, rows: Iterable[Row]) -> Iterator[tuple[Row, Record]]:
+    def heard(self, rows: Iterable[Row], cluster: Cluster | None = None) -> Iterator[tuple[Row, Record]]:
         """The rows as the model reads them, each with the fields that the cascade's recogniser gave it."""
         if self._recogniser is None:
-            listens = self.task.encoder.modality == "audio"
-            return ((row._replace(listens=True) if listens else row, {}) for row in rows)
-        return Transcription(self._recogniser).of_recorded(rows, replace=self._replaces_asr)
+            return ((row._replace(listens=True) if self.task.listens else row, {}) for row in rows)
+        return Transcription(self._recogniser, cluster=cluster).of_recorded(rows, replace=self._replaces_asr)
 
-    def _predictions(self, source: Source) -> Iterator[tuple[Row, Record]]:
-        heard, transcripts = tee(self.heard(read_rows(source)))
-        for chunk in self.task.chunks(row for row, _ in heard):
-            for prediction, (row, new) in zip(self.task.predict(chunk), transcripts, strict=False):
-                yield row, new | {"prediction": prediction}
+    def new_fields(self, rows: Iterable[Row], cluster: Cluster | None = None) -> Iterator[tuple[Row, Record]]:
+        """Each row, with its prediction and whatever `heard` gave it."""
+        heard, transcripts = tee(self.heard(rows, cluster))
+        chunks = self.task.chunks(row for row, _ in heard)
+        predictions = self._remotely(chunks, cluster) if cluster else map(self.task.predict, chunks)
+        for prediction, (row, new) in zip(chain.from_iterable(predictions), transcripts, strict=True):
+            yield row, new | {"prediction": prediction}
 
-
-def build_encoder(name: str, source: str | None) -> Any:
-    encoder = registry.find("encoder", name)(source)
-    return Listener(encoder) if encoder.modality == "audio" else encoder
-
-
-def _head_weights(task: Task, manifest: Manifest) -> dict[str, Tensor]:
-    elsewhere = {_ENCODER, *manifest.companions}
-    return {name: weight for name, weight in task.state_dict().items() if name.partition(".")[0] not in elsewhere}
-
-
-def save(model: Model) -> None:
-    folder = model.folder
-    for part in (_ENCODER, *model.manifest.companions):
-        (folder / part).mkdir(exist_ok=True)
-        getattr(model.task, part).save(folder / part)
-    save_file(_head_weights(model.task, model.manifest), folder / _HEAD)
-    # The manifest comes last: a folder that has one is complete.
-    with replacing(folder / MANIFEST) as temporary:
-        temporary.write_bytes(msgspec.json.format(msgspec.json.encode(model.manifest)) + b"\n")
-        for weights in folder.rglob("*.safetensors"):  # safetensors makes its files private, whatever the umask
-            weights.chmod(temporary.stat().st_mode)
-
-
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    if not path.is_file():
-        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-        raise ModelError(
-            f"{folder} is not a finished arnlu model: {cause}.\n"
-            "Give the folder that `arnlu train --out` wrote. If that run was interrupted, finish it with --resume."
-        )
-    try:
-        data = path.read_bytes()
-        version = msgspec.json.decode(data, type=_Versioned).format_version
-        if version != FORMAT_VERSION:
-            raise ModelError(
-                f"{folder} has format version {version}; this arnlu reads {FORMAT_VERSION}.\nUpgrade arnlu."
-            )
-        return msgspec.json.decode(data, type=Manifest)
-    except (OSError, ValueError, msgspec.DecodeError) as error:
-        raise ModelError(f"Cannot read {path}: {first_line(error)}") from None
+    def _remotely(self, chunks: Iterable[list[Row]], cluster: Cluster) -> Iterator[list[Record]]:
+        work = partial(_predict, Reference.to(self.folder, settings=self._settings))
+        spread = partial(cluster.map, work, wants_gpu=self.manifest.export is None)
+        if not self.task.sequential and not self.task.listens:
+            yield from spread(chunks)
+            return
+        for chunk in chunks:  # too much for one worker
+            parts: list[list[int]] = [[]]
+            for places in self.task.separable(chunk):
+                if len(parts[-1]) >= (_CLIPS_A_TASK if self.task.listens else _TURNS_A_TASK):
+                    parts.append([])
+                parts[-1] += places
+            results = spread([chunk[place] for place in part] for part in parts)
+            by_place = dict(zip(chain.from_iterable(parts), chain.from_iterable(results), strict=True))
+            yield [by_place[place] for place in range(len(chunk))]
 
 
 def load(folder: FilePath, *, asr: str | None = None, settings: Mapping[str, Any] | None = None) -> Model:
-    """Open a model folder. This needs no network.
+    """Open a model folder, or an export of one. This needs no network.
 
     With `asr`, a `NAME[:SOURCE]`, every row that has audio is transcribed on the way in. `settings` changes those
     that only prediction reads.
     """
     folder = Path(folder)
     manifest = read_manifest(folder)
-    task_class = registry.find("task", manifest.task)
-    try:
-        parts = {}
-        for part, plugin in {_ENCODER: manifest.encoder, **manifest.companions}.items():
-            if not part.isidentifier() or not (folder / part).is_dir():  # or its path would be taken for a hub id
-                raise FileNotFoundError(f"{part}/ is missing")
-            parts[part] = build_encoder(plugin, str(folder / part))
-        saved = msgspec.convert(manifest.task_settings, task_class.Settings)
-        task: Task = task_class(parts.pop(_ENCODER), saved, manifest.schema, **parts)
-        head = load_file(folder / _HEAD)
-        shapes = {name: weight.shape for name, weight in _head_weights(task, manifest).items()}
-        if shapes != {name: weight.shape for name, weight in head.items()}:
-            raise ValueError(f"{_HEAD} does not match {MANIFEST}")
-    except (OSError, ValueError, KeyError, SafetensorError, msgspec.ValidationError) as error:
-        raise ModelError(
-            f"The model in {folder} is damaged: {first_line(error)}.\nCopy the whole folder again."
-        ) from None
-    task.load_state_dict(head, strict=False)
-    for key, value in (settings or {}).items():
-        task.adjust(key, value)
-    return Model(task.to(default_device()), manifest, folder, asr)
+    if manifest.export is not None:
+        from arnlu.exported import ExportedTask
+
+        return Model(ExportedTask(folder, manifest), manifest, folder, asr, settings)
+    from arnlu.hardware import default_device
+    from arnlu.weights import load_task
+
+    return Model(load_task(folder).to(default_device()), manifest, folder, asr, settings)
+
+
+class Reference(NamedTuple):
+    """A model as it is sent to another process, which loads it once."""
+
+    folder: str
+    written: int  # a model that was trained anew in the same folder is another
+    asr: str | None
+    settings: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def to(cls, folder: FilePath, asr: str | None = None, settings: Mapping[str, Any] | None = None) -> "Reference":
+        read_manifest(Path(folder))  # a wrong path is explained here, and not by each worker
+        written = (Path(folder) / MANIFEST).stat().st_mtime_ns
+        return cls(str(Path(folder).resolve()), written, asr, tuple((settings or {}).items()))
+
+
+@lru_cache(maxsize=4)
+def loaded(reference: Reference) -> Model:
+    return load(reference.folder, asr=reference.asr, settings=dict(reference.settings))
+
+
+def _predict(reference: Reference, rows: Sequence[Row]) -> list[Record]:
+    return loaded(reference).task.predict(rows)

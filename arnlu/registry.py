@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -11,6 +12,7 @@ import pluggy
 
 from arnlu import builtin, hookspecs
 from arnlu.errors import PluginError, first_line, unknown_name
+from arnlu.tables import printable
 
 HOOKS = {
     "encoder": "arnlu_encoders",
@@ -19,6 +21,12 @@ HOOKS = {
     "ASR backend": "arnlu_asr_backends",
     "format": "arnlu_formats",
     "TTS backend": "arnlu_tts_backends",
+}
+
+_OWN_PLUGINS = {
+    "encoder hubert": "arnlu-hubert",
+    "ASR backend faster-whisper": "arnlu-faster-whisper",
+    "TTS backend piper": "arnlu-piper",
 }
 
 log = logging.getLogger(__name__)
@@ -60,24 +68,38 @@ def offers(kind: str) -> dict[str, list[Offer]]:
     return dict(found)
 
 
-def find(kind: str, name: str) -> Any:
-    """The class that one plugin offers under `name`."""
+def offer(kind: str, name: str, distributions: Mapping[str, str] | None = None) -> Offer:
+    """The one plugin that offers `name`. `distributions` is a model's note of where its plugins came from."""
     available = offers(kind)
     if name not in available:
-        remedy = f'For a hub model or a folder, write "hf:{name}".' if kind == "encoder" and "/" in name else ""
-        if kind == "TTS backend" and name == "piper":
-            remedy = "Install it from arnlu's repository: pip install ./plugins/arnlu-piper"
-        raise PluginError(f"{unknown_name(kind, name, available)} {remedy or 'Others come from installed plugins.'}")
-    offer, *rivals = available[name]
+        remedy = "Others come from installed plugins."
+        if origin := (distributions or {}).get(f"{kind} {name}"):
+            remedy = f'The model was trained with that of the distribution "{printable(origin)}": install it.'
+        elif plugin := _OWN_PLUGINS.get(f"{kind} {name}"):
+            remedy = f"Install it from arnlu's repository: pip install ./plugins/{plugin}"
+        elif kind == "encoder" and "/" in name:
+            remedy = f'For a hub model or a folder, write "hf:{name}".'
+        raise PluginError(f"{unknown_name(kind, name, available)} {remedy}")
+    only, *rivals = available[name]
     if rivals:
         sources = " and ".join(each.distribution for each in available[name])
         raise PluginError(f'The {kind} "{name}" is offered by {sources}.\nUninstall all but one.')
+    return only
+
+
+def find(kind: str, name: str) -> Any:
+    """The class that one plugin offers under `name`."""
+    target, distribution = offer(kind, name)
     try:
-        return resolve_name(offer.target)
+        return resolve_name(target)
     except Exception as error:
-        raise PluginError(
-            f'The {kind} "{name}" from {offer.distribution} fails to load: {first_line(error)}'
-        ) from error
+        raise PluginError(f'The {kind} "{name}" from {distribution} fails to load: {first_line(error)}') from error
+
+
+def distributions_of(plugins: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """For a model's manifest: where each (kind, name) comes from, unless it is built in."""
+    origins = {f"{kind} {name}": offer(kind, name).distribution.partition(" (")[0] for kind, name in plugins}
+    return {plugin: origin for plugin, origin in origins.items() if origin != "arnlu"}
 
 
 def split_spec(spec: str) -> tuple[str, str | None]:

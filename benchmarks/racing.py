@@ -1,8 +1,10 @@
 """Times contenders in turns, so that a machine whose speed drifts treats them alike."""
 
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ sys.exit(os.waitstatus_to_exitcode(status))
 class Usage(NamedTuple):
     seconds: float
     cpu_seconds: float
-    megabytes: float
+    megabytes: float  # the peak of a process, or how far a call raised it
 
 
 def run_python(*arguments):
@@ -29,16 +31,23 @@ def run_python(*arguments):
     return Usage(*map(float, done.stdout.splitlines()[-1].split()))
 
 
+def _peak_megabytes():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
 def timed(function, repeats=1, settle=lambda: None):
     """A contender that calls `function`. `settle` waits for work that was only queued."""
 
     def contender():
         settle()
+        Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from what is held now
+        held = _peak_megabytes()
         started, cpu_started = time.perf_counter(), time.process_time()
         for _ in range(repeats):
             function()
         settle()
-        return Usage((time.perf_counter() - started) / repeats, (time.process_time() - cpu_started) / repeats, 0)
+        seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+        return Usage(seconds / repeats, cpu_seconds / repeats, _peak_megabytes() - held)
 
     return contender
 

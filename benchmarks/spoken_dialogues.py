@@ -1,9 +1,11 @@
 """The spoken-DST paper's table on synthetic speech: cascade against end to end, in a voice that was never heard.
 
-    python benchmarks/spoken_dialogues.py DATA/dstc2 --work DIR --text-model TRACKER
+    python benchmarks/spoken_dialogues.py DATA/dstc2 --work DIR --text-model TRACKER cascade ctc default paper
 
-TRACKER is a text tracker trained on DSTC2's training rows. It is the cascade's second half, and the end-to-end model's
-starting point. The control is the end-to-end model given each turn another turn's audio. Needs arnlu-piper.
+TRACKER is a text tracker trained on DSTC2's training rows. It is each cascade's second half and each end-to-end model's
+starting point. A run is `cascade` (whisper-tiny as it is), `ctc` (a recogniser trained on the spoken turns), or an
+end-to-end method; the last two may name an encoder, as in `default:wav2vec2`. The control is the first end-to-end model
+given each turn another turn's audio. Finished runs are reused. Needs arnlu-piper.
 """
 
 import logging
@@ -11,8 +13,11 @@ import random
 from pathlib import Path
 
 import click
+import msgspec
 
 import arnlu
+from arnlu.metrics.bootstrap import PairedTally
+from arnlu.metrics.score import Scoreboard
 from arnlu.records import read_rows
 
 TRAINING_VOICES, TEST_VOICE = ["piper:en_US-ljspeech-medium", "piper:en_US-john-medium"], "piper:en_GB-cori-high"
@@ -25,33 +30,66 @@ def spoken(path, dialogues, folder, voices):
     return arnlu.speak([row for row in rows if row["dialogue"] in chosen], folder, tts=voices)
 
 
+def predicted(folder, rows):
+    model = arnlu.load(folder)
+    predictions = model.task.predict_labelled([row for row, _ in model.heard(read_rows(rows))])
+    return [{**row, "prediction": prediction} for row, prediction in zip(rows, predictions, strict=True)]
+
+
+def gain(rows, baseline):
+    board, paired = Scoreboard(["state"]), PairedTally()
+    for both in zip(read_rows(rows), read_rows(baseline), strict=True):
+        paired.add(both[0].group(), *(board.count(row, row.fields["prediction"]) for row in both))
+    return paired.estimate(board.scores)["jga"]
+
+
 @click.command(help=__doc__)
 @click.argument("corpus", type=Path)
+@click.argument("runs", nargs=-1)
 @click.option("--work", required=True, type=Path)
 @click.option("--text-model", required=True)
 @click.option("--dialogues", type=int, help="For training. Default: all.")
 @click.option("--test-dialogues", type=int, help="Default: all.")
 @click.option("--minutes", type=float, default=30)
-@click.option("--method", "methods", multiple=True, default=["default"])
-def main(corpus, work, text_model, dialogues, test_dialogues, minutes, methods):
+def main(corpus, runs, work, text_model, dialogues, test_dialogues, minutes):
     logging.basicConfig(format="%(message)s")
     logging.getLogger("arnlu").setLevel(logging.INFO)
     train = spoken(corpus / "train.jsonl.gz", dialogues, work / "audio", TRAINING_VOICES)
     test = spoken(corpus / "dev.jsonl.gz", test_dialogues, work / "audio", TEST_VOICE)
-    others = random.Random(0).sample(test, len(test))
-    shuffled = [{**row, "audio": other["audio"]} for row, other in zip(test, others, strict=True)]
-    heard = arnlu.transcribe(test, asr="whisper:openai/whisper-tiny", language="en")
-    cascade = arnlu.evaluate(text_model, heard)
-    results = {"gold text": cascade.gold, f"cascade, at {arnlu.wer(heard, normalise=True).wer:.0%} WER": cascade.asr}
-    for method in methods:
-        options = {"task": "dst", "encoder": "whisper", "method": method, "minutes": minutes, "resume": True}
-        model = arnlu.train(train, work / method, settings={"text_model": text_model, "dev_share": 0}, **options)
-        results[f"end to end, `{method}`"] = arnlu.evaluate(model, test).audio
-        results[f"`{method}`, on other turns' audio"] = arnlu.evaluate(model, shuffled).audio
     click.echo(f"{len(train):,} training turns, {len(test):,} test turns")
-    click.echo("| | true previous state | predicted |\n|---|---|---|")
-    for name, scores in results.items():
-        click.echo(f"| {name} | {scores['jga_true_previous']} | {scores['jga']} |")
+
+    def trained(run):
+        method, _, encoder = run.partition(":")
+        choices = {"task": "dst", "method": method, "text_model": text_model}
+        if method == "ctc":
+            choices = {"task": "ctc", "method": "gold", "freeze_encoder": True}
+        choices |= {"encoder": encoder or "whisper", "minutes": minutes, "dev_share": 0}
+        return arnlu.train(train, work / run.replace(":", "-"), resume=True, settings=choices).folder
+
+    def outcome(run):
+        if run == "gold text":
+            return predicted(text_model, test)
+        if run == "cascade":
+            return predicted(text_model, arnlu.transcribe(test, asr="whisper:openai/whisper-tiny", language="en"))
+        if run.startswith("ctc"):
+            return predicted(text_model, arnlu.transcribe(test, asr=f"ctc:{trained(run)}"))
+        if run == "control":
+            others = random.Random(0).sample(test, len(test))
+            rows = [{**row, "audio": other["audio"]} for row, other in zip(test, others, strict=True)]
+            return predicted(trained(listening[0]), rows)
+        return predicted(trained(run), test)
+
+    listening = [run for run in runs if not run.startswith(("cascade", "ctc"))]
+    results = {}
+    click.echo("| | WER | true previous state | predicted | gain over the first |\n|---|---|---|---|---|")
+    for run in [*runs, *["control"] * bool(listening), *["gold text"] * bool(runs)]:
+        if not (path := work / f"{run.replace(':', '-')}.json").exists():
+            path.write_bytes(msgspec.json.encode(outcome(run)))
+        rows = results[run] = msgspec.json.decode(path.read_bytes())
+        wer, scores = f"{arnlu.wer(rows, normalise=True).wer:.1%}" if "asr" in rows[0] else "", arnlu.score(rows)
+        click.echo(
+            f"| {run} | {wer} | {scores['jga_true_previous']} | {scores['jga']} | {gain(rows, results[runs[0]])} |"
+        )
 
 
 if __name__ == "__main__":

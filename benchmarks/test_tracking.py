@@ -12,11 +12,11 @@ from arnlu.batching import padded
 from arnlu.dialogues import in_dialogues
 from arnlu.encoders.t5 import T5
 from arnlu.hardware import default_device
-from arnlu.model import build_encoder
 from arnlu.records import read_rows
 from arnlu.tasks.dst.task import DstTask
 from arnlu.training.loop import Loop
 from arnlu.training.settings import resolve
+from arnlu.weights import build_encoder
 
 DIALOGUES = 32
 
@@ -46,7 +46,15 @@ def test_tracking(benchmark, report, data, request):
             t5.model.generate(**batch, min_new_tokens=length, max_new_tokens=length, do_sample=False, num_beams=1)
 
     flat = [row for own in dialogues for row in own]
-    contenders = {"arnlu": timed(lambda: model.predict(flat)), "whole state": timed(whole_state)}
+
+    def live():
+        for own in dialogues:
+            tracker = arnlu.Tracker(model)
+            for row in own:
+                tracker.update(row["text"], agent=row["agent"])
+
+    contenders = {"arnlu": timed(lambda: model.predict(flat)), "arnlu, a turn at a time": timed(live)}
+    contenders["whole state"] = timed(whole_state)
     for name, usage in race(benchmark, contenders, rounds=1).items():
         report(f"tracking {len(flat)} turns", name, usage.seconds, **{"turns/s": f"{len(flat) / usage.seconds:.1f}"})
 

@@ -1,5 +1,7 @@
 """Tests need no network and no outside data: models are tiny and random, with tokenizers made on the spot."""
 
+import os
+
 import pytest
 from click.testing import CliRunner
 from dialogues.talks import dialogue_rows, make_t5
@@ -10,6 +12,9 @@ from speech import sounds
 import arnlu
 from arnlu import registry
 from arnlu.cli import main
+
+os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}  # Ray stays on loopback
+os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": os.urandom(16).hex()}  # and serves only these tests
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -1,7 +1,9 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
+import torch
 from helpers import intent_rows, make_tiny_model, read_rows, write_rows
 
 import arnlu
@@ -88,3 +90,25 @@ def edit_manifest(**changes):
 def test_a_damaged_folder_gives_one_message(damage, message, model_folder, train_file, refused, tmp_path):
     damage(shutil.copytree(model_folder, tmp_path / "model"))
     assert message in refused("evaluate", tmp_path / "model", train_file)
+
+
+class Planted:
+    def __init__(self, mark):
+        self.mark = mark
+
+    def __reduce__(self):
+        return Path.touch, (self.mark,)
+
+
+def test_loading_runs_no_code_from_the_folder(model_folder, tmp_path):
+    encoder, mark = shutil.copytree(model_folder, tmp_path / "model") / "encoder", tmp_path / "ran"
+    (encoder / "own.py").write_text(f"open({str(mark)!r}, 'w')")
+    classes = {"AutoConfig": "own.Own", "AutoModel": "own.Own", "AutoTokenizer": ["own.Own", "own.Own"]}
+    for path in (encoder / "config.json", encoder / "tokenizer_config.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"auto_map": classes}))
+    assert arnlu.load(encoder.parent).predict(["rain"]) == arnlu.load(model_folder).predict(["rain"])
+    (encoder / "model.safetensors").unlink()
+    torch.save(Planted(mark), encoder / "pytorch_model.bin")
+    with pytest.raises(arnlu.ArnluError, match="Cannot load"):
+        arnlu.load(encoder.parent)
+    assert not mark.exists()

@@ -66,12 +66,15 @@ def install(tmp_path, monkeypatch):
 
 def test_an_encoder_plugin_trains_saves_and_loads(install, tmp_path):
     site = install("letters_plugin", LETTERS)
+    arnlu.testing.check_encoder("letters")
     trained = arnlu.train(intent_rows(30), tmp_path / "model", encoder="letters", epochs=2)
+    with pytest.raises(arnlu.ArnluError, match='"letters" cannot be exported'):
+        arnlu.export(trained, tmp_path / "export")
     loaded = arnlu.load(tmp_path / "model")
     assert loaded.predict(["rain", "play the song"]) == trained.predict(["rain"]) + trained.predict(["play the song"])
     shutil.rmtree(site)
     registry.plugin_manager.cache_clear()
-    with pytest.raises(arnlu.ArnluError, match='no encoder named "letters"'):
+    with pytest.raises(arnlu.ArnluError, match=r'(?s)no encoder named "letters".*distribution "letters_plugin"'):
         arnlu.load(tmp_path / "model")
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from arnlu import _core
-from arnlu.files import Block, display_name, read_blocks
+from arnlu.files import BLOCK_BYTES, Block, FilePath, display_name, read_blocks
 from arnlu.records import Label, Row, Source, in_chunks, parse_line, read_rows
 
 Result = TypeVar("Result")
@@ -79,9 +79,13 @@ def check_offsets(
         raise row.error(cause, 'Offsets count characters from 0, and "end" is exclusive.')
 
 
+def file_batches(path: FilePath, size: int = BLOCK_BYTES) -> Iterator[Batch]:
+    return (Batch(block, display_name(path), []) for block in read_blocks(path, size))
+
+
 def read_batches(source: Source) -> Iterator[Batch]:
     if isinstance(source, str | os.PathLike):
-        return (Batch(block, display_name(source), []) for block in read_blocks(source))
+        return file_batches(source)
     return map(batch_of, in_chunks(read_rows(source), _ROWS_A_BATCH))
 
 

@@ -3,26 +3,31 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
 from operator import add
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from arnlu import _core
-from arnlu.alignment.pairs import Batch, batch_of, label_name, read_batches
+from arnlu.alignment.pairs import Batch, batch_of, file_batches, label_name, read_batches
 from arnlu.alignment.summary import Summary
-from arnlu.alignment.threads import map_in_order, thread_count
-from arnlu.audio.segments import rows_output
+from arnlu.cluster import Cluster, connected
 from arnlu.errors import SettingsError, unknown_name
-from arnlu.files import FilePath
-from arnlu.records import Record, Row, Source
+from arnlu.files import BLOCK_BYTES, FilePath
+from arnlu.filesets import FileSet, Sources
+from arnlu.records import Record, Row
+from arnlu.threads import map_in_order, thread_count
 
 Rule = Literal["spoken", "paper"]
 
 DEFAULT_MIN_SCORE: Mapping[str, float] = {"spoken": 0.75, "paper": 0.5}
+_TASK_BYTES = 4 << 20  # enough work to pay for a trip to another machine
 
 
 class _Aligned(NamedTuple):
+    file: str
     originals: list[Row]  # if the rows came from Python
     json: bytes  # the batch's lines, each with the two fields added
     rows: int
@@ -49,7 +54,7 @@ def align(
     Spans that score below `min_score` are dropped. For a file too large to hold in memory, use `align_file`.
     """
     records: list[Record] = []
-    for batch in _transfer(rows, rule, language, min_score, threads):
+    for batch in _transfer(read_batches(rows), rule, language, min_score, threads):
         if not batch.originals:
             records += msgspec.json.Decoder().decode_lines(batch.json)
             continue
@@ -65,7 +70,7 @@ def align_row(row: Row) -> list[Record]:
 
 
 def align_file(
-    source: FilePath,
+    source: Sources,
     output: FilePath,
     *,
     rule: Rule = "spoken",
@@ -73,16 +78,21 @@ def align_file(
     min_score: float | None = None,
     threads: int | None = None,
     observer: Callable[[bytes], None] | None = None,
+    ray: str | None = None,
 ) -> Summary:
     """`align` from one JSON Lines file to another, in constant memory. The rows' own bytes pass through unchanged.
 
+    For several files or a folder of them, `output` is a folder. `ray` is the address of a cluster to work on.
     `observer` is shown the output, some whole lines at a time.
     """
     summary = Summary()
     totals: dict[bytes, list[int]] = {}
-    with rows_output(source, output) as write:
-        for batch in _transfer(source, rule, language, min_score, threads):
-            write(batch.json)
+    files = FileSet(source, output)
+    size = _TASK_BYTES if ray else BLOCK_BYTES
+    batches = chain.from_iterable(file_batches(path, size) for path in files.sources)
+    with connected(ray) as cluster, files.writer() as write:
+        for batch in _transfer(batches, rule, language, min_score, threads, cluster):
+            write(batch.file, batch.json)
             if observer:
                 observer(batch.json)
             summary.rows += batch.rows
@@ -98,7 +108,12 @@ def align_file(
 
 
 def _transfer(
-    source: Source, rule: str, language: str, min_score: float | None, threads: int | None
+    batches: Iterable[Batch],
+    rule: str,
+    language: str,
+    min_score: float | None,
+    threads: int | None,
+    cluster: Cluster | None = None,
 ) -> Iterator[_Aligned]:
     if rule not in DEFAULT_MIN_SCORE:
         raise SettingsError(unknown_name("rule", rule, DEFAULT_MIN_SCORE))
@@ -107,9 +122,11 @@ def _transfer(
     least = DEFAULT_MIN_SCORE[rule] if min_score is None else min_score
     if not 0 <= least <= 1:
         raise SettingsError(f"The minimum score must be from 0 to 1, not {least}.")
-    options = rule == "paper", code[1] in ("en", "eng"), least
+    work = partial(_aligned, (rule == "paper", code[1] in ("en", "eng"), least))
+    return (
+        cluster.map(work, batches, wants_gpu=False) if cluster else map_in_order(work, batches, thread_count(threads))
+    )
 
-    def work(batch: Batch) -> _Aligned:
-        return _Aligned(batch.rows, *batch.feed(lambda lines: _core.transfer(lines, *options)))
 
-    return map_in_order(work, read_batches(source), thread_count(threads))
+def _aligned(options: tuple[bool, bool, float], batch: Batch) -> _Aligned:
+    return _Aligned(batch.file, batch.rows, *batch.feed(lambda lines: _core.transfer(lines, *options)))

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arnlu import _core
-from arnlu.alignment.threads import thread_count
 from arnlu.errors import InputError
 from arnlu.tables import display_width, printable
+from arnlu.threads import thread_count
 
 
 class AlignedWord(NamedTuple):

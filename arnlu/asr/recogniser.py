@@ -1,13 +1,15 @@
 """Runs any backend on recordings of any length, in bounded memory."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from arnlu import registry
 from arnlu.audio.pauses import cut_at_pauses, is_silent
 from arnlu.audio.reading import Samples, read_blocks
 from arnlu.audio.segments import Segment
+from arnlu.cluster import Cluster
 from arnlu.errors import AudioError, PluginError, SettingsError
 from arnlu.protocols import AsrBackend
 
@@ -16,6 +18,7 @@ _WINDOW_SECONDS = 30.0
 _POOL_SECONDS = 600  # read ahead, so that clips of like length can share a batch
 _BATCH_SECONDS = 120
 _BATCH_CLIPS = 16
+_CLIPS_A_TASK = 16
 
 Heard = list[str] | AudioError
 """Hypotheses, best first; or why there are none."""
@@ -40,8 +43,8 @@ class Recogniser:
             raise SettingsError(f"nbest must be from 1 to {MOST_HYPOTHESES}, not {nbest}.")
         self.spec, self.language, self.nbest = spec, language, nbest
         self._name, self._source = registry.split_spec(spec)
-        self._class = registry.find("ASR backend", self._name)
-        if language and not hasattr(self._class, "configure"):
+        registry.offer("ASR backend", self._name)
+        if language and not hasattr(registry.find("ASR backend", self._name), "configure"):
             raise SettingsError(
                 f'The backend "{self._name}" has no choice of language.\nChoose a model for yours: {self._name}:MODEL.'
             )
@@ -49,7 +52,7 @@ class Recogniser:
     @cached_property
     def _backend(self) -> AsrBackend:
         """Loaded on first use: a run that has only to be finished never needs it."""
-        backend: AsrBackend = self._class(self._source)
+        backend: AsrBackend = registry.find("ASR backend", self._name)(self._source)
         if hasattr(backend, "configure"):
             backend.configure(language=self.language, nbest=self.nbest)
         return backend
@@ -77,6 +80,11 @@ class Recogniser:
                 yield from self._one_less(recording)
         yield from self._drain(pool)
 
+    def hear_on(self, cluster: Cluster, segments: Sequence[Segment]) -> Iterator[tuple[Segment, Heard]]:
+        parts = (segments[start : start + _CLIPS_A_TASK] for start in range(0, len(segments), _CLIPS_A_TASK))
+        work = partial(_hear, self.spec, self.language, self.nbest)
+        return chain.from_iterable(cluster.map(work, parts, wants_gpu=True))
+
     def _drain(self, pool: list[_Window]) -> Iterator[tuple[Segment, Heard]]:
         pool.sort(key=lambda window: -len(window.samples))
         while pool:
@@ -93,6 +101,14 @@ class Recogniser:
         recording.awaited -= 1
         if not recording.awaited:
             yield recording.segment, joined(recording.windows)[: self.nbest]
+
+
+shared_recogniser = lru_cache(maxsize=2)(Recogniser)
+"""One for the process, however many batches it is sent."""
+
+
+def _hear(spec: str, language: str | None, nbest: int, segments: Sequence[Segment]) -> list[tuple[Segment, Heard]]:
+    return list(shared_recogniser(spec, language, nbest).hear(segments))
 
 
 def joined(windows: list[list[str]]) -> list[str]:

@@ -9,9 +9,11 @@ from tqdm import tqdm
 
 from arnlu.asr.journal import Journal, open_journal
 from arnlu.asr.recogniser import Heard, Recogniser
-from arnlu.audio.segments import Segment, rows_output, segment_of
+from arnlu.audio.segments import Segment, segment_of
+from arnlu.cluster import Cluster, connected
 from arnlu.errors import AudioError, InputError
 from arnlu.files import FilePath, is_stream
+from arnlu.filesets import FileSet, Sources
 from arnlu.records import Record, Row, Source, in_chunks, line_with, read_rows, with_fields
 
 DEFAULT_BACKEND = "whisper"
@@ -41,7 +43,7 @@ def transcribe(
 
 
 def transcribe_file(
-    source: FilePath,
+    source: Sources,
     output: FilePath,
     *,
     asr: str = DEFAULT_BACKEND,
@@ -49,20 +51,23 @@ def transcribe_file(
     nbest: int = 1,
     keep_going: bool = False,
     progress: bool = False,
+    ray: str | None = None,
 ) -> TranscriptionSummary:
-    """`transcribe` from one file to another.
+    """`transcribe` from one file to another, or from several or a folder of them to a folder.
 
+    `ray` is the address of a cluster to work on.
     Until every row is done, `OUTPUT.unfinished` holds the work so far, and a repeated call goes on from there.
     """
-    recogniser = Recogniser(asr, language, nbest)
-    path = None if is_stream(output) else Path(f"{output}.unfinished")
+    recogniser, files = Recogniser(asr, language, nbest), FileSet(source, output)
+    path = None if is_stream(output) and not Path(output).is_dir() else Path(f"{Path(output)}.unfinished")
     with (
-        rows_output(source, output) as write,
+        connected(ray) as cluster,
+        files.writer() as write,
         open_journal(path, (asr, language, nbest)) if path else nullcontext() as journal,
     ):
-        job = Transcription(recogniser, journal, keep_going=keep_going, progress=progress)
-        for row, new in job.fields(read_rows(source)):
-            write(line_with(row.line, new))
+        job = Transcription(recogniser, journal, keep_going=keep_going, progress=progress, cluster=cluster)
+        for row, new in job.fields(files.rows()):
+            write(row.file, line_with(row.line, new))
     if path and not job.summary.failed:
         path.unlink(missing_ok=True)
     return job.summary
@@ -76,8 +81,10 @@ class Transcription:
         *,
         keep_going: bool = False,
         progress: bool = False,
+        cluster: Cluster | None = None,
     ) -> None:
         self._recogniser, self._journal, self._keep_going, self._progress = recogniser, journal, keep_going, progress
+        self._cluster = cluster
         self.summary = TranscriptionSummary()
 
     def fields(self, rows: Iterable[Row]) -> Iterator[tuple[Row, Record]]:
@@ -133,7 +140,8 @@ class Transcription:
                 yield segment, earlier
             else:
                 new.append(segment)
-        for segment, result in self._recogniser.hear(new):
+        results = self._recogniser.hear_on(self._cluster, new) if self._cluster else self._recogniser.hear(new)
+        for segment, result in results:
             if self._journal and isinstance(result, list):
                 self._journal.note(segment, result)
             yield segment, result

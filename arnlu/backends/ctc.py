@@ -10,14 +10,16 @@ from transformers import AutoModelForCTC
 
 from arnlu.audio.pauses import shorten_pauses
 from arnlu.audio.reading import Samples
-from arnlu.batching import bounded_batches, unpadded
+from arnlu.batching import unpadded
+from arnlu.decoding.batches import bounded_batches
 from arnlu.encoders.listener import Listener
 from arnlu.encoders.pretrained import load_features, load_pretrained
 from arnlu.encoders.waveform import FAMILIES, LONGEST_SECONDS, frame_states, front_end
 from arnlu.errors import ModelError
 from arnlu.files import is_file
 from arnlu.hardware import for_inference
-from arnlu.model import MANIFEST, load
+from arnlu.manifest import MANIFEST
+from arnlu.model import load
 from arnlu.tasks.ctc import CtcTask
 
 _CPU_BATCH_SECONDS = 12

@@ -21,6 +21,7 @@ COMMANDS = (
     "predict",
     "score",
     "evaluate",
+    "export",
     "info",
 )
 

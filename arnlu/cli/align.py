@@ -4,12 +4,12 @@ import click
 
 import arnlu
 from arnlu.alignment.transfer import DEFAULT_MIN_SCORE, align_file
-from arnlu.cli.common import output_option, report_option, source_argument, threads_option
+from arnlu.cli.common import outputs_option, ray_option, report_option, sources_argument, threads_option
 
 
 @click.command("align")
-@source_argument
-@output_option
+@sources_argument
+@outputs_option
 @click.option(
     "--rule",
     type=click.Choice(list(DEFAULT_MIN_SCORE)),
@@ -32,7 +32,8 @@ from arnlu.cli.common import output_option, report_option, source_argument, thre
 )
 @threads_option
 @report_option
-def command(source: str, output: str, report: str | None, **options: Any) -> None:
+@ray_option
+def command(source: tuple[str, ...], output: str, report: str | None, **options: Any) -> None:
     """Move entity labels from gold text onto ASR text.
 
     Rows need "text", "asr" and "entities". Each gains "asr_entities" and "dropped".

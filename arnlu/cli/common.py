@@ -5,6 +5,11 @@ import msgspec
 
 source_argument = click.argument("source", metavar="IN")
 output_option = click.option("-o", "--output", required=True, metavar="OUT", help='Where the rows go; "-" for a pipe.')
+sources_argument = click.argument("source", metavar="IN...", nargs=-1, required=True)
+outputs_option = click.option(
+    "-o", "--output", required=True, metavar="OUT", help='A file or "-"; a folder if IN is one, or is several files.'
+)
+ray_option = click.option("--ray", metavar="ADDRESS", help='Do the work on the Ray cluster at HOST:PORT, or "auto".')
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores as fractions.")
 threads_option = click.option("--threads", type=click.IntRange(min=1), metavar="N", help="Default: all cores.")
 report_option = click.option("--report", metavar="FILE.html", help="Also write a page; for FILE.json, its figures.")

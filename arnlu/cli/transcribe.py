@@ -3,12 +3,12 @@ from typing import Any
 import click
 
 from arnlu.asr.transcribe import DEFAULT_BACKEND, transcribe_file
-from arnlu.cli.common import log_to_stderr, output_option, source_argument
+from arnlu.cli.common import log_to_stderr, outputs_option, ray_option, sources_argument
 
 
 @click.command("transcribe")
-@source_argument
-@output_option
+@sources_argument
+@outputs_option
 @click.option(
     "--asr",
     default=DEFAULT_BACKEND,
@@ -18,7 +18,8 @@ from arnlu.cli.common import log_to_stderr, output_option, source_argument
 @click.option("--language", metavar="CODE", help="Such as en or de. Default: Whisper detects each clip's.")
 @click.option("--nbest", type=int, default=1, metavar="N", help='Up to N hypotheses: "asr", and the rest in "nbest".')
 @click.option("--keep-going", is_flag=True, help='Give a row whose audio is unreadable an "asr_error", and go on.')
-def command(source: str, output: str, **options: Any) -> None:
+@ray_option
+def command(source: tuple[str, ...], output: str, **options: Any) -> None:
     """Write each row's "asr" from its "audio".
 
     If it is interrupted, repeat the command: finished rows are not done again.

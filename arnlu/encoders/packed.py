@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from arnlu.encoders.tokens import Packed
+from arnlu.encoders.tokens import Full, Packed
 from arnlu.ops.attention import fits, packed_attention
 from arnlu.ops.dropout import dropout
 
@@ -78,9 +78,9 @@ class PackedTransformer:
         states = self._embed(batch)
         for layer in self._layers:
             keys, values = layer.key(states), layer.value(states)
-            if first_only and layer is self._layers[-1]:
+            if one_a_window := first_only and layer is self._layers[-1]:
                 states = states.index_select(0, batch.bounds[:-1])
-            attended = self._attend(layer.query(states), keys, values, batch, _rate(layer.attention_dropout))
+            attended = self._attend(layer.query(states), keys, values, batch, layer, one_a_window=one_a_window)
             states = layer.merge_norm(states + _drop(layer.merge(attended), layer.merge_dropout))
             update = layer.contract(layer.activation(layer.expand(states)))
             states = layer.contract_norm(states + _drop(update, layer.contract_dropout))
@@ -94,11 +94,16 @@ class PackedTransformer:
             states = states + tables.token_type_embeddings.weight[0]
         return _drop(tables.LayerNorm(states), tables.dropout)
 
-    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, batch: Packed, rate: float) -> Tensor:
+    def _attend(
+        self, queries: Tensor, keys: Tensor, values: Tensor, batch: Packed, layer: Layer, *, one_a_window: bool
+    ) -> Tensor:
+        rate = _rate(layer.attention_dropout)
         if 0 < rate < 1 and fits(keys, self._heads, batch.mask.shape[1]):
             return packed_attention(queries, keys, values, batch.bounds, self._heads, rate)
-        one_a_window = len(queries) < len(keys)
         grids = queries[:, None] if one_a_window else batch.padded(queries), batch.padded(keys), batch.padded(values)
+        if isinstance(batch, Full):  # ONNX's own operator, which needs no transposes round it
+            attended = torch.onnx.ops.attention(*grids, q_num_heads=self._heads, kv_num_heads=self._heads)[0]
+            return attended.flatten(0, 1)
         q, k, v = (grid.unflatten(-1, (self._heads, -1)).transpose(1, 2) for grid in grids)
         visible = batch.mask[:, None, None, :]
         if rate and q.is_cpu:  # with dropout, torch's CPU attention is these same steps, but with its slow masks

@@ -1,18 +1,19 @@
 """Text encoders from the Hugging Face hub or a folder."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
 from arnlu.batching import padded
+from arnlu.decoding.tokens import Windower
 from arnlu.encoders.packed import PackedTransformer, first_position
 from arnlu.encoders.pretrained import load_pretrained, quiet_transformers
-from arnlu.encoders.tokens import Packed, Windower, pack, passes
+from arnlu.encoders.tokens import Packed, framing_of, pack, passes, token_ids
 from arnlu.errors import SettingsError
 
 _LONGEST_WINDOW = 512
@@ -41,8 +42,8 @@ class TextEncoder(nn.Module):
         self.dim: int = config.hidden_size
         positions = getattr(config, "max_position_embeddings", None) or 0
         room = positions - first_position(self.model) if positions > 0 else _LONGEST_WINDOW
-        self._windower = Windower(self.tokenizer, min(room, self.tokenizer.model_max_length, _LONGEST_WINDOW))
-        self.room = self._windower.room
+        framing = framing_of(self.tokenizer, min(room, self.tokenizer.model_max_length, _LONGEST_WINDOW))
+        self.windower, self.room = Windower(partial(token_ids, self.tokenizer), framing), framing.room
         self._packed = PackedTransformer(self.model) if PackedTransformer.supports(config) else None
 
     def sparse_embeddings(self) -> list[nn.Embedding]:
@@ -50,7 +51,7 @@ class TextEncoder(nn.Module):
         return [self.model.embeddings.word_embeddings] if self._packed else []
 
     def prepare(self, inputs: Sequence[str]) -> TextBatch:
-        texts = self._windower(inputs, remember=self.training)
+        texts = self.windower(inputs, remember=self.training)
         windows = [window for text in texts for window in text]
         device = self.model.device
         return TextBatch(
@@ -60,41 +61,40 @@ class TextEncoder(nn.Module):
         )
 
     def forward(self, batch: TextBatch) -> tuple[Tensor, Tensor]:
-        states = torch.cat([self._token_states(part) for part in batch.passes])
+        states = torch.cat([self.token_states(part) for part in batch.passes])
         return padded(states.split(batch.tokens))
 
     def pool(self, batch: TextBatch) -> Tensor:
         """One vector a text: the mean of its windows' vectors."""
-        vectors = torch.cat([self._window_vectors(part) for part in batch.passes])
+        vectors = torch.cat([self.window_vectors(part) for part in batch.passes])
         if len(vectors) == len(batch.windows):
             return vectors
         return torch.stack([windows.mean(0) for windows in vectors.split(batch.windows)])
 
     def word_ids(self, words: Sequence[str]) -> list[list[int]]:
-        return self._windower.word_ids(words)
+        return self.windower.word_ids(words)
 
     def read(self, windows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         """A vector for each window, and the states of the windows' own tokens."""
-        framed, lead = list(map(self._windower.framed, windows)), len(self._windower.before)
-        states = torch.cat([self._token_states(pack(part, self.model.device)) for part in passes(framed)])
-        sizes, lengths = [len(window) for window in framed], np.array([len(window) for window in windows])
-        starts = np.cumsum(sizes) - sizes
-        own = np.arange(lengths.sum()) + np.repeat(starts + lead - (lengths.cumsum() - lengths), lengths)
+        framed, (starts, own) = list(map(self.windower.framed, windows)), self.windower.own_tokens(windows)
+        states = torch.cat([self.token_states(pack(part, self.model.device)) for part in passes(framed)])
         first, inner = (states.index_select(0, torch.from_numpy(each).to(states.device)) for each in (starts, own))
-        return first if lead else torch.stack([window.mean(0) for window in states.split(sizes)]), inner
+        if self.windower.framing.before:
+            return first, inner
+        return torch.stack([window.mean(0) for window in states.split(list(map(len, framed)))]), inner
 
-    def _token_states(self, batch: Packed) -> Tensor:
+    def token_states(self, batch: Packed) -> Tensor:
         if self._packed:
             return self._packed(batch)
         reader = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
         ids = batch.padded(batch.ids).masked_fill(~batch.mask, self.tokenizer.pad_token_id or 0)
         return batch.unpadded(reader(input_ids=ids, attention_mask=batch.mask.long()).last_hidden_state)
 
-    def _window_vectors(self, batch: Packed) -> Tensor:
+    def window_vectors(self, batch: Packed) -> Tensor:
         if self._packed:
             return self._packed(batch, first_only=True)  # [CLS]
         # Other models may have no such token, or may read from left to right.
-        return batch.padded(self._token_states(batch)).sum(1) / batch.mask.sum(1, keepdim=True)
+        return batch.padded(self.token_states(batch)).sum(1) / batch.mask.sum(1, keepdim=True)
 
     def save(self, folder: Path) -> None:
         with quiet_transformers():

@@ -1,4 +1,4 @@
-"""Text to token ids, in as many windows as it takes."""
+"""Windows of token ids, as tensors."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-Window = list[int]
+from arnlu.decoding.tokens import Framing, Window
 
-_CACHED_TEXTS = 500_000
 _PASS_TOKENS = 8192
 
 
@@ -32,6 +31,22 @@ class Packed(NamedTuple):
         return grid.flatten(0, 1).index_select(0, self.slots)
 
 
+class Full(Packed):
+    """Windows of one length, which fill their grid. An exported encoder reads these."""
+
+    @classmethod
+    def of(cls, grid: Tensor) -> "Full":
+        count, length = grid.shape
+        positions, slots = torch.arange(length).expand(count, length).flatten(), torch.arange(count * length)
+        return cls(grid.flatten(), positions, slots, torch.arange(count + 1) * length, torch.ones_like(grid).bool())
+
+    def padded(self, values: Tensor) -> Tensor:
+        return values.reshape(*self.mask.shape, *values.shape[1:])
+
+    def unpadded(self, grid: Tensor) -> Tensor:
+        return grid.flatten(0, 1)
+
+
 def pack(windows: Sequence[Window], device: torch.device) -> Packed:
     lengths = np.array([len(window) for window in windows])
     mask = np.arange(lengths.max()) < lengths[:, None]
@@ -48,48 +63,19 @@ def passes(windows: Sequence[Window]) -> Iterator[Sequence[Window]]:
         yield windows[start : start + step]
 
 
-class Windower:
-    """Tokenises texts. One that is too long for the model becomes several windows, each with its special tokens."""
+def framing_of(tokenizer: Any, limit: int) -> Framing:
+    """Where the special tokens go is read off a sample, which works for every family of tokenizer."""
+    sample = tokenizer("a", return_special_tokens_mask=True)
+    special = sample["special_tokens_mask"]
+    before = sample["input_ids"][: special.index(0)]
+    after = sample["input_ids"][len(special) - special[::-1].index(0) :]
+    space = tokenizer.convert_tokens_to_ids("▁")
+    is_known = space is not None and tokenizer.convert_ids_to_tokens(space) == "▁"
+    room = limit - len(before) - len(after)
+    return Framing(before, after, room, tokenizer.eos_token_id or 0, space if is_known else None)
 
-    def __init__(self, tokenizer: Any, limit: int) -> None:
-        self._tokenizer = tokenizer
-        self._words: dict[str, Window] = {}
-        self._known: dict[str, list[Window]] = {}
-        # Where the special tokens go is read off a sample, which works for every family of tokenizer.
-        sample = tokenizer("a", return_special_tokens_mask=True)
-        special = sample["special_tokens_mask"]
-        self.before: Window = sample["input_ids"][: special.index(0)]
-        self._after: Window = sample["input_ids"][len(special) - special[::-1].index(0) :]
-        self.room = limit - len(self.before) - len(self._after)
 
-    def __call__(self, texts: Sequence[str], *, remember: bool) -> list[list[Window]]:
-        fresh = {}
-        if new := [text for text in texts if text not in self._known]:
-            fresh = dict(zip(new, map(self._windows, self._ids(new)), strict=True))
-            if remember and len(self._known) < _CACHED_TEXTS:
-                self._known |= fresh
-        return [fresh.get(text) or self._known[text] for text in texts]
-
-    def word_ids(self, words: Sequence[str]) -> list[Window]:
-        if len(self._words) > _CACHED_TEXTS:
-            self._words = {}
-        if new := list({word for word in words if word not in self._words}):
-            for word, ids in zip(new, self._ids(new), strict=True):
-                # SentencePiece marks the start of every input as a space, even that of a Chinese character.
-                unasked_space = len(ids) > 1 and word[0] != " " and self._tokenizer.convert_ids_to_tokens(ids[0]) == "▁"
-                self._words[word] = ids[unasked_space:]
-        return [self._words[word] for word in words]
-
-    def framed(self, ids: Sequence[int]) -> Window:
-        # With no special tokens, an empty text would leave the model nothing to read.
-        return [*self.before, *ids, *self._after] or [self._tokenizer.eos_token_id or 0]
-
-    def _ids(self, texts: list[str]) -> list[Window]:
-        options = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
-        ids: list[Window] = self._tokenizer(texts, add_special_tokens=False, **options)["input_ids"]
-        return ids
-
-    def _windows(self, ids: list[int]) -> list[Window]:
-        count = max(1, -(-len(ids) // self.room))  # equal parts, so that the last is not a scrap
-        parts = (ids[len(ids) * index // count : len(ids) * (index + 1) // count] for index in range(count))
-        return list(map(self.framed, parts))
+def token_ids(tokenizer: Any, texts: list[str]) -> list[Window]:
+    options = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
+    ids: list[Window] = tokenizer(texts, add_special_tokens=False, **options)["input_ids"]
+    return ids

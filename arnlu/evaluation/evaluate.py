@@ -11,9 +11,9 @@ from arnlu.files import FilePath
 from arnlu.metrics.bootstrap import RESAMPLES, PairedTally, Tally
 from arnlu.metrics.score import Scoreboard, Scores, side_by_side
 from arnlu.model import Model, load
+from arnlu.predictor import Predictor
 from arnlu.records import Record, Row, Source, no_rows, read_rows
 from arnlu.tables import printable
-from arnlu.tasks.base import Task
 
 
 class Evaluation(msgspec.Struct, frozen=True):
@@ -47,19 +47,19 @@ def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False
     """Score `model`, or the model in that folder, on labelled rows. `normalise` is as for `score`."""
     if isinstance(model, str | os.PathLike):
         model = load(model)
-    evaluation = evaluate_rows(model.task, (row for row, _ in model.heard(read_rows(source))), normalise=normalise)
+    board, rows = (
+        Scoreboard(model.task.predicts, normalise=normalise),
+        (row for row, _ in model.heard(read_rows(source))),
+    )
+    evaluation = summarise_trials(model.task, run_trials(model.task, rows, board, labelled=True), board)
     if not evaluation.columns():
         raise no_rows(source)
     return evaluation
 
 
-def evaluate_rows(task: Task, rows: Iterable[Row], *, intervals: bool = True, normalise: bool = False) -> Evaluation:
-    """Without `intervals`, only what choosing an epoch needs is worked out."""
-    board = Scoreboard(task.predicts, normalise=normalise)
-    return summarise_trials(task, run_trials(task, rows, board, labelled=intervals), board, intervals=intervals)
-
-
-def run_trials(task: Task, rows: Iterable[Row], board: Scoreboard, *, labelled: bool) -> Iterator[dict[str, Trial]]:
+def run_trials(
+    task: Predictor, rows: Iterable[Row], board: Scoreboard, *, labelled: bool
+) -> Iterator[dict[str, Trial]]:
     """For each row, a trial on each thing that the model can read of it: "gold" and "asr", or "audio"."""
     predict = task.predict_labelled if labelled else task.predict
     for chunk in task.chunks(rows):
@@ -90,8 +90,9 @@ def _readings(row: Row) -> Iterator[tuple[str, Row]]:
 
 
 def summarise_trials(
-    task: Task, trials: Iterable[dict[str, Trial]], board: Scoreboard, *, intervals: bool = True
+    task: Predictor, trials: Iterable[dict[str, Trial]], board: Scoreboard, *, intervals: bool = True
 ) -> Evaluation:
+    """Without `intervals`, only what choosing an epoch needs is worked out."""
     tallies: defaultdict[str, Tally] = defaultdict(Tally)
     paired = PairedTally()
     for own in trials:

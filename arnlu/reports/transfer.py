@@ -12,6 +12,7 @@ from arnlu.alignment.pairs import Entity, Pair
 from arnlu.alignment.summary import Summary
 from arnlu.alignment.transfer import align_file
 from arnlu.files import FilePath, display_name, open_output
+from arnlu.filesets import Sources, listed
 from arnlu.reports.excerpts import Piece, clipped, excerpts
 from arnlu.reports.pages import render
 
@@ -79,14 +80,14 @@ def _transfer(row: _Aligned, number: int, fate: _Kept | _Dropped) -> Transfer:
     return Transfer(name, clipped(label, 80), *verdict, *excerpts((row.text, row.asr), mentions, entity.start))
 
 
-def align_report(source: FilePath, output: FilePath, report: FilePath, **options: Any) -> Summary:
+def align_report(source: Sources, output: FilePath, report: FilePath, **options: Any) -> Summary:
     """`align_file`, which also writes a page to `report`, or its figures if that name ends in .json."""
     reviewer = _Reviewer()
     with open_output(report) as stream:
         summary = align_file(source, output, observer=reviewer.read, **options)
         ranked = sorted(summary.by_label.items(), key=lambda item: (-item[1].total(), item[0]))
         result = TransferReport(
-            Path(display_name(source)).name,
+            ", ".join(Path(display_name(path)).name for path in listed(source)),
             summary.rows,
             dict(summary.total),
             {label: dict(fates) for label, fates in ranked},

@@ -1,7 +1,7 @@
-"""What the training loop, the model folder and the evaluation need from a task."""
+"""What the training loop and the model folder need from a task. `Predictor` holds the rest."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
@@ -10,8 +10,9 @@ import numpy as np
 from torch import Tensor, nn
 
 from arnlu.errors import SettingsError
+from arnlu.predictor import Predictor
 from arnlu.protocols import Encoder
-from arnlu.records import Record, Row, in_chunks
+from arnlu.records import Record, Row
 
 T = TypeVar("T")
 Table = nn.Embedding | nn.EmbeddingBag
@@ -39,7 +40,7 @@ class Example(NamedTuple):
     labels: tuple[str, ...] = ()  # an automatic dev split leaves every label in the training rows
 
 
-class Task(nn.Module, ABC):
+class Task(nn.Module, Predictor):
     """A model on top of an encoder. Draw random numbers from torch: the loop seeds it before each step."""
 
     Settings: ClassVar[type[msgspec.Struct]]
@@ -48,18 +49,15 @@ class Task(nn.Module, ABC):
     """Settings by `--method` name. "default", "gold" and "paper" must be among them."""
     audio_methods: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """What each method changes when the encoder listens."""
-    predicts: ClassVar[tuple[str, ...]]
-    """The keys of `prediction` that have a scorer. The mean of the scorers' headlines selects the checkpoint."""
     rate_factor: ClassVar[float] = 1.0
     """Multiplies the encoder's automatic learning rate."""
     file_settings: ClassVar[tuple[str, ...]] = ()
     """The settings that name a file. In a config file, they are relative to it."""
-    sequential: ClassVar[bool] = False
-    """Whether a row's prediction depends on its dialogue's earlier rows. `predict` is then given all rows at once."""
 
     def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
         super().__init__()
         self.encoder = encoder
+        self.listens = encoder.modality == "audio"
 
     @classmethod
     @abstractmethod
@@ -91,19 +89,6 @@ class Task(nn.Module, ABC):
     def describe(cls, examples: Sequence[Example], settings: Any) -> Record:
         """The schema: JSON from which `__init__` can size the model, such as the list of labels."""
 
-    @classmethod
-    def chunks(cls, rows: Iterable[Row]) -> Iterator[list[Row]]:
-        """The rows as `predict` takes them."""
-        return filter(None, [list(rows)]) if cls.sequential else in_chunks(rows)
-
-    def adjust(self, key: str, value: Any) -> None:
-        """Change a setting of a trained model, if it is one that only prediction reads."""
-        raise SettingsError(f'The setting "{key}" cannot be changed in this model.\nTrain with it instead.')
-
-    def knows(self, label: str) -> bool:
-        """Whether the model can predict this label."""
-        return True
-
     def start_from(self, other: "Task") -> None:
         """Take what can be used from a trained model, whose folder was given as the source of an encoder."""
 
@@ -128,11 +113,3 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def losses(self, batch: Sequence[Any]) -> dict[str, Tensor]:
         """Weighted loss terms by name, for the contents of some examples. The loop minimises their sum."""
-
-    @abstractmethod
-    def predict(self, rows: Sequence[Row]) -> list[Record]:
-        """A prediction for each row, made without reading its labels. Called in eval mode."""
-
-    def predict_labelled(self, rows: Sequence[Row]) -> list[Record]:
-        """For `evaluate`: the predictions, with any further keys that the scorer knows and that labels may help."""
-        return self.predict(rows)

@@ -7,7 +7,7 @@ import msgspec
 import torch
 from torch import Tensor
 
-from arnlu.alignment.mentions import word_spans
+from arnlu.decoding.intents import spelt
 from arnlu.metrics.intent import intent_of
 from arnlu.protocols import Encoder
 from arnlu.records import Label, Record, Row
@@ -16,7 +16,7 @@ from arnlu.tasks.intent import settings as intent
 from arnlu.tasks.intent.head import IntentHead, describe_intents
 from arnlu.tasks.ner import settings as ner
 from arnlu.tasks.ner.examples import Pair
-from arnlu.tasks.ner.reading import Reading, Sentence
+from arnlu.tasks.ner.reading import Reading, mean_summaries
 from arnlu.tasks.ner.task import NerTask
 
 
@@ -94,17 +94,11 @@ class JointTask(NerTask):
         for pair, gold, asr in zip(pairs, targets.gold, targets.asr, strict=True):
             texts[gold], texts[asr] = pair.gold.text, pair.asr.text
         places = torch.from_numpy(targets.gold), torch.from_numpy(targets.asr)
-        losses = self.intent.losses(self._spelt(texts), reading.sentence_vectors(), *places, intents)
+        losses = self.intent.losses(
+            spelt(texts, as_written=self.settings.as_written), mean_summaries(reading), *places, intents
+        )
         return losses | self.entity_losses(reading, targets)
 
-    def answers(
-        self, texts: Sequence[str], sentences: Sequence[Sentence], reading: Reading, axes: Tensor | None
-    ) -> Iterator[Record]:
-        intents = self.intent.predict(self._spelt(texts), reading.sentence_vectors())
-        return map(dict.__or__, intents, super().answers(texts, sentences, reading, axes))
-
-    def _spelt(self, texts: Sequence[str]) -> Sequence[str]:
-        """The n-grams see no more punctuation than the encoder does."""
-        if self.settings.as_written:
-            return texts
-        return [" ".join(text[start:end] for start, end in word_spans(text)) for text in texts]
+    def answers(self, texts: Sequence[str], reading: Reading, entities: Iterator[Record]) -> Iterator[Record]:
+        intents = self.intent.predict(spelt(texts, as_written=self.settings.as_written), mean_summaries(reading))
+        return map(dict.__or__, intents, entities)

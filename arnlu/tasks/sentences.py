@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from torch import Tensor
 
-from arnlu.batching import bounded_batches
+from arnlu.decoding.batches import bounded_batches
 from arnlu.protocols import Encoder
 from arnlu.tasks.inputs import Input, size_of
 

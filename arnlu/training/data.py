@@ -16,6 +16,7 @@ from arnlu.simulation.simulator import Run, Simulator
 from arnlu.tasks.base import Example
 from arnlu.training.plan import hold_out, sample_groups
 from arnlu.training.settings import Recipe
+from arnlu.training.team import Team
 
 _FEWEST_PAIRS = 1000  # fewer teach less about a recogniser than the general profile knows
 
@@ -99,8 +100,9 @@ class Data:
 
     def _read(self, source: Source) -> tuple[list[Row], list[Example]]:
         rows = [row._replace(line=b"", listens=self._recipe.modality == "audio") for row in read_rows(source)]
-        if self._cascade:
-            rows = [row for row, _ in self._cascade.of_recorded(rows, replace=True)]
+        if cascade := self._cascade:
+            apart = [[place] for place in range(len(rows))]
+            rows = Team().share_out(lambda own: [row for row, _ in cascade.of_recorded(own, replace=True)], rows, apart)
         if not rows:
             raise no_rows(source)
         return rows, self._recipe.task_class.examples(rows, self._recipe.task)

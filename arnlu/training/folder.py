@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 
 from arnlu.errors import ModelError, first_line
 from arnlu.files import replacing
-from arnlu.model import MANIFEST, read_manifest
+from arnlu.manifest import MANIFEST, read_manifest
 from arnlu.records import Record
 
 _WORK = "unfinished"
@@ -21,11 +21,12 @@ _IDENTITY = "run.json"
 class RunFolder:
     """While a run lasts, its state is in `unfinished/`. The finished model takes its place."""
 
-    def __init__(self, path: Path, *, resume: bool) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, resume: bool, rank: int = 0) -> None:
+        """Of a team, only the process of rank 0 writes to the folder."""
+        self.path, self._rank = path, rank
         self._work = path / _WORK
         self.checkpoint = self._work / "checkpoint.safetensors"
-        self.transcripts = Path(f"{path.resolve()}.unfinished")  # made before the folder is, so kept beside it
+        self.transcripts = Path(f"{path.resolve()}.unfinished{rank or ''}")  # made before the folder is, so beside it
         if path.exists() and not path.is_dir():
             raise ModelError(f"{path} is a file.\nGive --out a new or empty folder.")
         if self.finished:
@@ -65,6 +66,10 @@ class RunFolder:
     @contextmanager
     def claimed(self, identity: Record) -> Iterator[None]:
         """Hold the folder while training. A failure keeps the checkpoint, if there is one."""
+        if self._rank:
+            yield
+            self.transcripts.unlink(missing_ok=True)
+            return
         try:
             self._work.mkdir(parents=True, exist_ok=True)
             with FileLock(self._work / "lock", blocking=False):

@@ -12,7 +12,7 @@ import torch
 from tqdm import tqdm
 
 from arnlu.errors import ModelError
-from arnlu.evaluation.evaluate import evaluate_rows
+from arnlu.evaluation.evaluate import run_trials, summarise_trials
 from arnlu.metrics.score import Scoreboard
 from arnlu.records import Row
 from arnlu.tasks.base import Example, Task
@@ -20,6 +20,7 @@ from arnlu.training.checkpoint import Checkpoint, EpochReport, Position, Weights
 from arnlu.training.optimiser import Optimiser, schedule
 from arnlu.training.plan import plan_epoch
 from arnlu.training.settings import LoopSettings
+from arnlu.training.team import Team
 
 _SAVE_SECONDS = 2.0  # kept back from a time budget, for writing the model
 _LOSS_READ_STEPS = 10  # reading a loss waits for the device, so it is not done at every step
@@ -51,8 +52,10 @@ class Loop:
         self._unread_losses: list[dict[str, torch.Tensor]] = []
         self._dev_seconds: float | None = None
         self._checkpoint_gap = 60.0 if settings.checkpoint_seconds is None else settings.checkpoint_seconds
-        if checkpoint.exists():
-            self._restore()
+        self.team = Team()
+        self.team.copy_from_leader(list(self._weights().values()))
+        if saved := self.team.agreed(read_checkpoint(checkpoint) if self.team.leads and checkpoint.exists() else None):
+            self._restore(saved)
 
     def run(self, *, spent: float, progress: bool) -> Position:
         """Train to the end of the schedule and leave the best weights in the task.
@@ -74,13 +77,20 @@ class Loop:
         return self.position
 
     def step(self, batch: Sequence[Example], rate_share: float) -> dict[str, torch.Tensor]:
-        seed_torch(self.settings.seed, 1, self.position.steps)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16"):
-            losses = self.task.losses([example.content for example in batch])
-        torch.stack([loss.float() for loss in losses.values()]).sum().backward()
+        """The loss is the mean over the batch's parts, by their rows. Each part has its own random draws."""
+        count, totals = min(self.settings.parts or self.team.size, len(batch)), dict[str, torch.Tensor]()
+        for part in range(self.team.rank, count, self.team.size):
+            own = [example.content for example in batch[part::count]]
+            seed_torch(self.settings.seed, 1, self.position.steps, part)
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16"):
+                losses = self.task.losses(own)
+            shares = torch.stack([loss.float() for loss in losses.values()]) * (len(own) / len(batch))
+            shares.sum().backward()
+            totals |= {name: totals.get(name, 0) + share for name, share in zip(losses, shares.detach(), strict=True)}
+        totals = self.team.add_up(self.optimiser.parameters, totals)
         self.optimiser.step(rate_share)
         self.position.steps += 1
-        return {name: loss.detach() for name, loss in losses.items()}
+        return totals
 
     def _train_epoch(self, batches: list[list[Example]], progress: bool) -> None:
         at = self.position
@@ -105,6 +115,8 @@ class Loop:
 
     def _close_epoch(self) -> None:
         at = self.position
+        saved = self.task.state_dict().keys()  # such as batch norm's statistics, which each member has its own of
+        self.team.copy_from_leader([buffer for name, buffer in self.task.named_buffers() if name in saved])
         report = EpochReport(at.epoch + 1, at.steps, self._mean_losses(), self._score_dev())
         figures = [f"{name} loss {value:.4f}" for name, value in report.losses.items()]
         figures += [f"dev {name} {100 * value:.1f}" for name, value in report.dev.items()]
@@ -123,12 +135,15 @@ class Loop:
         if not self.dev:
             return {}
         started = time.monotonic()
-        result = evaluate_rows(self.task.eval(), self.dev, intervals=False)
+        task, board = self.task.eval(), Scoreboard(self.task.predicts)
+        trials = self.team.share_out(
+            lambda rows: list(run_trials(task, rows, board, labelled=False)), self.dev, task.separable(self.dev)
+        )
+        result = summarise_trials(task, trials, board, intervals=False)
         self._dev_seconds = time.monotonic() - started
         columns = {"gold": result.gold, "asr": result.asr, "audio": result.audio}
-        headlines = Scoreboard(self.task.predicts).headlines
         return {
-            name: float(np.nan_to_num([scores[headline].value for headline in headlines]).mean())
+            name: float(np.nan_to_num([scores[headline].value for headline in board.headlines]).mean())
             for name, scores in columns.items()
             if scores
         }
@@ -159,7 +174,7 @@ class Loop:
         budget = 60 * settings.minutes
         # Were loading and the dev set to use it all up, a tenth is still spent on training.
         available = max(budget - self._lead - dev_seconds - _SAVE_SECONDS, budget / 10)
-        return max(by_epochs, (elapsed + ahead * step_seconds) / available)
+        return self.team.agreed(max(by_epochs, (elapsed + ahead * step_seconds) / available))  # one clock for all
 
     def _weights(self) -> Weights:
         """Each tensor once, even where weights are tied."""
@@ -173,7 +188,7 @@ class Loop:
 
     def _save(self, *, only_if_cheap: bool = False) -> None:
         started = time.monotonic()
-        if only_if_cheap and started - self._checkpointed < self._checkpoint_gap / 10:
+        if not self.team.leads or (only_if_cheap and started - self._checkpointed < self._checkpoint_gap / 10):
             return
         if self.position.batch:
             self._mean_losses()
@@ -185,8 +200,8 @@ class Loop:
         if self.settings.checkpoint_seconds is None:  # keep saving under 2% of the run
             self._checkpoint_gap = max(60.0, 50 * (self._checkpointed - started))
 
-    def _restore(self) -> None:
-        self.position, weights, optimiser, self._best = read_checkpoint(self.checkpoint)
+    def _restore(self, saved: Checkpoint) -> None:
+        self.position, weights, optimiser, self._best = saved
         self._load_weights(weights)
         self.optimiser.restore(optimiser)
         log.info(f"Resuming in epoch {self.position.epoch + 1}, after {self.position.steps:,} steps.")

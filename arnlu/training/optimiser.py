@@ -36,7 +36,7 @@ def _norm(gradients: list[Tensor]) -> Tensor:
 class Optimiser:
     def __init__(self, task: Task, settings: LoopSettings, device: torch.device) -> None:
         self._max_norm = settings.max_grad_norm
-        self._parameters = [weight for weight in task.parameters() if weight.requires_grad]
+        self.parameters = [weight for weight in task.parameters() if weight.requires_grad]
         encoder_rate = peak_rate(task, settings)
         tables = task.lookup_tables()
         if device.type == "cpu":  # on an accelerator the dense step is cheap
@@ -53,7 +53,7 @@ class Optimiser:
 
         groups = defaultdict(list)
         pretrained = {weight for encoder in task.pretrained() for weight in cast(nn.Module, encoder).parameters()}
-        for weight in self._parameters:
+        for weight in self.parameters:
             if weight not in sparse:
                 rate = own_rates.get(weight, encoder_rate if weight in pretrained else settings.head_learning_rate)
                 decays = weight.ndim > 1 and weight not in table_rates
@@ -68,7 +68,7 @@ class Optimiser:
     def step(self, rate_share: float) -> None:
         """Clip the gradients, apply them and clear them."""
         gradients = []
-        for weight in self._parameters:
+        for weight in self.parameters:
             if weight.grad is not None:
                 if weight.grad.is_sparse:
                     weight.grad = weight.grad.coalesce()

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,8 +19,9 @@ from arnlu.asr.transcribe import Transcription
 from arnlu.encoders.listener import Listener
 from arnlu.errors import SettingsError
 from arnlu.files import FilePath, is_file
-from arnlu.hardware import default_device, has_fast_bf16
-from arnlu.model import MANIFEST, Manifest, Model, build_encoder, load, save
+from arnlu.hardware import has_fast_bf16
+from arnlu.manifest import MANIFEST, Manifest
+from arnlu.model import Model, load
 from arnlu.records import Record, Source
 from arnlu.tasks.base import Task
 from arnlu.training.data import Data
@@ -30,6 +30,8 @@ from arnlu.training.loop import Loop, seed_torch
 from arnlu.training.optimiser import peak_rate
 from arnlu.training.plan import default_epochs
 from arnlu.training.settings import LoopSettings, Recipe, read_config, resolve
+from arnlu.training.team import Team
+from arnlu.weights import build_encoder, load_task, save_task
 
 _PATHS = {"train", "dev", "out", "noise_from"}
 
@@ -68,21 +70,33 @@ def train(
     for name in ("train", "out"):
         if name not in choices:
             raise SettingsError(f"--{name} is missing.\nGive it as an option, or as {name} in the config file.")
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        raise SettingsError("Training runs in one process.\nStart it without torchrun or accelerate launch.")
     sources, folder_path = (choices.pop("train"), choices.pop("dev", None)), Path(choices.pop("out"))
+    team = Team()
+    with _logging(enabled=team.leads):
+        recipe = resolve(choices)
+        return _run(
+            recipe, sources, RunFolder(folder_path, resume=resume, rank=team.rank), started, progress and team.leads
+        )
 
-    recipe = resolve(choices)
+
+def _run(
+    recipe: Recipe, sources: tuple[Source, Source | None], folder: RunFolder, started: float, progress: bool
+) -> Model:
+    team = Team()
     specs = {"encoder": recipe.loop.encoder, **recipe.task_class.companions(recipe.task, recipe.modality)}
     plugins = {part: registry.split_spec(spec)[0] for part, spec in specs.items()}
-    folder = RunFolder(folder_path, resume=resume)
+    used = [("task", recipe.loop.task), *(("encoder", name) for name in plugins.values())]
+    used += [("ASR backend", registry.split_spec(recipe.loop.asr)[0])] if recipe.loop.asr else []
     with _cascade(recipe.loop.asr, folder, progress) as cascade:
         data = Data(*sources, recipe, cascade)
     schema = recipe.task_class.describe(data.train, recipe.task)
-    device = default_device()
+    device = team.device
     identity = _identity(recipe, data, schema, device)
     folder.check_same_run(identity)
-    if folder.finished:
+    is_finished, identities = team.agreed(folder.finished), team.gathered(identity)
+    if differing := [key for key, value in identity.items() if any(other[key] != value for other in identities)]:
+        raise SettingsError(f"The processes differ in {', '.join(differing)}.\nGive them the same files and options.")
+    if is_finished:
         log.info(f"The run in {folder.path} has already finished.")
         folder.transcripts.unlink(missing_ok=True)
         return load(folder.path)
@@ -94,7 +108,8 @@ def train(
         settled = _settle(recipe.loop, network, data, device)
         log.info(
             f"Training {settled.task} ({settled.method} method, {settled.encoder}) on {len(data.train):,} rows, "
-            f"with {len(data.dev):,} dev rows, on {device} in {settled.precision}."
+            f"with {len(data.dev):,} dev rows, on {device} in {settled.precision}"
+            + (f", as one of {team.size} processes." if team.size > 1 else ".")
         )
         if unseen := sorted({label for each in data.dev for label in each.labels if not network.knows(label)}):
             log.warning(
@@ -116,17 +131,31 @@ def train(
             }
             manifest = Manifest(
                 task=settled.task,
-                encoder=plugins.pop("encoder"),
-                companions=plugins,
+                encoder=plugins["encoder"],
+                companions={part: name for part, name in plugins.items() if part != "encoder"},
+                distributions=registry.distributions_of(used),
                 task_settings=msgspec.to_builtins(recipe.task),
                 schema=schema,
                 training=account,
                 asr=settled.asr,
             )
-            model = Model(network, manifest, folder.path)
-            save(model)
+            if team.leads:
+                save_task(network.eval(), manifest, folder.path)
+    team.gathered(None)  # no process goes on until the folder is whole
     log.info(f"Wrote the model of epoch {account['kept_epoch']} to {folder.path}.")
-    return model
+    return Model(network.eval(), manifest, folder.path)
+
+
+@contextmanager
+def _logging(*, enabled: bool) -> Iterator[None]:
+    """The processes of a team would all say the same."""
+    logger = logging.getLogger("arnlu")
+    level = logger.level
+    logger.setLevel(level if enabled else logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _build(recipe: Recipe, specs: Mapping[str, str], schema: Record) -> Task:
@@ -135,7 +164,7 @@ def _build(recipe: Recipe, specs: Mapping[str, str], schema: Record) -> Task:
     for part, spec in specs.items():
         name, source = registry.split_spec(spec)
         if source and is_file(Path(source) / MANIFEST):
-            earlier.append(load(source).task)
+            earlier.append(load_task(Path(source)))
             source = str(Path(source) / (part if (Path(source) / part).is_dir() else "encoder"))
         parts[part] = build_encoder(name, source)
     encoder = parts.pop("encoder")

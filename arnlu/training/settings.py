@@ -28,6 +28,7 @@ class LoopSettings(msgspec.Struct, frozen=True):
     minutes: Positive | None = None
     seed: Annotated[int, Meta(ge=0)] = 0
     batch_size: Annotated[int, Meta(ge=1, le=4096)] = 32
+    parts: Count | None = None
     learning_rate: Positive | None = None
     head_learning_rate: Positive = 1e-3
     warmup: Share = 0.1

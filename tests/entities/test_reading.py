@@ -8,10 +8,11 @@ from helpers import make_tiny_model, slot_rows
 from tokenizers import ByteLevelBPETokenizer, SentencePieceBPETokenizer
 from transformers import PreTrainedTokenizerFast
 
+from arnlu.decoding.words import tokenise
 from arnlu.encoders.text import TextEncoder
 from arnlu.records import Row
 from arnlu.tasks.ner.examples import pieces, read_pair
-from arnlu.tasks.ner.reading import read, tokenise
+from arnlu.tasks.ner.reading import read
 from arnlu.tasks.ner.schema import label_in_words
 from arnlu.tasks.ner.settings import NerSettings
 
@@ -45,10 +46,10 @@ def test_a_word_has_the_state_that_the_stock_model_gives_it_in_its_window(encode
     sentences = tokenise(encoder, texts, as_written=False)
     reading = read(encoder, sentences, 12)
     assert reading.word_bounds[1] == 0 and len(reading.summaries) > 6
-    lead = len(encoder._windower.before)
+    lead = len(encoder.windower.framing.before)
 
     def stock(ids):
-        return encoder.model(input_ids=torch.tensor([encoder._windower.framed(ids)])).last_hidden_state[0, lead:]
+        return encoder.model(input_ids=torch.tensor([encoder.windower.framed(ids)])).last_hidden_state[0, lead:]
 
     short = sentences[2]
     torch.testing.assert_close(reading.last[-1], stock(short.ids)[len(short.ids) - 1], atol=1e-4, rtol=1e-4)

@@ -137,7 +137,7 @@ def test_resuming_within_an_epoch_and_at_its_end(steps, tiny_encoder, tmp_path, 
         )
 
     def seed_or_stop(*key):
-        if key[-1] == steps:
+        if key[2:3] == (steps,):
             raise KeyboardInterrupt
         seed_torch(*key)
 

@@ -63,7 +63,7 @@ class Generator(nn.Module):
         columns = torch.searchsorted(torch.tensor(tokens), torch.tensor(list(chain.from_iterable(targets))))
         return self._scored(states, self.vectors(tokens, output=True)), columns.to(states.device)
 
-    def write(self, memory: Memory) -> list[Entries]:
+    def write(self, memory: Memory, least_odds: float = 0.0) -> list[Entries]:
         """Each input's entries, by greedy search. Those that have ended leave the batch."""
         writer, codec = self._parts
         device = memory.states.device
@@ -78,29 +78,28 @@ class Generator(nn.Module):
         decoder, tokens = writer.decoder(memory.states, memory.lengths), [writer.start_token] * len(drafts)
         while going:
             states = decoder(self.vectors(tokens), [1] * len(going))
-            best_values = self._scored(states, value_vectors).masked_fill(~allowed, -torch.inf).max(1)
-            steps = zip(
-                going,
-                self._scored(states, mark_vectors).tolist(),
-                *(each.tolist() for each in best_values),
-                strict=True,
-            )
+            value_scores = self._scored(states, value_vectors).masked_fill(~allowed, -torch.inf)
+            mark_scores = self._scored(states, mark_vectors)
+            total = torch.logaddexp(value_scores.logsumexp(1), mark_scores.logsumexp(1))[:, None]
+            best_values = (value_scores - total).max(1)
+            steps = zip(going, (mark_scores - total).tolist(), *(each.tolist() for each in best_values), strict=True)
             for place, (draft, marks, value_score, value) in enumerate(steps):
                 if draft.is_done:
                     continue
-                mark_score, mark = max(((marks[column[token]], token) for token in draft.marks()), default=(None, 0))
-                if mark_score is None or (draft.takes_value and value_score > mark_score):
+                options = {token: marks[column[token]] for token in draft.marks()}
+                mark = max(options, key=options.__getitem__, default=None)
+                if mark is None or (draft.takes_value and value_score > options[mark]):
                     tokens[place] = values[value]
-                    draft.add_value(values[value])
+                    draft.add_value(values[value], value_score)
                 else:
                     tokens[place] = mark
-                    draft.add_mark(mark)
+                    draft.add_mark(mark, options)
             left = [place for place, draft in enumerate(going) if not draft.is_done]
             if 4 * len(left) <= 3 * len(going):  # leaving copies the cache, so they leave a quarter at a time
                 places = torch.tensor(left, dtype=torch.long, device=device)
                 decoder.keep(places)
                 going, tokens, allowed = [going[i] for i in left], [tokens[i] for i in left], allowed[places]
-        return [draft.entries for draft in drafts]
+        return [draft.likely_entries(least_odds) for draft in drafts]
 
     def _value_tokens(self, sources: Sequence[Tokens], device: torch.device) -> tuple[list[int], Tensor]:
         """The tokens that some value may hold, and which of them each input allows, whatever else is in its batch."""

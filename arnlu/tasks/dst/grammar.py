@@ -1,5 +1,6 @@
 """Which token may come next, so that whatever is written is a state: known slots, each once, each with a value."""
 
+import math
 from collections.abc import Mapping
 
 from arnlu.tasks.dst.codec import Entries, Tokens
@@ -13,6 +14,7 @@ class Draft:
         self._longest_value, self._room = longest_value, longest_state
         self._marker: Tokens = ()  # as much as has been written of one
         self.entries: Entries = []
+        self._odds: list[float] = []  # of each entry
         self.is_done = False
 
     @property
@@ -33,14 +35,30 @@ class Draft:
         options = [marker[depth] for marker in self._unused.values() if marker[:depth] == self._marker]
         return options if depth else [self._end_token, *options]
 
-    def add_value(self, token: int) -> None:
+    def add_value(self, token: int, log_chance: float = 0.0) -> None:
         self.entries[-1][1].append(token)
+        self._odds[-1] *= math.exp(log_chance)
         self._room -= 1
 
-    def add_mark(self, token: int) -> None:
+    def add_mark(self, token: int, log_chances: Mapping[int, float] | None = None) -> None:
+        """`log_chances` are those of `marks()`."""
         self.is_done = token == self._end_token
         self._marker += (token,)
         if slots := [slot for slot, marker in self._unused.items() if marker == self._marker]:
             del self._unused[slots[0]]
             self.entries.append((slots[0], []))
+            self._odds.append(_odds_of(token, self._end_token, log_chances or {token: 0.0}))
             self._marker = ()
+
+    def likely_entries(self, least_odds: float) -> Entries:
+        """Greedy search names a slot that has probably changed, and must then give it a value, however unsure.
+
+        This leaves out an entry whose chance, value and all, is under `least_odds` times that of its slot's absence.
+        """
+        return [entry for entry, odds in zip(self.entries, self._odds, strict=True) if odds >= least_odds]
+
+
+def _odds_of(marker: int, end_token: int, log_chances: Mapping[int, float]) -> float:
+    """Slots are written in order, so this one is absent if the state ends or goes on to a later one."""
+    absent = sum(math.exp(each) for token, each in log_chances.items() if token == end_token or token > marker)
+    return math.exp(log_chances[marker]) / max(absent, 1e-30)

@@ -19,6 +19,7 @@ class DstSettings(msgspec.Struct, frozen=True):
     kl_weight: Weight = 0.0
     dropout: Share = 0.0
     snap: str | None = None
+    least_odds: Weight = 0.0
     # With an audio encoder:
     text_model: str | None = None
     text_learning_rate: Weight = 6e-4
@@ -37,7 +38,7 @@ _LOOP = {"encoder": "t5", "batch_size": 8, "warmup": 0.05, "dev_rows": 400, "noi
 _CHANGES = {"output": "changes", "slot_tokens": True, "quiet_share": 0.4, "batch_size": 12}
 
 METHODS: dict[str, dict[str, Any]] = {
-    "default": _LOOP | _CHANGES | {"streams": "either", "replace": 0.7, "corrupt": 0.3},
+    "default": _LOOP | _CHANGES | {"streams": "either", "replace": 0.7, "corrupt": 0.3, "least_odds": 1.0},
     "paper": _LOOP,
     "gold": _LOOP | {"streams": "gold"},
 }

@@ -4,17 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from random import Random
 from typing import Any, NamedTuple, cast
 
+import msgspec
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from arnlu.audio.clips import Clip
-from arnlu.batching import bounded_batches, unpadded
+from arnlu.batching import unpadded
+from arnlu.decoding.batches import bounded_batches
 from arnlu.dialogues import State, count_values, in_dialogues, state_of
 from arnlu.errors import InputError, SettingsError
+from arnlu.predictor import checked_setting
 from arnlu.protocols import Encoder, Writer
 from arnlu.records import Record, Row
-from arnlu.tasks.base import Example, Task
+from arnlu.tasks.base import Example, Task, Weight
 from arnlu.tasks.dst.codec import Codec, Entries, Exchange, Tokens
 from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
 from arnlu.tasks.dst.generator import Generator, Memory
@@ -116,6 +119,8 @@ class DstTask(Task):
     def adjust(self, key: str, value: Any) -> None:
         if key == "snap":
             self._snap = Snapper(read_values(str(value), self.codec.values) if value else {})
+        elif key == "least_odds":
+            self.settings = msgspec.structs.replace(self.settings, least_odds=checked_setting(key, value, Weight))
         else:
             super().adjust(key, value)
 
@@ -211,10 +216,12 @@ class DstTask(Task):
     def advance(self, turns: Sequence[tuple[State, Exchange]]) -> list[State]:
         """The state after each turn, from the one before it. Turns that read alike are decoded once."""
         inputs = [self._input(*turn) for turn in turns]
+        # A whole state's entry is no change, and a spelled slot is not chosen in one step.
+        least_odds = self.settings.least_odds * (self.settings.output == "changes" and self.settings.slot_tokens)
         written: dict[_Input, Entries] = {}
         for batch in bounded_batches(dict.fromkeys(inputs), _Input.size, _BATCH_TOKENS):
             memory = self._read(batch, self._frames(each.clip for each in batch))
-            written.update(zip(batch, self.generator.write(memory), strict=True))
+            written.update(zip(batch, self.generator.write(memory, least_odds), strict=True))
         return [
             self._snap(self.codec.state(before, written[given], exchange.said))
             for (before, exchange), given in zip(turns, inputs, strict=True)

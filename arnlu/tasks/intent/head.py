@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from arnlu.decoding.intents import intent_answers
 from arnlu.errors import InputError
 from arnlu.records import Label, Record
 from arnlu.tasks.base import Table
@@ -47,12 +48,11 @@ class IntentHead(nn.Module):
             losses["spelling"] = cross_entropy(logits, labels.repeat(2).to(logits.device))
         return losses
 
+    def forward(self, vectors: Tensor, spelling: Tensor | None = None) -> Tensor:
+        """Each label's chance. `spelling` holds the other classifier's logits."""
+        logits: Tensor = self.classifier(vectors).float()
+        return (logits if spelling is None else logits + self.settings.spelling_weight * spelling).softmax(-1)
+
     def predict(self, texts: Sequence[Input], vectors: Tensor) -> list[Record]:
-        logits = self.classifier(vectors).float()
-        if self.spelling:
-            logits += self.settings.spelling_weight * self.spelling(texts)
-        confidences, best = logits.softmax(-1).max(-1)
-        return [
-            {"intent": self.labels[index], "confidence": round(confidence, 4)}
-            for index, confidence in zip(best.tolist(), confidences.tolist(), strict=True)
-        ]
+        chances = self(vectors, self.spelling(texts) if self.spelling else None)
+        return intent_answers(chances.cpu().numpy(), self.labels)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from arnlu.decoding.batches import in_order
 from arnlu.metrics.intent import intent_of
 from arnlu.protocols import Encoder
 from arnlu.records import Label, Record, Row
@@ -66,7 +67,7 @@ class IntentTask(Task):
     @torch.inference_mode()
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         texts = list(map(input_of, rows))
-        answers: dict[Input, Record] = {}
-        for batch in inference_batches(texts):
-            answers.update(zip(batch, self.intent.predict(batch, sentence_vectors(self.encoder, batch)), strict=True))
-        return [dict(answers[text]) for text in texts]
+        batches = inference_batches(texts)
+        return in_order(
+            texts, ((own, self.intent.predict(own, sentence_vectors(self.encoder, own))) for own in batches)
+        )

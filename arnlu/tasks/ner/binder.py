@@ -1,7 +1,6 @@
 """BINDER: spans and entity types in one vector space, with [CLS] as each type's threshold."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,36 +8,19 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
+from arnlu.decoding.spans import Spans, all_spans, owners
+from arnlu.decoding.tokens import Indices
 from arnlu.ops.dropout import dropout
-from arnlu.tasks.ner.decoding import Found
-from arnlu.tasks.ner.reading import Indices, Reading, take
-from arnlu.tasks.ner.targets import Targets, owners
+from arnlu.tasks.ner.reading import Reading, take
+from arnlu.tasks.ner.targets import Targets
 
 Mask = NDArray[np.bool_]
+Places = Indices | Tensor
 
 _DIM = 128
 _DROPOUT = 0.1
 _SHARES = (0.2, 0.2, 0.6)  # of the start, end and span losses
 _LARGEST_SCALE = 50.0  # so that a sum of exp(score) is within float32's range
-_SPANS_AT_ONCE = 1 << 15
-
-
-class Spans(NamedTuple):
-    """Every span that starts at some words, in the order of start and then width."""
-
-    first: Indices
-    last: Indices
-    bounds: Indices  # where each word's spans start
-
-    def place(self, first: Indices, last: Indices) -> Indices:
-        return self.bounds[first] + last - first
-
-
-def all_spans(words: Indices, sentence_bounds: Indices, max_width: int) -> Spans:
-    counts = np.minimum(sentence_bounds[owners(sentence_bounds, words) + 1] - words, max_width)
-    bounds = np.concatenate([[0], counts.cumsum()])
-    first = np.repeat(words, counts)
-    return Spans(first, first + np.arange(bounds[-1]) - np.repeat(bounds[:-1], counts), bounds)
 
 
 class Binder(nn.Module):
@@ -62,7 +44,7 @@ class Binder(nn.Module):
         first, last, null = (dropout(each.float(), _DROPOUT * self.training) for each in reading[:3])
         words = np.arange(len(first))
         spans = all_spans(words, reading.word_bounds, self.max_width)
-        vectors = self._span_vectors(self.span_first(first), self.span_last(last), spans)
+        vectors = self._span_vectors(first, last, spans.first, spans.last)
         starts, ends, types = targets.mentions.T
         places = spans.place(starts, ends)
         unsure_words, unsure_spans = _unsure(targets.unsure, spans, len(type_states))
@@ -83,24 +65,24 @@ class Binder(nn.Module):
             total = total + share * (targets.mean(entity, mention_owners) + targets.mean(threshold, window_owners)) / 2
         return total, take(vectors, places)
 
-    def find(self, reading: Reading, axes: Tensor, least: float) -> Found:
-        """The spans whose chance is over `least`. It is one half where a span's score equals that of [CLS]."""
-        first, last = self.span_first(reading.first.float()), self.span_last(reading.last.float())
-        thresholds = _scores(self._null_vectors(reading.summaries.float()), axes)
-        parts = []
-        blocks = 1 + len(first) * self.max_width // _SPANS_AT_ONCE
-        for words in np.array_split(np.arange(len(first)), blocks):
-            spans = all_spans(words, reading.word_bounds, self.max_width)
-            scores = _scores(self._span_vectors(first, last, spans), axes)
-            chances = (scores - take(thresholds, reading.window_of[spans.first])).sigmoid_().cpu().numpy()
-            places, types = np.nonzero(chances > least)
-            parts.append((spans.first[places], spans.last[places], types, chances[places, types]))
-        return Found(*map(np.concatenate, zip(*parts, strict=True)))
+    def chances(
+        self,
+        axes: Tensor,
+        first: Tensor,
+        last: Tensor,
+        summaries: Tensor,
+        starts: Places,
+        ends: Places,
+        windows: Places,
+    ) -> Tensor:
+        """(spans, types). A chance is one half where a span's score equals that of its window's [CLS]."""
+        vectors = self._span_vectors(first.float(), last.float(), starts, ends)
+        thresholds = _scores(self._null_vectors(summaries.float()), axes)
+        return (_scores(vectors, axes) - take(thresholds, windows)).sigmoid_()
 
-    def _span_vectors(self, first: Tensor, last: Tensor, spans: Spans) -> Tensor:
-        return (
-            take(first, spans.first).add_(take(last, spans.last)).add_(take(self.span_width, spans.last - spans.first))
-        )
+    def _span_vectors(self, first: Tensor, last: Tensor, starts: Places, ends: Places) -> Tensor:
+        vectors = take(self.span_first(first), starts).add_(take(self.span_last(last), ends))
+        return vectors.add_(take(self.span_width, ends - starts))
 
     def _null_vectors(self, summaries: Tensor) -> Tensor:
         vectors: Tensor = self.span_first(summaries) + self.span_last(summaries) + self.span_width[0]

@@ -1,15 +1,15 @@
-"""A BIO tagger on each word's first token. Tag 0 is O; type t has B at 1 + 2t and I at 2 + 2t."""
+"""A BIO tagger on each word's first token. Its tags are as `arnlu.decoding.spans.tagged` reads them."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from arnlu.decoding.spans import owners
+from arnlu.decoding.tokens import Indices
 from arnlu.ops.dropout import dropout
-from arnlu.tasks.ner.decoding import Found, best_tags
-from arnlu.tasks.ner.reading import Indices, Reading, take
-from arnlu.tasks.ner.targets import Targets, owners
+from arnlu.tasks.ner.reading import Reading, take
+from arnlu.tasks.ner.targets import Targets
 
 _DROPOUT = 0.1
 _UNSURE = -1
@@ -38,27 +38,7 @@ class Tagger(nn.Module):
         losses = cross_entropy(logits, torch.from_numpy(tags[sure]).to(logits.device), reduction="none")
         return targets.mean(losses, owners(reading.word_bounds, sure))
 
-    def find(self, reading: Reading) -> Found:
-        """The mentions in the likeliest well-formed tags."""
-        log_chances = self._log_chances(reading)
-        tags = np.append(best_tags(log_chances, reading.word_bounds), 0)
-        first, not_inside = np.flatnonzero(tags % 2), np.flatnonzero((tags == 0) | (tags % 2 == 1))
-        last = not_inside[np.searchsorted(not_inside, first, side="right")] - 1
-        return _scored(Found(first, last, tags[first] // 2, np.empty(0)), log_chances, reading.word_bounds)
-
-    def rescore(self, reading: Reading, found: Found) -> Found:
-        return _scored(found, self._log_chances(reading), reading.word_bounds)
-
-    def _log_chances(self, reading: Reading) -> NDArray[np.float32]:
-        log_chances: NDArray[np.float32] = self.linear(reading.first.float()).log_softmax(-1).cpu().numpy()
+    def forward(self, first: Tensor) -> Tensor:
+        """Each word's tags' log chances."""
+        log_chances: Tensor = self.linear(first.float()).log_softmax(-1)
         return log_chances
-
-
-def _scored(found: Found, log_chances: NDArray[np.float32], sentence_bounds: Indices) -> Found:
-    """A span's chance is that of B, then of I to its end, then of anything but I."""
-    first, last, types, _ = found
-    inside = np.pad(log_chances[:, 2::2], ((0, 1), (0, 0)))
-    so_far = inside.cumsum(0, dtype=np.float64)
-    tagged = np.exp(log_chances[first, 1 + 2 * types] + so_far[last, types] - so_far[first, types])
-    goes_on = np.where(np.isin(last + 1, sentence_bounds), 0, np.exp(inside[last + 1, types]))
-    return found._replace(chance=tagged * (1 - goes_on))

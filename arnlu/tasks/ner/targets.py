@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from arnlu.alignment.mentions import Mention, touching
+from arnlu.decoding.tokens import Indices
+from arnlu.decoding.words import Sentence
 from arnlu.tasks.ner.examples import Pair, Stream
-from arnlu.tasks.ner.reading import Indices, Sentence
 
 WordMention = tuple[int, int, int]  # first word, last word, type
 
@@ -91,8 +92,3 @@ def _on_words(sentence: Sentence, mention: Mention, types: Mapping[str, int]) ->
 
 def _shifted(mention: WordMention, offset: int) -> WordMention:
     return mention[0] + offset, mention[1] + offset, mention[2]
-
-
-def owners(bounds: Indices, places: Indices) -> Indices:
-    """The sentence that holds each of some words or windows."""
-    return np.searchsorted(bounds, places, side="right") - 1

@@ -1,38 +1,41 @@
 """The entity model: a text encoder under BINDER, a tagger or both."""
 
 import copy
-import re
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Self, cast
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, Self, cast
 
 import msgspec
 import numpy as np
 import torch
 from torch import Tensor
 
+from arnlu.decoding.batches import in_order
+from arnlu.decoding.entities import EntityFinder, Head, checked_threshold
+from arnlu.decoding.words import Sentence, tokenise
 from arnlu.errors import SettingsError
 from arnlu.ops import paired_cosine_loss
 from arnlu.protocols import Encoder, WordEncoder
 from arnlu.records import Record, Row
-from arnlu.tasks.base import Example, Share, Task
+from arnlu.tasks.base import Example, Task
 from arnlu.tasks.ner.binder import Binder
-from arnlu.tasks.ner.decoding import Found, select
 from arnlu.tasks.ner.examples import Pair, pieces, read_pair
-from arnlu.tasks.ner.reading import Reading, Sentence, read, tokenise
+from arnlu.tasks.ner.reading import Reading, mean_summaries, read
 from arnlu.tasks.ner.schema import describe_entities
 from arnlu.tasks.ner.settings import METHODS, NerSettings
 from arnlu.tasks.ner.tagger import Tagger
 from arnlu.tasks.ner.targets import Targets, make_targets
 from arnlu.tasks.sentences import inference_batches, sentence_vectors
 
-_LEAST_CANDIDATE = 0.01  # the tagger may speak up for a span that BINDER gives this chance
-_INITIALS = re.compile(r"(?<!\w)[^\W\d]\. ?[^\W\d]\Z")
+
+def _on_host(head: Callable[..., Tensor] | None) -> Head | None:
+    return (lambda *given: head(*given).cpu().numpy()) if head else None
 
 
 class NerTask(Task):
     Settings = NerSettings
     methods = METHODS
-    predicts: ClassVar[tuple[str, ...]] = ("entities",)
+    predicts: tuple[str, ...] = ("entities",)
     rate_factor = 2.0  # every token's state has to change, and not just that of [CLS]
     file_settings = ("descriptions",)
     type_states: Tensor
@@ -44,7 +47,7 @@ class NerTask(Task):
                 "Entities need a text encoder with room, word_ids and read, and this one lacks them.\n"
                 "Use a built-in one, or see docs/plugins.md."
             )
-        self.settings = settings
+        self.settings, self.schema = settings, schema
         self.descriptions: dict[str, str] = schema["types"]
         self.types = list(self.descriptions)
         self._type_ids = {label: index for index, label in enumerate(self.types)}
@@ -76,11 +79,7 @@ class NerTask(Task):
     def adjust(self, key: str, value: Any) -> None:
         if key != "threshold":
             super().adjust(key, value)
-        try:
-            threshold = msgspec.convert(value, Share, strict=False)
-        except msgspec.ValidationError:
-            raise SettingsError(f"The setting threshold cannot be {value!r}: it must be from 0 to under 1.") from None
-        self.settings = msgspec.structs.replace(self.settings, threshold=threshold)
+        self.settings = msgspec.structs.replace(self.settings, threshold=checked_threshold(value))
 
     def begin_training(self) -> None:
         if not self.binder:
@@ -142,7 +141,7 @@ class NerTask(Task):
             if self.tagger:
                 losses["tagger"] = self.tagger.loss(reading, targets)
         if settings.sentence_weight:
-            vectors, pairs = reading.sentence_vectors(), np.stack([targets.gold, targets.asr], axis=1)
+            vectors, pairs = mean_summaries(reading), np.stack([targets.gold, targets.asr], axis=1)
             losses["sentence"] = settings.sentence_weight * paired_cosine_loss(
                 vectors, vectors, torch.from_numpy(pairs)
             )
@@ -151,40 +150,23 @@ class NerTask(Task):
     @torch.inference_mode()
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         texts = [row.model_input() for row in rows]
-        axes = self.binder.type_vectors(self.type_states)[-1] if self.binder else None
-        answers: dict[str, Record] = {}
-        for batch in inference_batches(texts):
+        finder = EntityFinder(self.schema, self.settings.threshold, *map(_on_host, self.heads()))
+
+        def answer(batch: Sequence[str]) -> Iterator[Record]:
             sentences = self._tokenise(batch)
             reading = self._read(sentences)
-            answers.update(zip(batch, self.answers(batch, sentences, reading, axes), strict=True))
-        return [{**answers[text], "entities": list(map(dict, answers[text]["entities"]))} for text in texts]
+            return self.answers(batch, reading, finder(batch, sentences, reading))
 
-    def answers(
-        self, texts: Sequence[str], sentences: Sequence[Sentence], reading: Reading, axes: Tensor | None
-    ) -> Iterator[dict[str, Any]]:
-        found = self._find(reading, axes)
-        spans = list(zip(*(column.tolist() for column in found), strict=True))
-        bounds = np.searchsorted(found.first, reading.word_bounds).tolist()
-        for index, (text, sentence) in enumerate(zip(texts, sentences, strict=True)):
-            offset, entities = int(reading.word_bounds[index]), []
-            for first, last, kind, chance in spans[bounds[index] : bounds[index + 1]]:
-                start, end = sentence.words[first - offset][0], sentence.words[last - offset][1]
-                if text[start:end].lower() == "unk" and text[max(start - 2, 0) : start].rstrip().endswith(("<", "[")):
-                    continue  # the recogniser's mark for a word that it did not catch is no value
-                end += text.startswith(".", end) and bool(_INITIALS.search(text[start:end]))  # "U.S.", "p. m."
-                entity = {"start": start, "end": end, "label": self.types[kind], "text": text[start:end]}
-                entities.append(entity | {"score": round(chance, 4)})
-            yield {"entities": entities}
+        return in_order(texts, ((batch, answer(batch)) for batch in inference_batches(texts)))
 
-    def _find(self, reading: Reading, axes: Tensor | None) -> Found:
-        threshold = self.settings.threshold
-        if self.binder is None or axes is None:
-            assert self.tagger
-            return self.tagger.find(reading)
-        found = self.binder.find(reading, axes, min(threshold, _LEAST_CANDIDATE) if self.tagger else threshold)
-        if self.tagger:
-            found = found._replace(chance=(found.chance + self.tagger.rescore(reading, found).chance) / 2)
-        return select(found, threshold, nested=self.nested)
+    def heads(self) -> tuple[Callable[..., Tensor] | None, Callable[..., Tensor] | None]:
+        """The tagger and BINDER, as `EntityFinder` calls them."""
+        if not self.binder:
+            return self.tagger, None
+        return self.tagger, partial(self.binder.chances, self.binder.type_vectors(self.type_states)[-1])
+
+    def answers(self, texts: Sequence[str], reading: Reading, entities: Iterator[Record]) -> Iterator[Record]:
+        return entities
 
     def _tokenise(self, texts: Sequence[str]) -> list[Sentence]:
         return tokenise(cast(WordEncoder, self.encoder), texts, as_written=self.settings.as_written)

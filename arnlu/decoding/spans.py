@@ -1,4 +1,4 @@
-"""From scores to entities. The two loops that cannot be written on arrays are compiled by numba, on first use."""
+"""Spans of words, and which to keep. The loops are compiled by numba, on first use."""
 
 from collections.abc import Callable
 from functools import cache, wraps
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from arnlu.tasks.ner.reading import Indices
+from arnlu.decoding.tokens import Indices
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,6 +22,38 @@ class Found(NamedTuple):
 
     def take(self, places: NDArray[Any]) -> "Found":
         return Found(self.first[places], self.last[places], self.types[places], self.chance[places])
+
+
+class Spans(NamedTuple):
+    """Every span that starts at some words, in the order of start and then width."""
+
+    first: Indices
+    last: Indices
+    bounds: Indices  # where each word's spans start
+
+    def place(self, first: Indices, last: Indices) -> Indices:
+        return self.bounds[first] + last - first
+
+
+def all_spans(words: Indices, sentence_bounds: Indices, max_width: int) -> Spans:
+    counts = np.minimum(sentence_bounds[owners(sentence_bounds, words) + 1] - words, max_width)
+    bounds = np.concatenate([[0], counts.cumsum()])
+    first = np.repeat(words, counts)
+    return Spans(first, first + np.arange(bounds[-1]) - np.repeat(bounds[:-1], counts), bounds)
+
+
+def owners(bounds: Indices, places: Indices) -> Indices:
+    """The sentence that holds each of some words or windows."""
+    return np.searchsorted(bounds, places, side="right") - 1
+
+
+def tagged(log_chances: NDArray[np.float32], sentence_bounds: Indices) -> Found:
+    """The mentions in the likeliest well-formed tags. Tag 0 is O; type t has B at 1 + 2t and I at 2 + 2t."""
+    tags = np.append(best_tags(log_chances, sentence_bounds), 0)
+    first, not_inside = np.flatnonzero(tags % 2), np.flatnonzero((tags == 0) | (tags % 2 == 1))
+    last = not_inside[np.searchsorted(not_inside, first, side="right")] - 1
+    types = tags[first] // 2
+    return Found(first, last, types, tag_chances(first, last, types, log_chances, sentence_bounds))
 
 
 def _compiled(function: Function) -> Function:
@@ -93,3 +125,17 @@ def best_tags(log_chances: NDArray[np.float32], sentence_bounds: Indices) -> Ind
         for word in range(end - 1, start - 1, -1):
             tags[word], best = best, came_from[word, best]
     return tags
+
+
+@_compiled
+def tag_chances(
+    first: Indices, last: Indices, types: Indices, log_chances: NDArray[np.float32], sentence_bounds: Indices
+) -> NDArray[np.float64]:
+    """A span's chance is that of B, then of I to its end, then of anything but I."""
+    chances = np.empty(len(first))
+    ends = sentence_bounds[np.searchsorted(sentence_bounds, first, side="right")]
+    for index in range(len(first)):
+        inside, after = 2 + 2 * types[index], last[index] + 1
+        total = np.float64(log_chances[first[index], inside - 1]) + log_chances[first[index] + 1 : after, inside].sum()
+        chances[index] = np.exp(total) * (1 - np.exp(log_chances[after, inside]) if after < ends[index] else 1)
+    return chances

@@ -28,16 +28,22 @@ def map_in_order(work: Callable[[Item], Result], items: Iterable[Item], threads:
     if len(leading) < 2:
         yield from map(work, chain(leading, items))
         return
-    from concurrent.futures import Future, ThreadPoolExecutor  # a small job starts sooner without it
+    from concurrent.futures import ThreadPoolExecutor  # a small job starts sooner without it
 
-    pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for item in chain(leading, items):
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads + 2:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        for future in ahead((pool.submit(work, item) for item in chain(leading, items)), 2 * threads + 2):
+            yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """The same items, with `count` more drawn than have been passed on."""
+    pending: deque[Item] = deque()
+    for item in items:
+        pending.append(item)
+        if len(pending) > count:
+            yield pending.popleft()
+    while pending:
+        yield pending.popleft()

@@ -1,0 +1,198 @@
+"""`align`, `transcribe` and `predict` as callables on batches of columns, for `datasets.map` and Ray's `map_batches`.
+
+They are light to pickle, and load a model once in each process that calls them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from arnlu import __version__
+from arnlu.alignment.transfer import Rule, align
+from arnlu.asr.recogniser import shared_recogniser
+from arnlu.asr.transcribe import DEFAULT_BACKEND, Transcription
+from arnlu.audio.segments import FIELDS
+from arnlu.errors import InputError
+from arnlu.files import FilePath
+from arnlu.model import Model, Reference, loaded
+from arnlu.records import Record, Row, read_rows, with_fields
+
+__all__ = ["Align", "Predict", "Transcribe"]
+
+_TEXT = pa.string()
+_NUMBER = pa.int64()
+_SCORE = pa.float64()
+_RECORD_FIELDS = {"id", "text", "asr", "nbest", "asr_error", "entities", "asr_entities", "dropped", *FIELDS}
+_RECORD_FIELDS |= {"dialogue", "turn", "agent"}
+
+Kinds = dict[str, pa.DataType | None]
+
+
+class _Column(list[Any]):
+    """Values that know their Arrow type, which a first batch of empty lists would not show."""
+
+    def __init__(self, values: Iterable[Any], kind: pa.DataType | None) -> None:
+        super().__init__(values)
+        self._kind = kind
+
+    def __arrow_array__(self, type: pa.DataType | None = None) -> pa.Array:
+        return pa.array(list(self), type or self._kind)
+
+
+class _Mapper(ABC):
+    def __init__(self) -> None:
+        self._version = __version__  # `datasets` keys its cache on this object's contents
+
+    def __call__(self, batch: Any) -> Any:
+        """The batch with more columns. It is a mapping of columns, a pyarrow table or a pandas frame."""
+        is_table = isinstance(batch, pa.Table)
+        names = batch.column_names if is_table else list(batch.keys())
+        # A `datasets` batch decodes a column when it is read, which for audio is slow and loses the path.
+        source = getattr(batch, "pa_table", batch) if isinstance(batch, Mapping) else batch
+        columns = {name: _values(source[name]) for name in self._reads(names) or names[:1]}
+        rows = [
+            {name: value for name, value in zip(columns, values, strict=True) if value is not None}
+            for values in zip(*columns.values(), strict=True)
+        ]
+        results, kinds = self._apply(rows, source, names)
+        batch = batch if is_table else batch.copy()
+        if isinstance(batch, dict):  # Ray would pickle its own arrays of arrays, were they handed back to it
+            batch |= {name: own for name, own in columns.items() if getattr(batch[name], "dtype", None) == "O"}
+        for name, kind in kinds.items():
+            column = _Column((result.get(name) for result in results), kind)
+            if not is_table:
+                batch[name] = column
+            elif name in names:
+                batch = batch.set_column(names.index(name), name, pa.array(column))
+            else:
+                batch = batch.append_column(name, pa.array(column))
+        return batch
+
+    def _reads(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name in _RECORD_FIELDS]
+
+    @abstractmethod
+    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], Kinds]:
+        """The rows as they become, and the types of the columns to write."""
+
+
+class Align(_Mapper):
+    """Adds `asr_entities` and `dropped`, as `arnlu.align` does."""
+
+    def __init__(self, *, rule: Rule = "spoken", language: str = "en", min_score: float | None = None) -> None:
+        super().__init__()
+        self._align = partial(align, rule=rule, language=language, min_score=min_score, threads=1)
+        self._align([])  # a wrong option is explained here, and not by each worker
+
+    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], Kinds]:
+        label = _label_type(columns["entities"]) if "entities" in names else _TEXT
+        spans = pa.struct({"start": _NUMBER, "end": _NUMBER, "label": label, "source": _NUMBER, "score": _SCORE})
+        dropped = pa.struct({"source": _NUMBER, "reason": _TEXT})
+        return self._align(rows), {"asr_entities": pa.list_(spans), "dropped": pa.list_(dropped)}
+
+
+class Transcribe(_Mapper):
+    """Writes `asr`, as `arnlu.transcribe` does. Relative paths start from `audio_folder`."""
+
+    def __init__(
+        self,
+        asr: str = DEFAULT_BACKEND,
+        *,
+        language: str | None = None,
+        nbest: int = 1,
+        keep_going: bool = False,
+        audio_folder: FilePath = ".",
+    ) -> None:
+        super().__init__()
+        self._choices, self._keep_going = (asr, language, nbest), keep_going
+        self._audio_folder = Path(audio_folder).resolve()
+        shared_recogniser(*self._choices)
+
+    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], Kinds]:
+        job = Transcription(shared_recogniser(*self._choices), keep_going=self._keep_going)
+        results = [with_fields(row.fields, new) for row, new in job.fields(_placed(rows, self._audio_folder))]
+        kinds = _transcript_kinds(columns, names) | ({"nbest": pa.list_(_TEXT)} if self._choices[2] > 1 else {})
+        return results, kinds | ({"asr_error": _TEXT} if self._keep_going else {})
+
+
+class Predict(_Mapper):
+    """Adds `prediction`, as `Model.predict` does. A tracker needs whole dialogues in each batch."""
+
+    def __init__(
+        self,
+        model: FilePath,
+        *,
+        asr: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        audio_folder: FilePath = ".",
+    ) -> None:
+        super().__init__()
+        self._model, self._audio_folder = Reference.to(model, asr, settings), Path(audio_folder).resolve()
+
+    def _reads(self, names: Sequence[str]) -> list[str]:
+        return super()._reads(names) if _prediction_type(loaded(self._model)) else list(names)
+
+    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], Kinds]:
+        model = loaded(self._model)
+        results = [with_fields(row.fields, new) for row, new in model.new_fields(_placed(rows, self._audio_folder))]
+        for prediction in (result["prediction"] for result in results if model.manifest.task == "dst"):
+            prediction["state"] = dict.fromkeys(model.manifest.schema["slots"]) | prediction["state"]  # one struct type
+        transcribes = (self._model.asr or model.manifest.asr) and "audio" in names
+        return results, (_transcript_kinds(columns, names) if transcribes else {}) | {
+            "prediction": _prediction_type(model)
+        }
+
+
+def _values(column: Any) -> list[Any]:
+    if isinstance(column, str | int | dict) or column is None:
+        raise InputError("Expected a batch of columns, and got one row.\nGive `map` batched=True.")
+    values: list[Any] = column if isinstance(column, list) else _arrow(column).to_pylist()
+    return values
+
+
+def _arrow(column: Any) -> pa.Array:
+    return column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.array(column, from_pandas=True)
+
+
+def _placed(rows: list[Record], folder: Path) -> Iterator[Row]:
+    for fields in rows:
+        for name in FIELDS:
+            if isinstance(given := fields.get(name), str):
+                fields[name] = str(folder / given)
+            elif isinstance(given, dict) and isinstance(given.get("path"), str):
+                fields[name] = given | {"path": str(folder / given["path"])}
+    return read_rows(rows)
+
+
+def _label_type(entities: Any) -> pa.DataType:
+    entity = getattr(_arrow(entities).type, "value_type", None)
+    has_label = isinstance(entity, pa.StructType) and entity.get_field_index("label") >= 0
+    return _NUMBER if has_label and pa.types.is_integer(entity.field("label").type) else _TEXT
+
+
+def _transcript_kinds(columns: Any, names: Sequence[str]) -> Kinds:
+    """With the columns that described an earlier `asr`, which are emptied where it is replaced."""
+    stale = {
+        name: _arrow(columns[name]).type for name in ("nbest", "asr_entities", "dropped", "asr_error") if name in names
+    }
+    return stale | {"asr": _TEXT} | ({"agent": _TEXT} if "agent_audio" in names else {})
+
+
+def _prediction_type(model: Model) -> pa.DataType | None:
+    """None for a plugin's task, whose type is left for Arrow to infer."""
+    schema = model.manifest.schema
+    if model.manifest.task not in ("intent", "ner", "joint", "dst", "ctc"):
+        return None
+    entity = pa.struct({"start": _NUMBER, "end": _NUMBER, "label": _TEXT, "text": _TEXT, "score": _SCORE})
+    is_numbered = all(isinstance(label, int) for label in schema.get("labels", ()))
+    parts = {
+        "intent": {"intent": _NUMBER if is_numbered else _TEXT, "confidence": _SCORE},
+        "entities": {"entities": pa.list_(entity)},
+        "state": {"state": pa.struct(dict.fromkeys(schema.get("slots", ()), _TEXT))},
+        "transcript": {"transcript": _TEXT},
+    }
+    return pa.struct({name: kind for part in model.task.predicts for name, kind in parts[part].items()})
