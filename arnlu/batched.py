@@ -170,8 +170,10 @@ def _placed(rows: list[Record], folder: Path) -> Iterator[Row]:
 
 def _label_type(entities: Any) -> pa.DataType:
     entity = getattr(_arrow(entities).type, "value_type", None)
-    has_label = isinstance(entity, pa.StructType) and entity.get_field_index("label") >= 0
-    return _NUMBER if has_label and pa.types.is_integer(entity.field("label").type) else _TEXT
+    is_numbered = any(
+        field.name == "label" and pa.types.is_integer(field.type) for field in getattr(entity, "fields", ())
+    )
+    return _NUMBER if is_numbered else _TEXT
 
 
 def _transcript_kinds(columns: Any, names: Sequence[str]) -> Kinds:

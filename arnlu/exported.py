@@ -102,8 +102,7 @@ def _token_ids(tokenizer: Tokenizer, texts: list[str]) -> list[Window]:
 def _means(vectors: Floats, bounds: Indices) -> Floats:
     if len(bounds) > len(vectors):
         return vectors
-    means: Floats = np.add.reduceat(vectors, bounds[:-1]) / np.diff(bounds).astype(np.float32)[:, None]
-    return means
+    return (np.add.reduceat(vectors, bounds[:-1]) / np.diff(bounds)[:, None]).astype(np.float32)
 
 
 class ExportedTask(Predictor):

@@ -45,13 +45,14 @@ class FileSet:
                     Path(output).parent.mkdir(parents=True, exist_ok=True)
                 return display_name(source), stack.enter_context(rows_output(source, output))
 
+            current, write_lines = begin_next()
+
             def write(file: str | None, lines: bytes) -> None:
                 nonlocal current, write_lines
                 while file != current:
                     current, write_lines = begin_next()
                 write_lines(lines)
 
-            current, write_lines = begin_next()
             yield write
             while waiting:  # files with no rows
                 begin_next()

@@ -66,9 +66,9 @@ def check_encoder(plugin: Any, source: str | None = None) -> None:
             _expect(not pickles, f"save wrote a pickle, which can run code when it is loaded: {', '.join(pickles)}.")
             for before, after in zip(together, _states(build(folder).eval(), inputs), strict=True):
                 _expect_close(after, before, "The saved encoder gives other states")
-    states = _states(encoder.train(), inputs)
-    _expect(states[0].requires_grad, "The states have no gradient, so the encoder cannot learn.")
-    torch.cat(states).square().mean().backward()
+    trained = torch.cat(_states(encoder.train(), inputs))
+    _expect(trained.requires_grad, "The states have no gradient, so the encoder cannot learn.")
+    trained.square().mean().backward()
     gradients = [weight.grad.to_dense() for weight in encoder.parameters() if weight.grad is not None]
     _expect(all(each.isfinite().all() for each in gradients), "A gradient is not finite.")
 

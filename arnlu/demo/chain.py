@@ -1,6 +1,7 @@
 """align, train twice, evaluate."""
 
 import logging
+import shutil
 from pathlib import Path
 
 from arnlu.alignment.error_rates import wer
@@ -26,10 +27,11 @@ def run_demo(folder: Path, encoder: str) -> str:
         raise ArnluError(f"Cannot make the folder {folder}: {error.strerror}.") from None
     if any(folder.iterdir()):
         raise ArnluError(f"{folder} is not empty.\nGive --out a new or empty folder.")
-    aligned, test = folder / "aligned.jsonl", DATA / "test.jsonl"
+    aligned = folder / "aligned.jsonl"
+    pairs, test = (shutil.copyfile(DATA / name, folder / name) for name in ("train.jsonl", "test.jsonl"))
 
     log.info("The example: banking requests in synthetic speech, as a real recogniser heard them.")
-    log.info(f"\n$ arnlu align train.jsonl -o {aligned.name}\n{align_file(DATA / 'train.jsonl', aligned)}")
+    log.info(f"\n$ arnlu align train.jsonl -o {aligned.name}\n{align_file(pairs, aligned)}")
     table = [["trained on", "accuracy on gold text", "accuracy on ASR text"]]
     for method, description in (("gold", "gold text only"), ("default", "gold and ASR text (robust)")):
         log.info(f"\n$ arnlu train --task intent --method {method} --train {aligned.name} --out {method}")

@@ -73,7 +73,7 @@ def _rewrite(
 ) -> None:
     def constant(label: str, array: Any, dtype: Any = np.float32) -> ir.Value:
         tensor = ir.tensor(np.array(array, dtype, order="C"), name=f"{name}.{label}")
-        value = ir.Value(name=tensor.name, const_value=tensor, type=ir.TensorType(tensor.dtype), shape=tensor.shape)
+        value = ir.val(tensor.name, tensor.dtype, np.shape(array), const_value=tensor)
         graph.register_initializer(value)
         return value
 

@@ -1,4 +1,5 @@
 import json
+import math
 import random
 
 import pytest
@@ -7,6 +8,7 @@ from helpers import read_rows, write_rows
 
 import arnlu
 from arnlu.tasks.dst.codec import Exchange
+from arnlu.tasks.dst.grammar import Draft
 from arnlu.tasks.dst.objective import corrupted
 from arnlu.tasks.dst.turns import Step
 
@@ -129,12 +131,24 @@ def test_each_method_learns_and_reloads(tiny_t5, tmp_path, method, settings, los
     assert [tracker.update(row["asr"], agent=row["agent"]) for row in rows] == states(model, rows)
 
 
-def test_a_corrupted_state_is_mended_only_where_the_turn_shows_the_value():
-    values = {"area": AREAS, "food": FOODS}
-    exchange, state = Exchange((), "a place in the north", "thanks"), {"area": "north", "food": "thai"}
-    steps = [corrupted(Step(exchange, exchange, state, state), 1, values, random.Random(seed)) for seed in range(30)]
-    assert all(step.after["area"] == "north" and step.after.get("food") == step.before.get("food") for step in steps)
+def test_a_state_is_corrupted_only_where_the_turn_can_mend_it():
+    values, kept = {"area": AREAS, "food": FOODS, "price": ["cheap", "dear"]}, {"area": "north", "food": "thai"}
+    exchange, after = Exchange((), "which price", "any price, in the north"), kept | {"price": "dontcare"}
+    steps = [corrupted(Step(exchange, exchange, kept, after), 1, values, random.Random(seed)) for seed in range(30)]
+    assert all(step.after == after and step.before["food"] == "thai" for step in steps)
     assert {step.before.get("area") for step in steps} == {None, "north", "south", "east"}
+    assert {step.before.get("price") for step in steps} == {"cheap", "dear"}
+
+
+def test_a_change_must_be_likelier_than_leaving_its_slot_alone(tracker_folder):
+    draft = Draft({"area": (10,), "food": (11,), "price": (12,)}, 1, 9, 9)
+    for marker, chances, value_chance in ((11, {1: 0.2, 10: 0.1, 11: 0.6, 12: 0.1}, 0.4), (12, {1: 0.1, 12: 0.9}, 0.4)):
+        draft.add_mark(marker, {token: math.log(chance) for token, chance in chances.items()})
+        draft.add_value(5, math.log(value_chance))
+    kept = [[slot for slot, _ in draft.likely_entries(odds)] for odds in (0.79, 0.81, 3.7)]
+    assert kept == [["food", "price"], ["price"], []]
+    wary = states(arnlu.load(tracker_folder, settings={"least_odds": "1e6"}), TEST)
+    assert sum(map(len, wary)) < sum(len(row["state"]) for row in TEST) / 2
 
 
 def test_unusable_input_is_explained(tiny_encoder, tiny_t5, refused, tmp_path):
