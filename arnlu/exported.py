@@ -30,7 +30,7 @@ Floats = NDArray[np.float32]
 TOKENIZER = "tokenizer.json"
 SPELLING = "spelling.safetensors"
 
-_BATCH_CHARACTERS = 12_000
+_BATCH_CHARACTERS = 8000
 _PASS_TOKENS = 256  # a pass's activations then stay in the processor's cache
 
 
@@ -72,11 +72,9 @@ def passes(windows: Sequence[Window]) -> Iterator[tuple[list[int], Indices]]:
 class _Encoder:
     """For an intent model, the graph gives a vector a window. For the others, it gives every token's state."""
 
-    def __init__(self, folder: Path, framing: Framing, threads: int) -> None:
-        self._graph = Graph(folder / "encoder.onnx", threads)
-        tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self.windower, self.room = Windower(partial(_token_ids, tokenizer), framing), framing.room
-        self.word_ids = self.windower.word_ids
+    def __init__(self, graph: Graph, windower: Windower) -> None:
+        self._graph, self.windower = graph, windower
+        self.room, self.word_ids = windower.framing.room, windower.word_ids
 
     def pool(self, texts: Sequence[str]) -> Floats:
         windows = self.windower(texts)
@@ -112,7 +110,11 @@ class ExportedTask(Predictor):
         self._threads = thread_count(int(asked) if asked.isdecimal() and int(asked) else None)
         try:
             contents = msgspec.convert(manifest.export, Contents)
-            self._encoder = _Encoder(folder, contents.framing, 1)
+            windower = Windower(partial(_token_ids, Tokenizer.from_file(str(folder / TOKENIZER))), contents.framing)
+            # One batch is quickest with all the threads on it, and many with a thread each.
+            self._encoders = {
+                threads: _Encoder(Graph(folder / "encoder.onnx", threads), windower) for threads in {1, self._threads}
+            }
             self._intent, tags, spans = (
                 Graph(folder / f"{name}.onnx") if name in contents.parts else None
                 for name in ("intent", "tags", "spans")
@@ -138,14 +140,15 @@ class ExportedTask(Predictor):
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         texts = [row.model_input() for row in rows]
         batches = list(bounded_batches(dict.fromkeys(texts), lambda text: len(text) + 10, _BATCH_CHARACTERS))
-        return in_order(texts, zip(batches, map_in_order(self._answers, batches, self._threads), strict=True))
+        answer = partial(self._answers, self._encoders[1 if len(batches) > 1 else self._threads])
+        return in_order(texts, zip(batches, map_in_order(answer, batches, self._threads), strict=True))
 
-    def _answers(self, texts: Sequence[str]) -> list[Record]:
+    def _answers(self, encoder: _Encoder, texts: Sequence[str]) -> list[Record]:
         if not self._finder:
-            return self._intents(texts, self._encoder.pool(texts))
+            return self._intents(texts, encoder.pool(texts))
         as_written = self._settings["as_written"]
-        sentences = tokenise(self._encoder, texts, as_written=as_written)
-        words = read_words(self._encoder, sentences, self._settings["window"], np.ndarray.__getitem__)
+        sentences = tokenise(encoder, texts, as_written=as_written)
+        words = read_words(encoder, sentences, self._settings["window"], np.ndarray.__getitem__)
         answers: Iterable[Record] = self._finder(texts, sentences, words)
         if self._intent:
             intents = self._intents(spelt(texts, as_written=as_written), _means(words.summaries, words.window_bounds))
