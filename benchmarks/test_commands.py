@@ -13,7 +13,7 @@ from racing import race, run_python, timed
 import arnlu
 
 PLAIN = Path(plain.__file__)
-MODEL_ROWS = 10, 2000
+MODEL_ROWS = 10, 1500
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +67,7 @@ def as_table(source):
 @pytest.mark.parametrize("name", ["convert", "wer", "noise", "score"])
 @pytest.mark.parametrize("way", ["command", "call"])
 def test_text_tools(way, name, rows, pairs, commands, compare, out):
+    rows = min(rows, 5000) if name == "noise" else rows  # its peer takes a millisecond a row
     source = as_table(pairs(rows)) if name == "convert" else pairs(rows)
     ours, call = {
         "convert": (["--from", "csv", source, "-o", out], lambda: arnlu.convert_file(source, out, "csv")),
@@ -88,7 +89,7 @@ def test_align(rows, pairs, commands, baseline_script, out):
     commands(f"{rows:,} rows", ["align", pairs(rows), "-o", out], [baseline_script, pairs(rows), out], rounds=3)
 
 
-@pytest.mark.parametrize("rows", [100, 20_000])
+@pytest.mark.parametrize("rows", [100, 10_000])
 def test_other_ways_in(rows, pairs, benchmark, report, out):
     """These have no peer. Each is shown beside the function on files that it shares its work with."""
     import pyarrow as pa
@@ -138,7 +139,7 @@ def test_model_calls(rows, model, pairs, compare, out):
     compare(f"load and evaluate from Python, {rows:,} rows", contenders, rounds=3 if rows < 100 else 1)
 
 
-@pytest.mark.parametrize("rows", [64, 1500])
+@pytest.mark.parametrize("rows", [64, 1000])
 def test_train(rows, pairs, commands, out):
     options = "--method", "paper", "--epochs", 1, "--set", "dev_share=0"
     ours = ["train", "--train", pairs(rows), "--out", out, *options]

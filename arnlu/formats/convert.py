@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ import msgspec
 
 from arnlu import registry
 from arnlu.alignment.pairs import Entity, check_offsets
-from arnlu.audio.segments import moved_audio
+from arnlu.audio.segments import FIELDS, moved_audio
 from arnlu.errors import InputError, SettingsError, unknown_name
 from arnlu.files import FilePath, display_name, open_output
 from arnlu.formats.base import Format, Options, in_audio_folder, read_lines
@@ -106,22 +107,24 @@ def _converted(
             files, heard_files, heard_kind = [path for path in files if path not in {*own}], own, kind
 
     def read(paths: Sequence[str], kind: Format, options: Options) -> Iterator[Row]:
-        for row in (row for path in paths for row in kind.read(path, options)):
-            changes = moved_audio(row.fields, Path(row.file or "").parent, output)
+        for row in chain.from_iterable(kind.read(path, options) for path in paths):
+            has_audio = not row.fields.keys().isdisjoint(FIELDS)
+            changes = moved_audio(row.fields, Path(row.file or "").parent, output) if has_audio else None
             yield row._replace(fields=with_fields(row.fields, changes)) if changes else row
 
     rows = _by_recording(read(files, kind, options), options, always=bool(heard_files))
     if heard_files:
         rows = _joined(rows, read(heard_files, heard_kind, replace(options, markup=False)), summary, matched_only)
     wanted, unwanted = _listed([ids] if ids else [], options), _listed(without_ids, options)
+    naming = ("id", "dialogue", "group") if ids or unwanted else ()
     for row in rows:
-        names = {str(row.fields[name]) for name in ("id", "dialogue", "group") if name in row.fields}
+        names = {str(row.fields[name]) for name in naming if name in row.fields}
         if (split and row.fields.get("split") != split) or (ids and not names & wanted) or names & unwanted:
             summary.notes["rows that were not asked for, left out"] += 1
             continue
         labels = row.parse(_Checked)
-        if labels.text is not None:
-            check_offsets(row, labels.entities or (), "text", labels.text)
+        if labels.entities and labels.text is not None:
+            check_offsets(row, labels.entities, "text", labels.text)
         summary.rows += 1
         yield row
     if not summary.rows:

@@ -25,6 +25,8 @@ def unmarked(
 
 
 def from_brackets(marked: str) -> tuple[str, list[Record]]:
+    if "[" not in marked:
+        return marked, []
     return unmarked(marked, _BRACKETS, lambda found: (found[2].strip(), [{"label": found[1].strip()}]))
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -20,6 +20,7 @@ FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
 _JSON_FIELDS = "entities", "asr_entities", "dropped", "nbest", "state", "prediction"
+_PARSED = frozenset((*_JSON_FIELDS, "turn"))
 _HEADERS = {
     "text": ("transcript", "transcription", "utterance", "utt", "sentence", "gold", "reference"),
     "asr": ("hypothesis", "hyp", "asr_text"),
@@ -58,32 +59,34 @@ def read_cells(path: str, options: Options, wanted: set[str], essential: set[str
     _, place, delimiter = max(readings, key=lambda reading: reading[:2])
     rest = (line for _, line in chain(leading[-place:], lines))
     reader = csv.reader(rest, delimiter=delimiter, quoting=quoting, skipinitialspace=options.quotes, strict=True)
-    where = Row({}, name, 1 - place)
+    number = 1 - place  # of the line at which the next row starts
     try:
         header = [cell.strip() for cell in next(reader)]
         named = list(filter(None, map(_key, header)))
         if len(set(named)) < len(named):
-            raise where.error(f'two columns are named "{max(named, key=named.count)}".', "Rename one.")
-        while True:
-            where = where._replace(number=reader.line_num + 1 - place)
-            if (cells := next(reader, None)) is None:
-                return
+            raise Row({}, name, number).error(f'two columns are named "{max(named, key=named.count)}".', "Rename one.")
+        # Some programs leave out a row's last cells if they are empty, but a row with no text is a stray line.
+        fewest = next((at for at, title in enumerate(header, 1) if _key(title) in essential), len(header) + 1)
+        is_titled, number = all(header), reader.line_num + 1 - place
+        for cells in reader:
             if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
                 raise csv.Error("a quote that opens here takes in later rows")
-            if not any(map(str.strip, cells)) or [cell.strip() for cell in cells] == header:
+            start, number = number, reader.line_num + 1 - place
+            if not any(stripped := list(map(str.strip, cells))) or stripped == header:
                 continue
-            # Some programs leave out a row's last cells if they are empty, but a row with no text is a stray line.
-            if any(map(str.strip, cells[len(header) :])) or essential.isdisjoint(map(_key, header[: len(cells)])):
+            if len(cells) < fewest or any(stripped[len(header) :]):
                 cause = f"the row has {len(cells)} cells, and the header has {len(header)}."
-                raise where.error(
-                    cause, f"Remove a line that is no row; put quotes round a cell that holds {delimiter!r}."
-                )
-            own = enumerate(zip(header, chain(cells, [""] * len(header)), strict=False), 1)
-            yield where._replace(
-                fields={title or f"column {at}": cell for at, (title, cell) in own if title or cell.strip()}
-            )
+                remedy = f"Remove a line that is no row; put quotes round a cell that holds {delimiter!r}."
+                raise Row({}, name, start).error(cause, remedy)
+            cells += [""] * (len(header) - len(cells))
+            if is_titled:
+                fields = dict(zip(header, cells, strict=False))
+            else:
+                own = enumerate(zip(header, cells, strict=False), 1)
+                fields = {title or f"column {at}": cell for at, (title, cell) in own if title or cell.strip()}
+            yield Row(fields, name, start)
     except csv.Error as error:
-        raise where.error(
+        raise Row({}, name, number).error(
             f"not a valid table: {error}.", "Check the row's quotes. If quotes are just text, give --no-quotes."
         ) from None
 
@@ -110,7 +113,9 @@ def _fields_of(headers: Sequence[str], options: Options, where: Row) -> dict[str
     return {header: fields.get(header, f"{header} column" if header in taken else header) for header in headers}
 
 
-def _typed(row: Row, cells: Mapping[str, str]) -> Record:
+def _typed(row: Row, names: Sequence[str]) -> Record:
+    """`names` holds each cell's field."""
+    cells = dict(zip(names, row.fields.values(), strict=True))
     has_offsets = bool(cells.get("entities") or cells.get("asr_entities"))
     fields: Record = {}
     for name, cell in cells.items():
@@ -118,7 +123,7 @@ def _typed(row: Row, cells: Mapping[str, str]) -> Record:
         cell = cell if has_offsets and name in ("text", "asr") else cell.strip()
         if not cell and name in _HEADERS and name not in ("text", "asr", "agent"):
             continue
-        if name in (*_JSON_FIELDS, "turn") or (name.endswith("audio") and cell.startswith("{")):
+        if name in _PARSED or (cell[:1] == "{" and name.endswith("audio")):
             try:
                 fields[name] = msgspec.json.decode(cell.lstrip("0") or "0" if name == "turn" else cell)
             except (msgspec.DecodeError, RecursionError):
@@ -133,16 +138,16 @@ def read_table(path: str, options: Options) -> Iterator[Row]:
     chosen = set(map(_key, options.columns.values()))
     said = {key for name in ("text", "asr", "audio") for key in (name, *_HEADERS[name])}
     wanted = {key for name, others in _HEADERS.items() for key in (name, *others)}
-    names: dict[tuple[str, ...], dict[str, str]] = {}
+    names: dict[tuple[str, ...], list[str]] = {}
     # A row with no markup has no entities if another row has some, and is unlabelled if none has.
     waiting: list[Row] = []
     is_marked = False
     for row in read_cells(path, options, wanted | chosen, said | chosen):
         if (headers := tuple(row.fields)) not in names:
-            names[headers] = _fields_of(headers, options, row._replace(fields={}))
-        fields = _typed(row, {names[headers][header]: cell for header, cell in row.fields.items()})
-        row = row._replace(fields=fields)
-        if not options.markup or "text" not in fields or "entities" in names[headers].values():
+            names[headers] = list(_fields_of(headers, options, row._replace(fields={})).values())
+        fields = _typed(row, names[headers])
+        row = Row(fields, row.file, row.number)
+        if not options.markup or "text" not in fields or "entities" in names[headers]:
             yield row
             continue
         text, entities = from_brackets(fields["text"])
