@@ -45,6 +45,15 @@ def _on_worker(work: Callable[[Item], Result], item: Item, folder: Path) -> Resu
         return error
 
 
+def _knock(address: str) -> None:
+    """Ray would try a mistyped address for many minutes."""
+    import socket
+    from urllib.parse import urlsplit
+
+    if port := (parts := urlsplit(address if "://" in address else f"//{address}")).port:
+        socket.create_connection((parts.hostname, port), timeout=10).close()
+
+
 @contextmanager
 def connected(address: str | None) -> Iterator[Cluster | None]:
     """The cluster at `address`, or the one that this program has joined already."""
@@ -59,6 +68,7 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
         yield Cluster(ray)
         return
     try:
+        _knock(address)
         ray.init(address, logging_level="ERROR", log_to_driver=False)  # workers' output would mix with rows in a pipe
     except (OSError, ValueError, RuntimeError) as error:
         raise SettingsError(

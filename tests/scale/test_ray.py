@@ -119,3 +119,10 @@ def test_the_callables_drop_into_ray_data(address, model_folder):
 def test_without_ray_the_remedy_is_named(refused, train_file, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     assert "pip install" in refused("align", train_file, "-o", "-", "--ray", "auto")
+
+
+def test_an_address_with_no_cluster_is_refused_at_once(refused, train_file):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        assert "Connection refused" in refused("align", train_file, "-o", "-", "--ray", address)
