@@ -104,8 +104,9 @@ def test_loading_runs_no_code_from_the_folder(model_folder, tmp_path):
     encoder, mark = shutil.copytree(model_folder, tmp_path / "model") / "encoder", tmp_path / "ran"
     (encoder / "own.py").write_text(f"open({str(mark)!r}, 'w')")
     classes = {"AutoConfig": "own.Own", "AutoModel": "own.Own", "AutoTokenizer": ["own.Own", "own.Own"]}
+    planted = {"auto_map": classes, "attn_implementation": "nobody/no-such-kernel"}
     for path in (encoder / "config.json", encoder / "tokenizer_config.json"):
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"auto_map": classes}))
+        path.write_text(json.dumps(json.loads(path.read_text()) | planted))
     assert arnlu.load(encoder.parent).predict(["rain"]) == arnlu.load(model_folder).predict(["rain"])
     (encoder / "model.safetensors").unlink()
     torch.save(Planted(mark), encoder / "pytorch_model.bin")

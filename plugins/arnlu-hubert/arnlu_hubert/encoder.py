@@ -14,7 +14,8 @@ class Hubert(torch.nn.Module):
         super().__init__()
         source = source or "facebook/hubert-base-ls960"
         # SpecAugment draws from numpy, which the training loop does not seed, and it refuses short clips.
-        self.model = HubertModel.from_pretrained(source, dtype=torch.float32, apply_spec_augment=False)
+        options = {"apply_spec_augment": False, "attn_implementation": "sdpa"}  # a config could name a hub's code
+        self.model = HubertModel.from_pretrained(source, dtype=torch.float32, **options)
         self.features = AutoFeatureExtractor.from_pretrained(source, trust_remote_code=False)
         self.dim, self.sample_rate = self.model.config.hidden_size, self.features.sampling_rate
 
