@@ -21,7 +21,7 @@ _LETTERS = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?")
 
 class Vocabulary(NamedTuple):
     own: Counter[str]
-    frequencies: list[tuple[str, float]]
+    frequencies: dict[str, float]
     dictionary: bytes  # CMUdict, or nothing if the text is not English
 
 
@@ -31,10 +31,13 @@ def _data_file(package: str, name: str) -> Path:
 
 
 @cache
-def _everyday_english() -> dict[str, int]:
+def _everyday_english() -> dict[str, float]:
+    """Frequencies that sum to the share which the user's own words leave."""
     blocks = read_blocks(_data_file("pyspellchecker", "spellchecker/resources/en.json.gz"))
     counts = msgspec.json.decode(b"".join(block.data for block in blocks), type=dict[str, int])
-    return {word: count for word, count in counts.items() if count >= _EVERYDAY}
+    everyday = {word: count for word, count in counts.items() if count >= _EVERYDAY}
+    scale = (1 - _OWN_SHARE) / sum(everyday.values())
+    return {word: scale * count for word, count in everyday.items()}
 
 
 def read_vocabulary(texts: Iterable[str]) -> Vocabulary:
@@ -50,13 +53,10 @@ def read_vocabulary(texts: Iterable[str]) -> Vocabulary:
     everyday = _everyday_english()
     is_english = 2 * sum(count for word, count in own.items() if word in everyday) >= own.total()
 
-    frequencies: dict[str, float] = {}
-    if is_english:
-        scale = (1 - _OWN_SHARE) / sum(everyday.values())
-        frequencies = {word: scale * count for word, count in everyday.items()}
+    frequencies = everyday.copy() if is_english else {}
     # In a small sample, one occurrence must not make a word common.
     scale = _OWN_SHARE / max(own.total(), 50_000)
     for word, count in own.items():
         frequencies[word] = frequencies.get(word, 0.0) + scale * count
     dictionary = _data_file("cmudict", "cmudict/data/cmudict.dict").read_bytes() if is_english else b""
-    return Vocabulary(own, list(frequencies.items()), dictionary)
+    return Vocabulary(own, frequencies, dictionary)

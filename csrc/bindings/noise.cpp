@@ -25,6 +25,18 @@ Choices to_choices(py::handle weights) {
   return choices;
 }
 
+// pybind11's own conversion encodes each word as UTF-32 first, which is slow for a whole vocabulary.
+Weighted to_vocabulary(const py::dict& frequencies) {
+  Weighted vocabulary;
+  vocabulary.reserve(frequencies.size());
+  for (const auto [word, frequency] : frequencies) {
+    const Text text = borrow_text(word, 0);
+    auto& letters = vocabulary.emplace_back(std::u32string(text.size, 0), frequency.cast<double>()).first;
+    for (int at = 0; at < text.size; ++at) letters[at] = text[at];
+  }
+  return vocabulary;
+}
+
 Habit to_habit(py::handle habit) {
   return {habit.attr("odds").cast<Odds>(), to_choices(habit.attr("heard_as")), habit.attr("novelty").cast<double>()};
 }
@@ -74,8 +86,8 @@ py::tuple rewrite_all(const py::sequence& texts, Spans spans, const Rewrite& rew
 }
 
 struct Simulator {
-  Simulator(const py::bytes& dictionary, const Weighted& vocabulary, py::handle profile)
-      : lexicon(dictionary, vocabulary), garbler(lexicon, to_profile(profile), kCasing) {}
+  Simulator(const py::bytes& dictionary, const py::dict& frequencies, py::handle profile)
+      : lexicon(dictionary, to_vocabulary(frequencies)), garbler(lexicon, to_profile(profile), kCasing) {}
 
   Lexicon lexicon;
   Garbler garbler;
@@ -85,7 +97,7 @@ struct Simulator {
 
 void bind_noise(py::module_& module) {
   py::class_<Simulator>(module, "Simulator")
-      .def(py::init<const py::bytes&, const Weighted&, py::handle>())
+      .def(py::init<const py::bytes&, const py::dict&, py::handle>())
       .def("restyle",
            [](Simulator& self, const py::sequence& texts, Spans spans) {
              return rewrite_all(texts, std::move(spans), [&](std::size_t, const Words& words, Rewriter& rewriter) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <string_view>
 #include <unordered_map>
 
@@ -45,12 +46,17 @@ class Lexicon {
     int end, entry;
     float cost;
   };
+  struct Listing {
+    Key key;
+    std::uint32_t begin, size;  // of its ARPAbet in the dictionary; a free slot begins at 0
+  };
   class Search;
 
+  std::size_t slot_of(Key key) const;
   Phones pronounce(const align::Words& words, int word) const;
 
   std::string dictionary_;
-  std::unordered_map<Key, std::string_view> arpabet_;
+  std::vector<Listing> listings_;  // an open hash table: filling a std::unordered_map was half of a short run
   std::vector<Entry> entries_{1};  // 0 stands for none
   std::vector<Node> nodes_{1};     // a trie of pronunciations
   std::unordered_map<Key, std::array<Choices, kMostParts>> alikes_;
