@@ -11,7 +11,13 @@ def test_the_demo_runs_the_chain_and_ends_in_a_table(cli, refused, tiny_encoder,
     for line, name in zip(result.stdout.splitlines()[-2:], ["gold text only", "robust"], strict=True):
         assert name in line
         assert len(re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", line)) == 2
-    assert {path.name for path in tmp_path.iterdir()} == {"aligned.jsonl", "gold", "default"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "train.jsonl",
+        "test.jsonl",
+        "aligned.jsonl",
+        "gold",
+        "default",
+    }
     assert "is not empty" in refused("demo", "--out", tmp_path)
 
 
