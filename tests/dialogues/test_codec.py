@@ -56,6 +56,14 @@ def test_a_value_takes_the_labels_spelling(t5):
     assert round_trip(codec, {"name": "Zoë"}, {"name": "Zoë", "Day": "Zoë"}, "the same")["Day"] == "zoë"
 
 
+def test_a_new_name_keeps_the_apostrophe_that_it_was_said_with(t5):
+    codec = Codec(t5, FORMS[1], {"slots": {"name": ["rosas"], "to": ["x"]}})
+    assert round_trip(codec, {}, {"name": "joes"}, "at Joe's, please") == {"name": "joe's"}
+    assert round_trip(codec, {}, {"name": "joes"}, "joe's or joes") == {"name": "joes"}
+    assert round_trip(codec, {}, {"name": "rosas"}, "at Rosa's, please") == {"name": "rosas"}
+    assert round_trip(codec, {"name": "joe's"}, {"name": "joe's", "to": "joes"}, "there")["to"] == "joe's"
+
+
 def test_a_long_state_leaves_the_users_turn_in_the_input(t5):
     slots = {f"slot{number}": ["north south east"] for number in range(300)}
     codec = Codec(t5, FORMS[0], {"slots": slots})

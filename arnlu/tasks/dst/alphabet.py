@@ -4,6 +4,7 @@ The model reads and writes lower case. An accented letter that it lacks loses it
 lacks, or that the state's own syntax uses, is percent-encoded.
 """
 
+import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
@@ -11,6 +12,7 @@ from itertools import accumulate
 from arnlu.protocols import Writer
 
 _RESERVED = ";=%<"  # "<" starts the names of special tokens
+_APOSTROPHES = "'\u2019"  # labels often leave them out of the names they know, and a model then does so for new ones
 
 
 class Alphabet(dict[int, str]):
@@ -46,10 +48,15 @@ class Alphabet(dict[int, str]):
         ]
 
     def as_written(self, plain: str, text: str) -> str | None:
-        """The part of `text` that reads as `plain`."""
+        """The part of `text` that reads as `plain`; failing that, as `plain` with apostrophes put back."""
         text = " ".join(text.split())
-        if (start := text.translate(self).find(plain)) < 0:
-            return None
+        read = text.translate(self)
+        if (start := read.find(plain)) < 0:
+            if not any(mark in read for mark in _APOSTROPHES):
+                return None
+            if not (found := re.search(f"[{_APOSTROPHES}]?".join(map(re.escape, plain)), read)):
+                return None
+            start, plain = found.start(), found[0]
         ends = list(accumulate(len(self[ord(char)]) for char in text))
         part = text[bisect_right(ends, start) : bisect_left(ends, start + len(plain)) + 1]
         return part if self.plain(part) == plain else None

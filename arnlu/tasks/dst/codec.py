@@ -110,5 +110,6 @@ class Codec:
         if known:
             return next((value for value in known if heard and value.lower() == heard.lower()), known[0])
         if heard is None:
-            heard = next((value for value in before.values() if self.alphabet.plain(value) == plain), unquote(plain))
+            held = (value for value in before.values() if self.alphabet.as_written(plain, value) == value)
+            heard = next(held, unquote(plain))
         return heard.lower() if self._is_lower[slot] else heard
