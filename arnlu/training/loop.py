@@ -122,7 +122,9 @@ class Loop:
         figures += [f"dev {name} {100 * value:.1f}" for name, value in report.dev.items()]
         log.info(f"epoch {report.epoch}: {', '.join(figures)} ({self._elapsed():.0f} s)")
         # The later epoch has had more of the schedule, so it wins unless it is behind by more than chance would put it.
-        chance = math.sqrt(max(at.best_score * (1 - at.best_score), 0) / max(len(self.dev), 1))
+        # A tracker's mistake is carried through its dialogue, so there it is dialogues that count, and not turns.
+        samples = len(self.task.separable(self.dev))
+        chance = math.sqrt(max(at.best_score * (1 - at.best_score), 0) / max(samples, 1))
         if report.dev and (score := fmean(report.dev.values())) >= at.best_score - chance:
             at.best_epoch, at.best_score = report.epoch, max(score, at.best_score)
             self._best = {name: weight.to("cpu", copy=True) for name, weight in self._weights().items()}

@@ -29,6 +29,14 @@ def test_it_learns_changes_deletions_and_the_recognisers_errors(tracker_folder, 
         assert result[column]["by_turn"]["0"]["mentions"] == 40
 
 
+@pytest.mark.parametrize(("second", "kept"), [(0.75, 2), (0.72, 1)])
+def test_an_epochs_lead_is_judged_over_dialogues(second, kept, tiny_t5, tmp_path, monkeypatch):
+    scores = iter([0.8, second])  # its standard error is 0.063 over the 40 dialogues, and about 0.04 over their turns
+    monkeypatch.setattr("arnlu.training.loop.Loop._score_dev", lambda _: {"asr": next(scores)})
+    model = arnlu.train(dialogue_rows(5), tmp_path, dev=TEST, task="dst", encoder=f"t5:{tiny_t5}", epochs=2)
+    assert model.manifest.training["kept_epoch"] == kept
+
+
 def test_only_the_true_previous_score_reads_labels(tracker_folder):
     rows = [
         {"dialogue": 1, "turn": 0, "text": "thanks", "state": {"area": "east", "colour": "red"}},
