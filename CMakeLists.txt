@@ -35,13 +35,13 @@ if(ARNLU_FUZZ)
 endif()
 
 find_package(pybind11 CONFIG REQUIRED)
-file(GLOB MODULE_SOURCES CONFIGURE_DEPENDS csrc/bindings/*.cpp csrc/losses/*.cpp)
+file(GLOB MODULE_SOURCES CONFIGURE_DEPENDS csrc/bindings/*.cpp csrc/kernels/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${MODULE_SOURCES})
 target_link_libraries(_core PRIVATE align Threads::Threads)
 # Sums may be reordered, which is what vectorises them. NaN and infinity keep their meaning: this is not -ffast-math.
-set_source_files_properties(csrc/losses/cosine_cpu.cpp PROPERTIES
+set_source_files_properties(csrc/kernels/cosine_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fassociative-math;-fno-signed-zeros;-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
-set_source_files_properties(csrc/losses/attention_cpu.cpp PROPERTIES
+set_source_files_properties(csrc/kernels/attention_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
 
 include(CheckIPOSupported)
@@ -63,7 +63,7 @@ if(NOT ARNLU_CUDA STREQUAL "off")
     enable_language(CUDA)
   endif()
   if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 11.8)
-    target_sources(_core PRIVATE csrc/losses/cosine_cuda.cu)
+    target_sources(_core PRIVATE csrc/kernels/cosine_cuda.cu)
     # With the static runtime, the module imports on a machine that has no driver.
     set_target_properties(_core PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Static CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
     target_compile_definitions(_core PRIVATE ARNLU_CUDA="${CMAKE_CUDA_COMPILER_VERSION}")

@@ -13,50 +13,50 @@ if TYPE_CHECKING:
     from arnlu.alignment.transfer import align as align
     from arnlu.alignment.transfer import align_file as align_file
     from arnlu.alignment.words import align_words as align_words
-    from arnlu.asr.speak import speak as speak
-    from arnlu.asr.speak import speak_file as speak_file
-    from arnlu.asr.transcribe import transcribe as transcribe
-    from arnlu.asr.transcribe import transcribe_file as transcribe_file
     from arnlu.errors import ArnluError as ArnluError
     from arnlu.evaluation.evaluate import evaluate as evaluate
+    from arnlu.evaluation.metrics.score import score as score
+    from arnlu.evaluation.reports.robustness import report as report
+    from arnlu.evaluation.reports.transfer import align_report as align_report
     from arnlu.exporting.export import export as export
     from arnlu.formats.convert import convert as convert
     from arnlu.formats.convert import convert_file as convert_file
-    from arnlu.hookspecs import hookimpl as hookimpl
-    from arnlu.metrics.score import score as score
-    from arnlu.model import Model as Model
-    from arnlu.model import load as load
-    from arnlu.reports.robustness import report as report
-    from arnlu.reports.transfer import align_report as align_report
+    from arnlu.models.model import Model as Model
+    from arnlu.models.model import load as load
+    from arnlu.models.tracker import Tracker as Tracker
+    from arnlu.registry.hookspecs import hookimpl as hookimpl
     from arnlu.simulation.rows import noise as noise
     from arnlu.simulation.rows import noise_file as noise_file
-    from arnlu.tracker import Tracker as Tracker
+    from arnlu.speech.speak import speak as speak
+    from arnlu.speech.speak import speak_file as speak_file
+    from arnlu.speech.transcribe import transcribe as transcribe
+    from arnlu.speech.transcribe import transcribe_file as transcribe_file
     from arnlu.training.run import train as train
 else:
     # Names load on first use, so that `import arnlu` and the text tools never pay for torch.
     _HOMES = {
         "ArnluError": "errors",
-        "Model": "model",
-        "Tracker": "tracker",
+        "Model": "models.model",
+        "Tracker": "models.tracker",
         "align": "alignment.transfer",
         "align_file": "alignment.transfer",
-        "align_report": "reports.transfer",
+        "align_report": "evaluation.reports.transfer",
         "align_words": "alignment.words",
         "convert": "formats.convert",
         "convert_file": "formats.convert",
         "evaluate": "evaluation.evaluate",
         "export": "exporting.export",
-        "hookimpl": "hookspecs",
-        "load": "model",
+        "hookimpl": "registry.hookspecs",
+        "load": "models.model",
         "noise": "simulation.rows",
         "noise_file": "simulation.rows",
-        "report": "reports.robustness",
-        "score": "metrics.score",
-        "speak": "asr.speak",
-        "speak_file": "asr.speak",
+        "report": "evaluation.reports.robustness",
+        "score": "evaluation.metrics.score",
+        "speak": "speech.speak",
+        "speak_file": "speech.speak",
         "train": "training.run",
-        "transcribe": "asr.transcribe",
-        "transcribe_file": "asr.transcribe",
+        "transcribe": "speech.transcribe",
+        "transcribe_file": "speech.transcribe",
         "wer": "alignment.error_rates",
     }
     _MODULES = "batched", "ops", "testing"

@@ -13,13 +13,13 @@ import pyarrow as pa
 
 from arnlu import __version__
 from arnlu.alignment.transfer import Rule, align
-from arnlu.asr.recogniser import shared_recogniser
-from arnlu.asr.transcribe import DEFAULT_BACKEND, Transcription
 from arnlu.audio.segments import FIELDS
 from arnlu.errors import InputError
-from arnlu.files import FilePath
-from arnlu.model import Model, Reference, loaded
+from arnlu.models.model import Model, Reference, loaded
 from arnlu.records import Record, Row, read_rows, with_fields
+from arnlu.records.files import FilePath
+from arnlu.speech.recogniser import shared_recogniser
+from arnlu.speech.transcribe import DEFAULT_BACKEND, Transcription
 
 __all__ = ["Align", "Predict", "Transcribe"]
 

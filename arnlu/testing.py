@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from arnlu import registry
-from arnlu.decoding.words import tokenise
-from arnlu.files import FilePath
-from arnlu.model import load
+from arnlu.models.model import load
 from arnlu.protocols import WordEncoder, Writer
 from arnlu.records import read_rows
+from arnlu.records.files import FilePath
+from arnlu.tokenization.words import tokenise
 from arnlu.training.run import train
 
 __all__ = ["check_asr_backend", "check_encoder", "check_task", "check_tts_backend"]

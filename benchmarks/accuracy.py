@@ -15,8 +15,8 @@ import click
 import msgspec
 
 import arnlu
-from arnlu.metrics.bootstrap import PairedTally, Tally
-from arnlu.metrics.score import Scoreboard
+from arnlu.evaluation.metrics.bootstrap import PairedTally, Tally
+from arnlu.evaluation.metrics.score import Scoreboard
 from arnlu.records import read_rows
 
 

@@ -14,7 +14,7 @@ import pytest
 import ratios
 from racing import race
 
-from arnlu.tables import format_table
+from arnlu.terminal import format_table
 
 _figures, _closing = defaultdict(dict), []
 

@@ -15,7 +15,7 @@ from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments
 
 import arnlu
 from arnlu.encoders.text import MiniLm
-from arnlu.hardware import default_device, has_fast_bf16
+from arnlu.ops.hardware import default_device, has_fast_bf16
 from arnlu.records import read_rows
 from arnlu.tasks.intent.objective import divergence, sample_triplets
 from arnlu.training.optimiser import encoder_learning_rate

@@ -16,8 +16,8 @@ import click
 import msgspec
 
 import arnlu
-from arnlu.metrics.bootstrap import PairedTally
-from arnlu.metrics.score import Scoreboard
+from arnlu.evaluation.metrics.bootstrap import PairedTally
+from arnlu.evaluation.metrics.score import Scoreboard
 from arnlu.records import read_rows
 
 TRAINING_VOICES, TEST_VOICE = ["piper:en_US-ljspeech-medium", "piper:en_US-john-medium"], "piper:en_GB-cori-high"

@@ -8,7 +8,7 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer, pipelin
 
 import arnlu
 from arnlu.encoders.text import MiniLm
-from arnlu.hardware import default_device
+from arnlu.ops.hardware import default_device
 from arnlu.records import read_rows
 from arnlu.tasks.ner.task import NerTask
 from arnlu.training.loop import Loop

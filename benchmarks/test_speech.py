@@ -8,11 +8,11 @@ import soundfile
 from racing import race, run_python, timed
 
 import arnlu
-from arnlu.asr.recogniser import Recogniser
 from arnlu.audio.reading import read_samples
 from arnlu.audio.segments import segment_of
-from arnlu.hardware import default_device, has_fast_bf16
+from arnlu.ops.hardware import default_device, has_fast_bf16
 from arnlu.records import read_rows
+from arnlu.speech.recogniser import Recogniser
 
 SETS = "speech/barista/clips.jsonl", "speech/dstc11-tts/turns.jsonl", "speech/spokenwoz/turns.jsonl"
 MODELS = {"whisper": "openai/whisper-tiny", "ctc": "facebook/wav2vec2-base-960h"}

@@ -8,15 +8,15 @@ import torch
 from racing import race, timed
 
 import arnlu
-from arnlu.batching import padded
-from arnlu.dialogues import in_dialogues
 from arnlu.encoders.t5 import T5
-from arnlu.hardware import default_device
+from arnlu.models.weights import build_encoder
+from arnlu.ops.hardware import default_device
+from arnlu.ops.padding import padded
 from arnlu.records import read_rows
+from arnlu.records.dialogues import in_dialogues
 from arnlu.tasks.dst.task import DstTask
 from arnlu.training.loop import Loop
 from arnlu.training.settings import resolve
-from arnlu.weights import build_encoder
 
 DIALOGUES = 32
 

@@ -15,7 +15,7 @@ from transformers import AutoTokenizer, TrainerCallback
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from arnlu import registry
-from arnlu.hardware import default_device, has_fast_bf16
+from arnlu.ops.hardware import default_device, has_fast_bf16
 from arnlu.records import read_rows
 from arnlu.training.loop import Loop
 from arnlu.training.plan import plan_epoch

@@ -13,8 +13,8 @@ from helpers import intent_rows, read_rows, write_rows
 from speech.sounds import record
 
 import arnlu
-from arnlu import files
 from arnlu.cli import main
+from arnlu.records import files
 
 pytestmark = pytest.mark.usefixtures("tone_plugin")
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import intent_rows, make_tiny_model, read_rows, slot_rows, write_rows
 
 import arnlu
-from arnlu.decoding import entities
+from arnlu.tasks.ner import decoding as entities
 
 ROWS = slot_rows(60, seed=1)
 ODD = ["", "?!", "Play İzmir 北京 radio song, for me!", " ".join(row["text"] for row in ROWS[:30])]
@@ -88,7 +88,7 @@ def test_int8_is_close_and_does_not_depend_on_the_batch(joint, cli, tmp_path):
 
 def test_an_export_that_disagrees_is_not_written(model_folder, refused, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "arnlu.exported.intent_answers", lambda chances, _: [{"intent": "", "confidence": 1}] * len(chances)
+        "arnlu.models.onnx.intent_answers", lambda chances, _: [{"intent": "", "confidence": 1}] * len(chances)
     )
     assert "so nothing was written" in refused("export", model_folder, "-o", tmp_path / "out")
     assert not list(tmp_path.iterdir())

@@ -5,7 +5,7 @@ from helpers import write_rows
 from sklearn.metrics import accuracy_score, f1_score
 
 import arnlu
-from arnlu.metrics.bootstrap import PairedTally
+from arnlu.evaluation.metrics.bootstrap import PairedTally
 
 
 def row(label, guess, **more):

@@ -10,9 +10,9 @@ import msgspec
 from arnlu import _core
 from arnlu.alignment.pairs import Batch, Pair, batch_of, label_name, read_batches
 from arnlu.errors import SettingsError
+from arnlu.parallel.threads import map_in_order, thread_count
 from arnlu.records import Row, Source, no_rows
-from arnlu.tables import format_table
-from arnlu.threads import map_in_order, thread_count
+from arnlu.terminal import format_table
 
 
 class Rates(msgspec.Struct, frozen=True):

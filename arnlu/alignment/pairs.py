@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from arnlu import _core
-from arnlu.files import BLOCK_BYTES, Block, FilePath, display_name, read_blocks
 from arnlu.records import Label, Row, Source, in_chunks, parse_line, read_rows
+from arnlu.records.files import BLOCK_BYTES, Block, FilePath, display_name, read_blocks
 
 Result = TypeVar("Result")
 

@@ -5,7 +5,7 @@ from collections import Counter
 import msgspec
 
 from arnlu import _core
-from arnlu.tables import format_table
+from arnlu.terminal import format_table
 
 _LABELS_SHOWN = 60
 

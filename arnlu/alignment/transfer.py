@@ -13,12 +13,12 @@ import msgspec
 from arnlu import _core
 from arnlu.alignment.pairs import Batch, batch_of, file_batches, label_name, read_batches
 from arnlu.alignment.summary import Summary
-from arnlu.cluster import Cluster, connected
 from arnlu.errors import SettingsError, unknown_name
-from arnlu.files import BLOCK_BYTES, FilePath
-from arnlu.filesets import FileSet, Sources
+from arnlu.parallel.cluster import Cluster, connected
+from arnlu.parallel.filesets import FileSet, Sources
+from arnlu.parallel.threads import map_in_order, thread_count
 from arnlu.records import Record, Row
-from arnlu.threads import map_in_order, thread_count
+from arnlu.records.files import BLOCK_BYTES, FilePath
 
 Rule = Literal["spoken", "paper"]
 

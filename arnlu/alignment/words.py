@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from arnlu import _core
 from arnlu.errors import InputError
-from arnlu.tables import display_width, printable
-from arnlu.threads import thread_count
+from arnlu.parallel.threads import thread_count
+from arnlu.terminal import display_width, printable
 
 
 class AlignedWord(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from arnlu.files import FilePath, is_file, open_output
 from arnlu.records import Record, Row, line_with
+from arnlu.records.files import FilePath, is_file, open_output
 
 FIELDS = "audio", "agent_audio"
 

@@ -5,7 +5,7 @@ import click
 
 import arnlu
 from arnlu import _core
-from arnlu.tables import format_table
+from arnlu.terminal import format_table
 
 
 @click.command("info")
@@ -14,7 +14,7 @@ def command() -> None:
     import torch
 
     from arnlu import registry
-    from arnlu.hardware import default_device, has_fast_bf16
+    from arnlu.ops.hardware import default_device, has_fast_bf16
 
     device = default_device()
     rows = [["arnlu", arnlu.__version__], ["python", platform.python_version()]]

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from arnlu.asr.speak import DEFAULT_VOICE, speak_file
 from arnlu.cli.common import log_to_stderr, output_option, source_argument
+from arnlu.speech.speak import DEFAULT_VOICE, speak_file
 
 
 @click.command("speak")

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from arnlu.asr.transcribe import DEFAULT_BACKEND, transcribe_file
 from arnlu.cli.common import log_to_stderr, outputs_option, ray_option, sources_argument
+from arnlu.speech.transcribe import DEFAULT_BACKEND, transcribe_file
 
 
 @click.command("transcribe")

@@ -7,9 +7,9 @@ from arnlu.alignment.error_rates import wer
 from arnlu.alignment.pairs import checked_pair
 from arnlu.cli.common import json_option, print_result, source_argument, threads_option
 from arnlu.errors import InputError
-from arnlu.files import display_name
 from arnlu.records import read_rows
-from arnlu.tables import printable
+from arnlu.records.files import display_name
+from arnlu.terminal import printable
 
 
 @click.command("wer")

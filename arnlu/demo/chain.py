@@ -8,7 +8,7 @@ from arnlu.alignment.error_rates import wer
 from arnlu.alignment.transfer import align_file
 from arnlu.errors import ArnluError
 from arnlu.evaluation.evaluate import evaluate
-from arnlu.tables import format_table
+from arnlu.terminal import format_table
 from arnlu.training.run import train
 
 DATA = Path(__file__).parent

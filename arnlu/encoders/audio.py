@@ -13,11 +13,11 @@ from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from arnlu.audio.pauses import cut_at_pauses
 from arnlu.audio.reading import Samples
-from arnlu.batching import padded, unpadded
-from arnlu.decoding.batches import bounded_batches
 from arnlu.encoders.pretrained import load_features, load_model, quiet_transformers
 from arnlu.encoders.waveform import FAMILIES, LONGEST_SECONDS, frame_states, front_end
 from arnlu.errors import ModelError
+from arnlu.ops.padding import padded, unpadded
+from arnlu.tokenization.batches import bounded_batches
 
 _PASS_SECONDS = 120
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from arnlu.audio.augmentation import augmented
 from arnlu.audio.clips import Clip
-from arnlu.batching import padded, unpadded
+from arnlu.ops.padding import padded, unpadded
 
 
 class _Store:

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from arnlu.batching import padded
-from arnlu.decoding.tokens import Windower
 from arnlu.encoders.packed import PackedTransformer, first_position
 from arnlu.encoders.pretrained import load_pretrained, quiet_transformers
 from arnlu.encoders.tokens import Packed, framing_of, pack, passes, token_ids
 from arnlu.errors import SettingsError
+from arnlu.ops.padding import padded
+from arnlu.tokenization.tokens import Windower
 
 _LONGEST_WINDOW = 512
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from arnlu.decoding.tokens import Framing, Window
+from arnlu.tokenization.tokens import Framing, Window
 
 _PASS_TOKENS = 8192
 

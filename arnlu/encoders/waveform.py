@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import batch_norm, linear, pad
 
 from arnlu.audio.reading import Samples
-from arnlu.batching import padded
+from arnlu.ops.padding import padded
 
 FAMILIES = "wav2vec2", "hubert", "wavlm"
 LONGEST_SECONDS = 20.0  # attention is quadratic, and these models were trained on no more

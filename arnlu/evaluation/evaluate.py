@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from arnlu.files import FilePath
-from arnlu.metrics.bootstrap import RESAMPLES, PairedTally, Tally
-from arnlu.metrics.score import Scoreboard, Scores, side_by_side
-from arnlu.model import Model, load
-from arnlu.predictor import Predictor
+from arnlu.evaluation.metrics.bootstrap import RESAMPLES, PairedTally, Tally
+from arnlu.evaluation.metrics.score import Scoreboard, Scores, side_by_side
+from arnlu.models.model import Model, load
 from arnlu.records import Record, Row, Source, no_rows, read_rows
-from arnlu.tables import printable
+from arnlu.records.files import FilePath
+from arnlu.tasks.predictor import Predictor
+from arnlu.terminal import printable
 
 
 class Evaluation(msgspec.Struct, frozen=True):

@@ -1,1 +1,1 @@
-"""Models as ONNX graphs. `arnlu.exported` runs them."""
+"""Models as ONNX graphs. `arnlu.models.onnx` runs them."""

@@ -6,11 +6,11 @@ from contextlib import suppress
 import msgspec
 
 from arnlu.errors import InputError
-from arnlu.metrics.bootstrap import Estimate, PairedTally, Tally
-from arnlu.metrics.score import Scoreboard
-from arnlu.predictor import Predictor
+from arnlu.evaluation.metrics.bootstrap import Estimate, PairedTally, Tally
+from arnlu.evaluation.metrics.score import Scoreboard
 from arnlu.records import Record, Row
-from arnlu.tables import format_table
+from arnlu.tasks.predictor import Predictor
+from arnlu.terminal import format_table
 
 
 class Change(msgspec.Struct, frozen=True):

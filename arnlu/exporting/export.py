@@ -12,22 +12,22 @@ import msgspec
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer
 
-from arnlu.decoding.tokens import Window
-from arnlu.decoding.words import tokenise, windows
 from arnlu.encoders.text import TextEncoder
 from arnlu.errors import ModelError, SettingsError
-from arnlu.exported import SPELLING, TOKENIZER, Contents, passes
 from arnlu.exporting.agreement import Agreement, compare
 from arnlu.exporting.quantising import quantise, save
 from arnlu.exporting.tracing import encoder_graph, head_graphs
-from arnlu.files import FilePath
-from arnlu.manifest import Manifest, read_manifest, write_manifest
-from arnlu.model import Model, load
+from arnlu.models.manifest import Manifest, read_manifest, write_manifest
+from arnlu.models.model import Model, load
+from arnlu.models.onnx import SPELLING, TOKENIZER, Contents, passes
+from arnlu.models.weights import load_task
 from arnlu.records import Row, Source, no_rows, read_rows
+from arnlu.records.files import FilePath
 from arnlu.tasks.intent.task import IntentTask
 from arnlu.tasks.joint import JointTask
 from arnlu.tasks.ner.task import NerTask
-from arnlu.weights import load_task
+from arnlu.tokenization.tokens import Window
+from arnlu.tokenization.words import tokenise, windows
 
 _MEASURED_TOKENS = 8000
 _EXAMPLE_ROWS = 40

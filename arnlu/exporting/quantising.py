@@ -12,8 +12,8 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from arnlu.decoding.tokens import Indices
-from arnlu.exported import Floats, Graph
+from arnlu.models.onnx import Floats, Graph
+from arnlu.tokenization.tokens import Indices
 
 _LARGEST_WEIGHT = 63  # with a full byte, x86 processors that lack VNNI overflow in their 16-bit sums
 _HEADROOM = 1.1  # for values that the samples did not show

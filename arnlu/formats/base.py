@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple, TypeVar
 import msgspec
 
 from arnlu.errors import InputError, SettingsError
-from arnlu.files import MAX_LINE_BYTES, display_name, line_too_long, open_input
 from arnlu.records import Row, parse_line
+from arnlu.records.files import MAX_LINE_BYTES, display_name, line_too_long, open_input
 
 T = TypeVar("T")
 

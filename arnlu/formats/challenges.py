@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 
 from arnlu.errors import InputError, SettingsError, first_line
-from arnlu.files import display_name
 from arnlu.formats.base import Format, Options, in_audio_folder, read_json, read_lines
 from arnlu.formats.woz import turn_row, woz_state
 from arnlu.records import Row
+from arnlu.records.files import display_name
 
 _PLACE = r"line_nr: \d+ dialog_id: ([\w.-]+) turn_id: (\d{1,9})"
 _LINE = re.compile(rf"{_PLACE} text: (user|agent):(.*)")

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise, zip_longest
 from pathlib import Path
 
-from arnlu.files import display_name
 from arnlu.formats.base import Format, Options, read_lines, record
 from arnlu.formats.markup import from_tokens, spaces
 from arnlu.records import Row
+from arnlu.records.files import display_name
 
 _TAG = re.compile(r"O|([BIESLUM])[-_](.+)")
 _COLUMNS = re.compile(r"[ \t]+")  # not any white space: an ideographic space may be a token

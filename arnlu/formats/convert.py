@@ -13,11 +13,11 @@ from arnlu import registry
 from arnlu.alignment.pairs import Entity, check_offsets
 from arnlu.audio.segments import FIELDS, moved_audio
 from arnlu.errors import InputError, SettingsError, unknown_name
-from arnlu.files import FilePath, display_name, open_output
 from arnlu.formats.base import Format, Options, in_audio_folder, read_lines
 from arnlu.formats.writers import WRITERS
 from arnlu.records import Label, Record, Row, with_fields
-from arnlu.tables import printable
+from arnlu.records.files import FilePath, display_name, open_output
+from arnlu.terminal import printable
 
 Paths = FilePath | Sequence[FilePath]
 

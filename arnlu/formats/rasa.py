@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import msgspec
 import yaml
 
-from arnlu.files import display_name
 from arnlu.formats.base import Format, Options, read_lines, record
 from arnlu.formats.markup import unmarked
 from arnlu.records import Record, Row
+from arnlu.records.files import display_name
 
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\(([^()]+)\)|(\{[^{}]+\})|(\[\s*\{[^\[\]]+\]))")
 

@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from arnlu.errors import InputError
-from arnlu.files import MAX_LINE_BYTES, display_name
 from arnlu.formats.base import Format, Options, read_lines
 from arnlu.formats.markup import from_brackets
 from arnlu.records import Record, Row
+from arnlu.records.files import MAX_LINE_BYTES, display_name
 
 FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 """A cell that a spreadsheet would run, or one that looks like such a cell with its guard."""

@@ -6,9 +6,9 @@ from operator import itemgetter
 
 import msgspec
 
-from arnlu.files import display_name, stem
 from arnlu.formats.base import Format, Options, read_json, read_json_lines, read_lines, record
 from arnlu.records import Label, Record, Row
+from arnlu.records.files import display_name, stem
 
 
 class _Manifest(msgspec.Struct):

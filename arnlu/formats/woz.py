@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from arnlu.dialogues import DONT_CARE, State, is_unset
-from arnlu.files import display_name
 from arnlu.formats.base import Format, Options, in_audio_folder, read_json, record
 from arnlu.records import Record, Row
+from arnlu.records.dialogues import DONT_CARE, State, is_unset
+from arnlu.records.files import display_name
 
 _DONT_CARE = re.compile(r"do ?n['o]?t ?care")
 

@@ -103,7 +103,7 @@ def cosine_backward(
 
 
 def sorted_slots(index: Tensor, matrices: int) -> Tensor | None:
-    """The slots in order of their gradient rows, as csrc/losses/cosine.h numbers both; None if they are few."""
+    """The slots in order of their gradient rows, as csrc/kernels/cosine.h numbers both; None if they are few."""
     if index.numel() <= MOST_SCANNED_SLOTS:
         return None
     return (index * matrices + torch.arange(matrices, device=index.device)).flatten().argsort(stable=True)

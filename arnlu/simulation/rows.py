@@ -10,8 +10,8 @@ import msgspec
 from arnlu.alignment.pairs import Entity, check_length, check_offsets
 from arnlu.audio.segments import rows_output
 from arnlu.errors import InputError, SettingsError
-from arnlu.files import FilePath
 from arnlu.records import Record, Row, Source, line_with, read_rows, source_name, with_fields
+from arnlu.records.files import FilePath
 from arnlu.simulation.learning import learn_profile
 from arnlu.simulation.profile import Profile
 from arnlu.simulation.simulator import Run, Simulator

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from arnlu import _core
-from arnlu.files import read_blocks
+from arnlu.records.files import read_blocks
 
 _EVERYDAY = 500  # occurrences in the frequency list, which leaves about 26,000 words
 _OWN_SHARE = 0.5  # recognisers are adapted to their domain, so its words are likelier than they are at large

@@ -10,9 +10,9 @@ import numpy as np
 from torch import Tensor, nn
 
 from arnlu.errors import SettingsError
-from arnlu.predictor import Predictor
 from arnlu.protocols import Encoder
 from arnlu.records import Record, Row
+from arnlu.tasks.predictor import Predictor
 
 T = TypeVar("T")
 Table = nn.Embedding | nn.EmbeddingBag

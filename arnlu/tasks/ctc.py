@@ -10,11 +10,11 @@ from torch.nn.functional import ctc_loss
 
 from arnlu.alignment.words import plain_words
 from arnlu.audio.clips import Clip, clip_of
-from arnlu.batching import padded, unpadded
 from arnlu.errors import InputError, SettingsError
-from arnlu.metrics.transcripts import transcript_of
+from arnlu.ops.padding import padded, unpadded
 from arnlu.protocols import Encoder
 from arnlu.records import Record, Row
+from arnlu.records.labels import transcript_of
 from arnlu.tasks.base import Example, Share, Task
 from arnlu.tasks.inputs import training_size
 from arnlu.tasks.sentences import inference_batches

@@ -7,12 +7,12 @@ import msgspec
 import torch
 from torch import Tensor
 
-from arnlu.decoding.intents import spelt
-from arnlu.metrics.intent import intent_of
 from arnlu.protocols import Encoder
 from arnlu.records import Label, Record, Row
+from arnlu.records.labels import intent_of
 from arnlu.tasks.base import Example, Table
 from arnlu.tasks.intent import settings as intent
+from arnlu.tasks.intent.decoding import spelt
 from arnlu.tasks.intent.head import IntentHead, describe_intents
 from arnlu.tasks.ner import settings as ner
 from arnlu.tasks.ner.examples import Pair

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from torch import Tensor
 
-from arnlu.decoding.batches import bounded_batches
 from arnlu.protocols import Encoder
 from arnlu.tasks.inputs import Input, size_of
+from arnlu.tokenization.batches import bounded_batches
 
 T = TypeVar("T", bound=Input)
 

@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from arnlu.errors import ModelError, first_line
-from arnlu.files import replacing
+from arnlu.records.files import replacing
 
 Weights = dict[str, Tensor]
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from arnlu.asr.transcribe import Transcription
 from arnlu.errors import InputError
 from arnlu.records import Row, Source, no_rows, read_rows, with_fields
 from arnlu.simulation.learning import learn_profile
 from arnlu.simulation.profile import Profile
 from arnlu.simulation.rows import read_profile, simulated_fields
 from arnlu.simulation.simulator import Run, Simulator
+from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Example
 from arnlu.training.plan import hold_out, sample_groups
 from arnlu.training.settings import Recipe

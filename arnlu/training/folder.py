@@ -10,9 +10,9 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
 from arnlu.errors import ModelError, first_line
-from arnlu.files import replacing
-from arnlu.manifest import MANIFEST, read_manifest
+from arnlu.models.manifest import MANIFEST, read_manifest
 from arnlu.records import Record
+from arnlu.records.files import replacing
 
 _WORK = "unfinished"
 _IDENTITY = "run.json"

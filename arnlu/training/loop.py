@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from arnlu.errors import ModelError
 from arnlu.evaluation.evaluate import run_trials, summarise_trials
-from arnlu.metrics.score import Scoreboard
+from arnlu.evaluation.metrics.score import Scoreboard
 from arnlu.records import Row
 from arnlu.tasks.base import Example, Task
 from arnlu.training.checkpoint import Checkpoint, EpochReport, Position, Weights, read_checkpoint, write_checkpoint

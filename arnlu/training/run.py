@@ -13,16 +13,17 @@ import msgspec
 import torch
 
 from arnlu import __version__, registry
-from arnlu.asr.journal import open_journal
-from arnlu.asr.recogniser import Recogniser
-from arnlu.asr.transcribe import Transcription
 from arnlu.encoders.listener import Listener
 from arnlu.errors import SettingsError
-from arnlu.files import FilePath, is_file
-from arnlu.hardware import has_fast_bf16
-from arnlu.manifest import MANIFEST, Manifest
-from arnlu.model import Model, load
+from arnlu.models.manifest import MANIFEST, Manifest
+from arnlu.models.model import Model, load
+from arnlu.models.weights import build_encoder, load_task, save_task
+from arnlu.ops.hardware import has_fast_bf16
 from arnlu.records import Record, Source
+from arnlu.records.files import FilePath, is_file
+from arnlu.speech.cache import open_journal
+from arnlu.speech.recogniser import Recogniser
+from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Task
 from arnlu.training.data import Data
 from arnlu.training.folder import RunFolder
@@ -31,7 +32,6 @@ from arnlu.training.optimiser import peak_rate
 from arnlu.training.plan import default_epochs
 from arnlu.training.settings import LoopSettings, Recipe, read_config, resolve
 from arnlu.training.team import Team
-from arnlu.weights import build_encoder, load_task, save_task
 
 _PATHS = {"train", "dev", "out", "noise_from"}
 

@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from arnlu import registry
 from arnlu.errors import SettingsError, unknown_name
-from arnlu.files import FilePath
+from arnlu.records.files import FilePath
 from arnlu.tasks.base import Fraction, Share
 
 Count = Annotated[int, Meta(ge=1)]

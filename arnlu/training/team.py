@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
-from arnlu.hardware import default_device
+from arnlu.ops.hardware import default_device
 
 T = TypeVar("T")
 

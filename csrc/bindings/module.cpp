@@ -2,11 +2,11 @@
 #include <pybind11/pybind11.h>
 
 void bind_alignment(pybind11::module_& module);
-void bind_losses(pybind11::module_& module);
+void bind_kernels(pybind11::module_& module);
 void bind_noise(pybind11::module_& module);
 
 PYBIND11_MODULE(_core, module) {
   bind_alignment(module);
-  bind_losses(module);
+  bind_kernels(module);
   bind_noise(module);
 }

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import arnlu
-from arnlu import _core, files
+from arnlu import _core
+from arnlu.records import files
 
 ROW = {"id": "a-17", **marked_row("call {Zoë} at {5}", "call zoey at five")}
 LINE = json.dumps(ROW).encode()

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arnlu.dialogues import is_unset
 from arnlu.encoders.t5 import T5
+from arnlu.records.dialogues import is_unset
 from arnlu.tasks.dst.codec import Codec, Exchange
 from arnlu.tasks.dst.grammar import Draft
 from arnlu.tasks.dst.settings import DstSettings

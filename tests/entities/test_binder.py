@@ -5,12 +5,12 @@ import torch
 from helpers import marked_row
 from torch.nn.functional import cosine_similarity, cross_entropy
 
-from arnlu.decoding.words import tokenise
 from arnlu.encoders.text import TextEncoder
 from arnlu.records import Row
 from arnlu.tasks.ner.reading import read
 from arnlu.tasks.ner.settings import NerSettings
 from arnlu.tasks.ner.task import NerTask
+from arnlu.tokenization.words import tokenise
 
 ROWS = [
     marked_row("play {the song} for {me} now", "play the songs for me now"),

@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arnlu.decoding.spans import Found, best_tags, select
-from arnlu.decoding.words import windows
+from arnlu.tasks.ner.spans import Found, best_tags, select
+from arnlu.tokenization.words import windows
 
 SPANS = st.lists(st.tuples(st.integers(0, 9), st.integers(0, 4), st.integers(0, 2), st.floats(0, 1)), max_size=14)
 

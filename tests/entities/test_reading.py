@@ -8,13 +8,13 @@ from helpers import make_tiny_model, slot_rows
 from tokenizers import ByteLevelBPETokenizer, SentencePieceBPETokenizer
 from transformers import PreTrainedTokenizerFast
 
-from arnlu.decoding.words import tokenise
 from arnlu.encoders.text import TextEncoder
 from arnlu.records import Row
 from arnlu.tasks.ner.examples import pieces, read_pair
 from arnlu.tasks.ner.reading import read
 from arnlu.tasks.ner.schema import label_in_words
 from arnlu.tasks.ner.settings import NerSettings
+from arnlu.tokenization.words import tokenise
 
 TEXT = "  İstanbul's café, ($40) 👍🏽 北京市 서울에서 שלום."
 WORDS = ["İstanbul", "s", "café", "$", "40", "👍🏽", "北", "京", "市", "서", "울", "에", "서", "שלום"]

@@ -1,7 +1,7 @@
 // The CUDA kernels, compiled for host threads and exported for ctypes. See tests/ops/host_cuda.py.
 #include "cuda_on_host.h"
 
-#include "losses/cosine_kernels.cuh"
+#include "kernels/cosine_kernels.cuh"
 
 using namespace arnlu::losses;
 

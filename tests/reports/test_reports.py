@@ -11,7 +11,7 @@ from helpers import MISHEARD, intent_rows, marked_row, read_rows, slot_rows, wri
 
 import arnlu
 from arnlu import records
-from arnlu.reports.correction import partly_corrected
+from arnlu.evaluation.reports.correction import partly_corrected
 
 HOSTILE = '<script>alert(1)</script><img src=x onerror="y">{{7*7}}$\\frac'
 

@@ -55,8 +55,10 @@ def test_transcribe_in_datasets_map(tone_plugin, tmp_path):
 
 
 def test_predict_loads_once_and_knows_a_retrained_model(model_folder, tmp_path, monkeypatch):
-    loads, load = [], arnlu.model.load
-    monkeypatch.setattr(arnlu.model, "load", lambda *given, **options: loads.append(given) or load(*given, **options))
+    loads, load = [], arnlu.models.model.load
+    monkeypatch.setattr(
+        arnlu.models.model, "load", lambda *given, **options: loads.append(given) or load(*given, **options)
+    )
     folder = shutil.copytree(model_folder, tmp_path / "model")
     mapper, rows = Predict(folder), intent_rows(11, 1)
     rows[0]["asr"] = None

@@ -86,7 +86,7 @@ def test_a_killed_worker_loses_no_row_and_each_worker_loads_once(address, cli, t
 
 
 def test_predict_keeps_dialogues_whole_across_files(address, tracker_folder, model_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("arnlu.model._TURNS_A_TASK", 10)
+    monkeypatch.setattr("arnlu.models.model._TURNS_A_TASK", 10)
     turns = dialogue_rows(30, seed=3)
     random.Random(0).shuffle(turns)
     with ray.init(address, logging_level="ERROR"):  # a program that has joined already stays joined

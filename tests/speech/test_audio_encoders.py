@@ -10,9 +10,9 @@ from arnlu import registry
 from arnlu.audio.augmentation import augmented
 from arnlu.audio.clips import Clip
 from arnlu.audio.segments import Segment
-from arnlu.batching import unpadded
 from arnlu.encoders.audio import Whisper
 from arnlu.encoders.listener import Listener
+from arnlu.ops.padding import unpadded
 
 
 def noisy(samples):

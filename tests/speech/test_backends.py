@@ -3,10 +3,11 @@ import torch
 from speech.sounds import tones
 from speech.tiny_models import DE, END, NO_TIMESTAMPS, START, TRANSCRIBE, make_ctc, make_whisper
 
-from arnlu import ArnluError, hardware
-from arnlu.backends.beams import Beams, without_loop
-from arnlu.backends.ctc import Ctc
-from arnlu.backends.whisper import Whisper
+from arnlu import ArnluError
+from arnlu.ops import hardware
+from arnlu.speech.beams import Beams, without_loop
+from arnlu.speech.ctc import Ctc
+from arnlu.speech.whisper import Whisper
 
 CLIPS = [tones(text) for text in ("one two three", "seven", "zero five", "six six one four")]
 

@@ -7,8 +7,8 @@ from helpers import read_rows, write_rows
 from speech.sounds import WORDS, ToneRecogniser, ToneVoice, record
 
 import arnlu
-from arnlu.asr import recogniser
 from arnlu.cli import main
+from arnlu.speech import recogniser
 
 pytestmark = pytest.mark.usefixtures("tone_plugin")
 

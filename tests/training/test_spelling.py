@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import arnlu
-from arnlu.decoding.intents import gram_hashes
+from arnlu.tasks.intent.decoding import gram_hashes
 
 
 def plain_hashes(text):

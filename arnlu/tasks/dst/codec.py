@@ -8,9 +8,9 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from arnlu.audio.clips import Clip
-from arnlu.dialogues import DONT_CARE, State, is_unset
 from arnlu.protocols import Writer
 from arnlu.records import Record
+from arnlu.records.dialogues import DONT_CARE, State, is_unset
 from arnlu.tasks.dst.alphabet import Alphabet
 from arnlu.tasks.dst.settings import DstSettings
 from arnlu.tasks.sentences import label_in_words

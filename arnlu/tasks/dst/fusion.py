@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from arnlu.batching import padded
+from arnlu.ops.padding import padded
 from arnlu.tasks.ctc import BLANK, ctc_losses
 from arnlu.tasks.dst.codec import Tokens
 from arnlu.tasks.dst.generator import Generator, Memory

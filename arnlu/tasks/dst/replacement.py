@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
-from arnlu.dialogues import CLOCK_TIME, DONT_CARE, State, count_values, in_dialogues, slot_kinds, state_of
 from arnlu.records import Row, with_fields
+from arnlu.records.dialogues import CLOCK_TIME, DONT_CARE, State, count_values, in_dialogues, slot_kinds, state_of
 from arnlu.tasks.dst.values import read_values
 
 _TEXTS = "agent", "text", "asr"

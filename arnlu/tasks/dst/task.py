@@ -10,13 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from arnlu.audio.clips import Clip
-from arnlu.batching import unpadded
-from arnlu.decoding.batches import bounded_batches
-from arnlu.dialogues import State, count_values, in_dialogues, state_of
 from arnlu.errors import InputError, SettingsError
-from arnlu.predictor import checked_setting
+from arnlu.ops.padding import unpadded
 from arnlu.protocols import Encoder, Writer
 from arnlu.records import Record, Row
+from arnlu.records.dialogues import State, count_values, in_dialogues, state_of
 from arnlu.tasks.base import Example, Task, Weight
 from arnlu.tasks.dst.codec import Codec, Entries, Exchange, Tokens
 from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
@@ -27,6 +25,8 @@ from arnlu.tasks.dst.settings import AUDIO_METHODS, METHODS, DstSettings
 from arnlu.tasks.dst.turns import Step, exchanges, read_steps, transcript
 from arnlu.tasks.dst.values import Snapper, read_values
 from arnlu.tasks.inputs import size_of, training_size
+from arnlu.tasks.predictor import checked_setting
+from arnlu.tokenization.batches import bounded_batches
 
 _BATCH_TOKENS = 6000
 _FEWEST_TRANSCRIPTS = 200  # fewer cannot teach a recogniser

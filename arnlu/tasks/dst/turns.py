@@ -7,8 +7,8 @@ import msgspec
 
 from arnlu.alignment.words import plain_words
 from arnlu.audio.clips import clip_of
-from arnlu.dialogues import State, in_dialogues, state_of
 from arnlu.records import Row
+from arnlu.records.dialogues import State, in_dialogues, state_of
 from arnlu.tasks.dst.codec import Exchange
 from arnlu.tasks.dst.settings import DstSettings
 

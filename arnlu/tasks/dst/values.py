@@ -6,8 +6,8 @@ from pathlib import Path
 
 from arnlu.alignment.mentions import word_spans
 from arnlu.alignment.transfer import align
-from arnlu.dialogues import DONT_CARE, State, is_unset
 from arnlu.errors import SettingsError, unknown_name
+from arnlu.records.dialogues import DONT_CARE, State, is_unset
 from arnlu.tasks.base import read_setting_file
 
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from arnlu.decoding.intents import intent_answers
 from arnlu.errors import InputError
 from arnlu.records import Label, Record
 from arnlu.tasks.base import Table
 from arnlu.tasks.inputs import Input
+from arnlu.tasks.intent.decoding import intent_answers
 from arnlu.tasks.intent.objective import Streams, intent_losses
 from arnlu.tasks.intent.settings import IntentSettings
 from arnlu.tasks.intent.spelling import SpellingClassifier

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from arnlu.decoding.intents import gram_buckets
+from arnlu.tasks.intent.decoding import gram_buckets
 
 _MOST_BUCKETS = 1 << 18
 _MOST_WEIGHTS = 1 << 23

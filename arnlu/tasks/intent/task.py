@@ -6,15 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from arnlu.decoding.batches import in_order
-from arnlu.metrics.intent import intent_of
 from arnlu.protocols import Encoder
 from arnlu.records import Label, Record, Row
+from arnlu.records.labels import intent_of
 from arnlu.tasks.base import Example, Table, Task
 from arnlu.tasks.inputs import Input, gold_input_of, input_of, training_size
 from arnlu.tasks.intent.head import IntentHead, describe_intents
 from arnlu.tasks.intent.settings import AUDIO_METHODS, METHODS, IntentSettings
 from arnlu.tasks.sentences import inference_batches, sentence_vectors
+from arnlu.tokenization.batches import in_order
 
 
 class Utterance(NamedTuple):

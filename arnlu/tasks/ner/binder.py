@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
-from arnlu.decoding.spans import Spans, all_spans, owners
-from arnlu.decoding.tokens import Indices
 from arnlu.ops.dropout import dropout
 from arnlu.tasks.ner.reading import Reading, take
+from arnlu.tasks.ner.spans import Spans, all_spans, owners
 from arnlu.tasks.ner.targets import Targets
+from arnlu.tokenization.tokens import Indices
 
 Mask = NDArray[np.bool_]
 Places = Indices | Tensor

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from arnlu.decoding.tokens import Indices
-from arnlu.decoding.words import Sentence, Words, read_words
 from arnlu.protocols import WordEncoder
+from arnlu.tokenization.tokens import Indices
+from arnlu.tokenization.words import Sentence, Words, read_words
 
 Reading = Words[Tensor]
 

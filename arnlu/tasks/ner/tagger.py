@@ -1,15 +1,15 @@
-"""A BIO tagger on each word's first token. Its tags are as `arnlu.decoding.spans.tagged` reads them."""
+"""A BIO tagger on each word's first token. Its tags are as `arnlu.tasks.ner.spans.tagged` reads them."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from arnlu.decoding.spans import owners
-from arnlu.decoding.tokens import Indices
 from arnlu.ops.dropout import dropout
 from arnlu.tasks.ner.reading import Reading, take
+from arnlu.tasks.ner.spans import owners
 from arnlu.tasks.ner.targets import Targets
+from arnlu.tokenization.tokens import Indices
 
 _DROPOUT = 0.1
 _UNSURE = -1

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from arnlu.alignment.mentions import Mention, touching
-from arnlu.decoding.tokens import Indices
-from arnlu.decoding.words import Sentence
 from arnlu.tasks.ner.examples import Pair, Stream
+from arnlu.tokenization.tokens import Indices
+from arnlu.tokenization.words import Sentence
 
 WordMention = tuple[int, int, int]  # first word, last word, type
 

@@ -10,15 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from arnlu.decoding.batches import in_order
-from arnlu.decoding.entities import EntityFinder, Head, checked_threshold
-from arnlu.decoding.words import Sentence, tokenise
 from arnlu.errors import SettingsError
 from arnlu.ops import paired_cosine_loss
 from arnlu.protocols import Encoder, WordEncoder
 from arnlu.records import Record, Row
 from arnlu.tasks.base import Example, Task
 from arnlu.tasks.ner.binder import Binder
+from arnlu.tasks.ner.decoding import EntityFinder, Head, checked_threshold
 from arnlu.tasks.ner.examples import Pair, pieces, read_pair
 from arnlu.tasks.ner.reading import Reading, mean_summaries, read
 from arnlu.tasks.ner.schema import describe_entities
@@ -26,6 +24,8 @@ from arnlu.tasks.ner.settings import METHODS, NerSettings
 from arnlu.tasks.ner.tagger import Tagger
 from arnlu.tasks.ner.targets import Targets, make_targets
 from arnlu.tasks.sentences import inference_batches, sentence_vectors
+from arnlu.tokenization.batches import in_order
+from arnlu.tokenization.words import Sentence, tokenise
 
 
 def _on_host(head: Callable[..., Tensor] | None) -> Head | None:

@@ -1,0 +1,98 @@
+"""`arnlu.align_report`: what label transfer kept and dropped, and the transfers most worth a look."""
+
+import heapq
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from arnlu.alignment.mentions import Mention
+from arnlu.alignment.pairs import Entity, Pair
+from arnlu.alignment.summary import Summary
+from arnlu.alignment.transfer import align_file
+from arnlu.evaluation.reports.excerpts import Piece, clipped, excerpts
+from arnlu.evaluation.reports.pages import render
+from arnlu.parallel.filesets import Sources, listed
+from arnlu.records.files import FilePath, display_name, open_output
+
+_DOUBTFUL = 60
+_DROPS = 30
+
+
+class _Kept(Entity):
+    source: int
+    score: float
+
+
+class _Dropped(msgspec.Struct, gc=False):
+    source: int
+    reason: str
+
+
+class _Aligned(Pair):
+    id: object = None
+    asr_entities: list[_Kept] = []  # noqa: RUF012 (msgspec copies it)
+    dropped: list[_Dropped] = []  # noqa: RUF012
+
+
+class Transfer(msgspec.Struct, frozen=True):
+    name: str
+    label: str
+    score: float | None
+    reason: str | None  # why it was dropped
+    gold: list[Piece]
+    asr: list[Piece]
+
+
+class TransferReport(msgspec.Struct, frozen=True):
+    source: str
+    rows: int
+    total: dict[str, int]  # entities by fate
+    by_label: dict[str, dict[str, int]]
+    lowest: list[Transfer]  # of those that were kept
+    first_dropped: list[Transfer]
+
+
+class _Reviewer:
+    """Holds only the few rows that will be shown."""
+
+    def __init__(self) -> None:
+        self.lowest: list[tuple[float, int, int, _Aligned, _Kept]] = []
+        self.dropped: list[Transfer] = []
+        self._numbers = count(1)
+
+    def read(self, lines: bytes) -> None:
+        for row, number in zip(msgspec.json.Decoder(_Aligned).decode_lines(lines), self._numbers, strict=False):
+            for kept in row.asr_entities:
+                if kept.score < 1:
+                    add = heapq.heappush if len(self.lowest) < _DOUBTFUL else heapq.heappushpop
+                    add(self.lowest, (-kept.score, -number, -kept.source, row, kept))
+            self.dropped += [_transfer(row, number, each) for each in row.dropped[: _DROPS - len(self.dropped)]]
+
+
+def _transfer(row: _Aligned, number: int, fate: _Kept | _Dropped) -> Transfer:
+    entity = (row.entities or [])[fate.source]
+    label, kept = str(entity.label), fate if isinstance(fate, _Kept) else None
+    mentions = [[Mention(each.start, each.end, label)] if each else [] for each in (entity, kept)]
+    name = clipped(f"row {number}" if row.id is None else str(row.id), 80)
+    verdict = kept.score if kept else None, getattr(fate, "reason", None)
+    return Transfer(name, clipped(label, 80), *verdict, *excerpts((row.text, row.asr), mentions, entity.start))
+
+
+def align_report(source: Sources, output: FilePath, report: FilePath, **options: Any) -> Summary:
+    """`align_file`, which also writes a page to `report`, or its figures if that name ends in .json."""
+    reviewer = _Reviewer()
+    with open_output(report) as stream:
+        summary = align_file(source, output, observer=reviewer.read, **options)
+        ranked = sorted(summary.by_label.items(), key=lambda item: (-item[1].total(), item[0]))
+        result = TransferReport(
+            ", ".join(Path(display_name(path)).name for path in listed(source)),
+            summary.rows,
+            dict(summary.total),
+            {label: dict(fates) for label, fates in ranked},
+            [_transfer(row, -number, kept) for _, number, _, row, kept in sorted(reviewer.lowest, reverse=True)],
+            reviewer.dropped,
+        )
+        stream.write(render("transfer.html", result, report))
+    return summary

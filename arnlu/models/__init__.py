@@ -1,0 +1,1 @@
+"""Trained models: their folders, and running them in torch or on ONNX Runtime."""

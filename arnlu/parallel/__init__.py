@@ -1,0 +1,1 @@
+"""Work spread over threads, over many files and over a Ray cluster."""

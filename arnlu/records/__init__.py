@@ -1,0 +1,182 @@
+"""Records: JSON objects, one a line. Each command declares the fields that it needs as a `msgspec.Struct`."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from arnlu.errors import InputError
+from arnlu.records.files import FilePath, display_name, read_blocks
+
+Record = dict[str, Any]
+Source = FilePath | Iterable[Mapping[str, Any]]
+"""Records given as the path of a JSON Lines file, or as dictionaries."""
+Label = str | int
+
+T = TypeVar("T")
+
+MAX_DEPTH = 200  # as in the core's reader
+
+_FORMAT = "Input is JSON Lines: one JSON object a line, in UTF-8."
+_decode_unparsed = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class Transcripts(msgspec.Struct):
+    text: str | None = None
+    asr: str | None = None
+
+
+class _Grouping(msgspec.Struct):
+    group: str | int | float | None = None
+    dialogue: str | int | None = None
+
+
+class Row(NamedTuple):
+    """A record and where it came from."""
+
+    fields: Mapping[str, Any]
+    file: str | None  # None for records passed from Python
+    number: int  # line in the file, or place among the records, from 1
+    line: bytes = b""
+    listens: bool = False  # whether its model reads its audio, and not a transcript
+
+    def place(self) -> str:
+        place = f"{self.file}, line {self.number}" if self.file else f"row {self.number}"
+        name = self.fields.get("id")
+        if isinstance(name, str | int):
+            place += f" (id {ascii(name)[:80] if _is_broken(name) else msgspec.json.encode(name).decode()[:80]})"
+        return place
+
+    def error(self, cause: str, remedy: str = "") -> InputError:
+        return InputError(f"{self.place()}: {cause}\n{remedy}".rstrip())
+
+    def parse(self, shape: type[T]) -> T:
+        """The fields that `shape` declares, checked against their types."""
+        try:
+            return msgspec.convert(self.fields, shape)
+        except msgspec.ValidationError as error:
+            complaint, _, path = str(error).replace("`", '"').partition(' - at "$.')
+            if missing := re.fullmatch(r'Object missing required field (".*")', complaint):
+                if path:
+                    raise self.error(f'"{path} has no {missing[1]} field.') from None
+                raise self.missing(missing[1]) from None
+            raise self.error(f'"{path} has the wrong type or value. {complaint}.') from None
+
+    def missing(self, wanted: str) -> InputError:
+        present = ", ".join(str(name) for name in islice(self.fields, 12)) or "none"
+        return self.error(f"the row has no {wanted} field.", f"Add it or rename a field. The row's fields: {present}.")
+
+    def transcripts(self) -> Transcripts:
+        """Gold and ASR text, of which there is at least one."""
+        both = self.parse(Transcripts)
+        if both.text is None and both.asr is None:
+            raise self.missing('"text" or "asr"')
+        if _is_broken(both.text) or _is_broken(both.asr):
+            raise self.error("the text holds a lone surrogate, which is not a character.")
+        return both
+
+    def model_input(self) -> str:
+        """What a text model reads: `asr` where the row has it, even empty, else `text`."""
+        both = self.transcripts()
+        return (both.text or "") if both.asr is None else both.asr
+
+    def is_paired(self) -> bool:
+        """Whether its model can read both a gold and an ASR transcript."""
+        return not self.listens and None not in (self.fields.get("text"), self.fields.get("asr"))
+
+    def without_asr(self) -> "Row":
+        """A copy on which a text model reads the gold text."""
+        return self._replace(fields={name: value for name, value in self.fields.items() if name != "asr"})
+
+    def group(self) -> str | int:
+        """Equal for rows that are not independent. A row with no `group` or `dialogue` stands alone."""
+        keys = self.parse(_Grouping)
+        key = keys.dialogue if keys.group is None else keys.group
+        return self.number if key is None else str(key)
+
+
+def _is_broken(value: object) -> bool:
+    """Python strings, unlike parsed JSON, can hold half of a surrogate pair."""
+    return isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value) is not None
+
+
+def _is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [each for own in inner for each in own if isinstance(each, dict | list)]):
+            return False
+    return True
+
+
+def parse_line(line: bytes, file: str, number: int) -> Row:
+    nowhere = Row({}, file, number)
+    try:
+        fields = msgspec.json.decode(line.decode())
+    except UnicodeDecodeError as error:
+        cause = f"byte {error.start + 1} (0x{line[error.start]:02x}) is not UTF-8."
+        raise nowhere.error(cause, "Save the file as UTF-8. A compressed file's name must end in .gz.") from None
+    except msgspec.DecodeError as error:
+        reason = str(error).removeprefix("JSON is malformed: ")
+        raise nowhere.error(f"not valid JSON: {reason}. It begins {line.decode().strip()[:40]!r}.", _FORMAT) from None
+    except RecursionError:
+        raise nowhere.error("the JSON is nested too deeply.", _FORMAT) from None
+    if len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH and _is_too_deep(fields):
+        raise nowhere.error(f"the JSON is nested more than {MAX_DEPTH} deep.", _FORMAT)
+    if not isinstance(fields, dict):
+        raise nowhere.error(f"expected a JSON object, found {line.decode().strip()[:40]!r}.", _FORMAT)
+    return Row(fields, file, number, line)
+
+
+def read_rows(source: Source) -> Iterator[Row]:
+    if isinstance(source, str | os.PathLike):
+        name = display_name(source)
+        for block in read_blocks(source):
+            for number, line in block.numbered_lines():
+                yield parse_line(line, name, number)
+        return
+    if isinstance(source, Mapping):
+        raise InputError("Expected a path or a list of records, and got one record.\nPut it in a list.")
+    for number, fields in enumerate(source, 1):
+        if not isinstance(fields, Mapping):
+            raise Row({}, None, number).error(f"expected a dictionary, found {type(fields).__name__}.")
+        yield Row(fields, None, number)
+
+
+def source_name(source: Source) -> str:
+    return display_name(source) if isinstance(source, str | os.PathLike) else "The input"
+
+
+def no_rows(source: Source) -> InputError:
+    return InputError(f"{source_name(source)} has no rows.")
+
+
+def with_fields(fields: Mapping[str, Any], changes: Mapping[str, Any]) -> Record:
+    """A copy with some fields set. None removes a field."""
+    changed = {**fields, **changes}
+    for name, value in changes.items():
+        if value is None:
+            del changed[name]
+    return changed
+
+
+def line_with(line: bytes, changes: Mapping[str, Any]) -> bytes:
+    """`with_fields` on a line. The other fields are never parsed, so their numbers keep every digit."""
+    return msgspec.json.encode(with_fields(_decode_unparsed(line), changes)) + b"\n"
+
+
+def in_chunks(rows: Iterable[Row], count: int = 4096, size: int = 4 << 20) -> Iterator[list[Row]]:
+    """Consecutive rows, about `count` of them or `size` bytes at a time."""
+    chunk: list[Row] = []
+    held = 0
+    for row in rows:
+        chunk.append(row)
+        held += len(row.line)
+        if len(chunk) == count or held >= size:
+            yield chunk
+            chunk, held = [], 0
+    if chunk:
+        yield chunk

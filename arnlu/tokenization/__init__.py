@@ -1,0 +1,1 @@
+"""From text to tokens, windows and batches. Models in torch and exported ones share all of it."""

@@ -1,0 +1,186 @@
+// Attention within short windows of packed tokens. At that size torch spends its time on padding, transposing and
+// starting tiny products; here one head of one window stays in the first-level cache from start to end.
+#include <cmath>
+#include <memory>
+
+#include "kernels/backends.h"
+#include "kernels/keeping.h"
+#include "parallel.h"
+
+namespace arnlu::losses {
+namespace {
+
+constexpr int kLanes = 16;
+constexpr int kStride = kLargestAttention + kLanes;  // not a power of two, which would crowd the cache's sets
+constexpr std::int64_t kTaskTokens = 256;
+
+using Eight = float __attribute__((vector_size(32), may_alias));
+
+// What lies beyond a matrix's own rows and columns may be computed, but never reaches a result.
+struct alignas(64) Matrix {
+  float at[kLargestAttention][kStride];
+};
+
+// out = a b, or with kFlipped, aᵀ b.
+template <bool kFlipped>
+ARNLU_INLINE void multiply(const Matrix& a, const Matrix& b, Matrix& out, int rows, int inner, int columns) {
+  for (int row = 0; row < rows; row += 4) {
+    for (int column = 0; column < columns; column += kLanes) {
+      Eight sums[4][2] = {};
+      for (int k = 0; k < inner; ++k) {
+        const Eight* right = reinterpret_cast<const Eight*>(&b.at[k][column]);
+#pragma GCC unroll 4
+        for (int r = 0; r < 4; ++r) {
+          const float left = kFlipped ? a.at[k][row + r] : a.at[row + r][k];
+          sums[r][0] += left * right[0], sums[r][1] += left * right[1];
+        }
+      }
+#pragma GCC unroll 4
+      for (int r = 0; r < 4; ++r) {
+        Eight* target = reinterpret_cast<Eight*>(&out.at[row + r][column]);
+        target[0] = sums[r][0], target[1] = sums[r][1];
+      }
+    }
+  }
+}
+
+// exp(x) for x <= 0, as 2^n times a Taylor series. Unlike the library's, it vectorises.
+ARNLU_INLINE float exp_of_negative(float x) {
+  constexpr float kRounder = 12582912;  // adding 1.5 * 2^23 leaves the nearest integer in the low bits
+  x = x < -60 ? -60 : x;
+  const float shifted = x * 1.44269504f + kRounder, r = x - (shifted - kRounder) * 0.693147181f;
+  const float series = 1 + r * (1 + r * (0.5f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
+  return series * reinterpret_bits<float>((reinterpret_bits<std::uint32_t>(shifted) + 127) << 23);
+}
+
+// One head of one window. Weights are held as [key][query], so that a softmax runs down the lanes.
+template <class T>
+class Head {
+ public:
+  explicit Head(const AttentionProblem& problem) : problem_(problem), dim_(problem.head_dim) {}
+
+  ARNLU_INLINE void weigh(std::int64_t window, int head) {
+    head_ = head, first_key_ = problem_.bounds[window];
+    keys_ = static_cast<int>(problem_.bounds[window + 1] - first_key_);
+    first_query_ = problem_.first_only ? window : first_key_, queries_ = problem_.first_only ? 1 : keys_;
+    load(problem_.queries, first_query_, queries_, q_, scale());
+    load(problem_.keys, first_key_, keys_, k_, 1);
+    load(problem_.values, first_key_, keys_, v_, 1);
+    multiply<false>(k_, flipped(q_), chances_, keys_, dim_, queries_);
+    for (int at = 0; at < queries_; at += kLanes) softmax(at);
+  }
+
+  ARNLU_INLINE void forward(void* output) {
+    multiply<true>(kept_, v_, result_, queries_, keys_, dim_);
+    store(output, first_query_, queries_, 1);
+  }
+
+  ARNLU_INLINE void backward(const void* upstream, const std::array<void*, 3>& gradients) {
+    load(upstream, first_query_, queries_, upstream_, 1);
+    multiply<false>(kept_, upstream_, result_, keys_, queries_, dim_);
+    store(gradients[2], first_key_, keys_, 1);
+    multiply<false>(v_, flipped(upstream_), slopes_, keys_, dim_, queries_);
+    for (int at = 0; at < queries_; at += kLanes) softmax_backward(at);
+    multiply<true>(slopes_, k_, result_, queries_, keys_, dim_);
+    store(gradients[0], first_query_, queries_, scale());
+    multiply<false>(slopes_, q_, result_, keys_, queries_, dim_);
+    store(gradients[1], first_key_, keys_, 1);
+  }
+
+ private:
+  ARNLU_INLINE float scale() const { return 1 / std::sqrt(static_cast<float>(dim_)); }
+  ARNLU_INLINE std::int64_t offset(std::int64_t token) const { return (token * problem_.heads + head_) * dim_; }
+
+  ARNLU_INLINE void load(const void* data, std::int64_t first, int rows, Matrix& into, float gain) const {
+    for (int row = 0; row < rows; ++row) {
+      const T* __restrict source = static_cast<const T*>(data) + offset(first + row);
+      for (int i = 0; i < dim_; ++i) into.at[row][i] = widen(source[i]) * gain;
+    }
+  }
+
+  ARNLU_INLINE void store(void* data, std::int64_t first, int rows, float gain) const {
+    for (int row = 0; row < rows; ++row) {
+      T* __restrict target = static_cast<T*>(data) + offset(first + row);
+      for (int i = 0; i < dim_; ++i) target[i] = narrow<T>(result_.at[row][i] * gain);
+    }
+  }
+
+  ARNLU_INLINE const Matrix& flipped(const Matrix& by_query) {
+    for (int query = 0; query < queries_; ++query) {
+      for (int i = 0; i < dim_; ++i) flipped_.at[i][query] = by_query.at[query][i];
+    }
+    return flipped_;
+  }
+
+  // The lane loops are kept rolled, or the compiler would vectorise across keys instead.
+#define ARNLU_EACH_LANE _Pragma("GCC unroll 1") for (int lane = 0; lane < kLanes; ++lane)
+
+  ARNLU_INLINE void softmax(int at) {
+    float most[kLanes], sum[kLanes] = {};
+    ARNLU_EACH_LANE most[lane] = chances_.at[0][at + lane];
+    for (int key = 1; key < keys_; ++key) {
+      ARNLU_EACH_LANE {
+        const float score = chances_.at[key][at + lane];
+        most[lane] = score > most[lane] ? score : most[lane];
+      }
+    }
+    for (int key = 0; key < keys_; ++key) {
+      float* row = &chances_.at[key][at];
+      ARNLU_EACH_LANE sum[lane] += row[lane] = exp_of_negative(row[lane] - most[lane]);
+    }
+    ARNLU_EACH_LANE sum[lane] = 1 / sum[lane];
+    const Keeping keeping(problem_.rate, problem_.seed);
+    for (int key = 0; key < keys_; ++key) {
+      const auto place =
+          static_cast<std::uint32_t>(((first_key_ + key) * problem_.heads + head_) * kLargestAttention + at);
+      float* __restrict row = &chances_.at[key][at], * __restrict kept = &kept_.at[key][at];
+      ARNLU_EACH_LANE kept[lane] = (row[lane] *= sum[lane]) * keeping.factor(place + lane);
+    }
+  }
+
+  // From the slopes of the kept weights to those of the scores.
+  ARNLU_INLINE void softmax_backward(int at) {
+    float mean[kLanes] = {};
+    for (int key = 0; key < keys_; ++key) {
+      ARNLU_EACH_LANE mean[lane] += slopes_.at[key][at + lane] *= kept_.at[key][at + lane];
+    }
+    for (int key = 0; key < keys_; ++key) {
+      ARNLU_EACH_LANE slopes_.at[key][at + lane] -= chances_.at[key][at + lane] * mean[lane];
+    }
+  }
+
+  Matrix q_{}, k_{}, v_{}, upstream_{}, flipped_{}, chances_{}, kept_{}, slopes_{}, result_{};
+  const AttentionProblem problem_;
+  const int dim_;
+  int head_ = 0, keys_ = 0, queries_ = 0;
+  std::int64_t first_key_ = 0, first_query_ = 0;
+};
+
+// Calls finish(head) on each head of each window. No two write the same element, so threads change no result.
+template <class Finish>
+void for_each_head(const Cpu& cpu, const AttentionProblem& problem, const Finish& finish) {
+  const std::int64_t tasks = std::clamp<std::int64_t>(problem.bounds[problem.windows] / kTaskTokens, 1, cpu.threads);
+  with_element_type(problem.dtype, [&]<class T>(T) {
+    parallel_for(tasks, cpu.threads, [&](std::int64_t task) {
+      const auto head = std::make_unique<Head<T>>(problem);
+      vectorised(cpu.simd, [&]() ARNLU_LOOP {
+        for (std::int64_t window = task; window < problem.windows; window += tasks) {
+          for (int index = 0; index < problem.heads; ++index) head->weigh(window, index), finish(*head);
+        }
+      });
+    });
+  });
+}
+
+}  // namespace
+
+void attention_forward(const Cpu& cpu, const AttentionProblem& problem, void* output) {
+  for_each_head(cpu, problem, [&](auto& head) ARNLU_LOOP { head.forward(output); });
+}
+
+void attention_backward(const Cpu& cpu, const AttentionProblem& problem, const void* upstream,
+                        const std::array<void*, 3>& gradients) {
+  for_each_head(cpu, problem, [&](auto& head) ARNLU_LOOP { head.backward(upstream, gradients); });
+}
+
+}  // namespace arnlu::losses

@@ -1,0 +1,52 @@
+// The entry points. They trust their pointers: arnlu/ops/gateway.py checks every tensor first.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/cosine.h"
+#include "kernels/simd.h"
+
+namespace arnlu::losses {
+
+struct Cpu {
+  Simd simd;
+  int threads;
+};
+
+void cosine_forward(const Cpu& cpu, const CosineProblem& problem, float margin, float* loss);
+void cosine_backward(const Cpu& cpu, const CosineProblem& problem, const Gradients& gradients);
+
+// Zeroes each element with probability `rate` and scales up the rest. The same seed gives the same mask.
+void dropout(Simd simd, Dtype dtype, const void* input, void* output, std::int64_t size, float rate,
+             std::uint64_t seed);
+
+constexpr int kLargestAttention = 64;  // tokens in a window, and dimensions in a head
+
+// The matrices are contiguous, with a row for each token. With `first_only`, `queries` has one for each window.
+struct AttentionProblem {
+  const void *queries, *keys, *values;
+  const std::int64_t* bounds;  // where each window starts, then where the last one ends
+  std::int64_t windows;
+  int heads, head_dim;
+  bool first_only;
+  Dtype dtype;
+  float rate;
+  std::uint64_t seed;
+};
+
+void attention_forward(const Cpu& cpu, const AttentionProblem& problem, void* output);
+// The gradients are those of the queries, keys and values.
+void attention_backward(const Cpu& cpu, const AttentionProblem& problem, const void* upstream,
+                        const std::array<void*, 3>& gradients);
+
+struct Cuda {
+  int device;
+  std::uintptr_t stream;
+};
+
+// These queue their work and return. They exist only in a build with ARNLU_CUDA defined.
+void cosine_forward(const Cuda& cuda, const CosineProblem& problem, float margin, float* loss);
+void cosine_backward(const Cuda& cuda, const CosineProblem& problem, const Gradients& gradients);
+
+}  // namespace arnlu::losses
