@@ -76,7 +76,7 @@ def main(runs, tests, columns, work, **options):
     labelled = any(column[1] == "jga_true_previous" for column in columns)
     for test in tests:
         rows = list(read_rows(test))
-        sides = {side: rows if side == "asr" else [row.without_asr() for row in rows] for side, *_ in columns}
+        sides = {side: rows if side == "asr" else [row.reading("gold") for row in rows] for side, *_ in columns}
         click.echo(f"\n{test}\n| method | {' | '.join(names)} | gain |\n{'|---' * (len(names) + 2)}|")
         counts = {}
         for run, model in models.items():

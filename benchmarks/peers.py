@@ -15,7 +15,7 @@ from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments
 
 import arnlu
 from arnlu.encoders.text import MiniLm
-from arnlu.ops.hardware import default_device, has_fast_bf16
+from arnlu.ops.hardware import choose_device, has_fast_bf16
 from arnlu.records import read_rows
 from arnlu.tasks.intent.objective import divergence, sample_triplets
 from arnlu.training.optimiser import encoder_learning_rate
@@ -82,7 +82,7 @@ def tuned_trainer(model, tokenizer, examples, folder, callbacks=(), **arguments)
             "labels": torch.tensor([each["label"] for each in batch]),
         }
 
-    device = default_device()
+    device = choose_device()
     options = {"per_device_train_batch_size": BATCH, "bf16": has_fast_bf16(device), "use_cpu": device.type == "cpu"}
     options |= {"train_sampling_strategy": "group_by_length", "warmup_steps": 0.1, "remove_unused_columns": False}
     options |= {"save_strategy": "no", "logging_strategy": "no", "report_to": [], "disable_tqdm": True}

@@ -8,7 +8,7 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer, pipelin
 
 import arnlu
 from arnlu.encoders.text import MiniLm
-from arnlu.ops.hardware import default_device
+from arnlu.ops.hardware import choose_device
 from arnlu.records import read_rows
 from arnlu.tasks.ner.task import NerTask
 from arnlu.training.loop import Loop
@@ -27,7 +27,7 @@ def test_step(benchmark, report, tmp_path):
     def stepper(method):
         recipe = resolve({"task": "ner", "method": method})
         examples = NerTask.examples(list(read_rows(rows)), recipe.task)
-        task = NerTask(MiniLm(), recipe.task, NerTask.describe(examples, recipe.task)).to(default_device())
+        task = NerTask(MiniLm(), recipe.task, NerTask.describe(examples, recipe.task)).to(choose_device())
         assert len(task.types) == 18
         task.begin_training()
         loop = Loop(task.train(), lambda epoch: examples, [], recipe.loop, tmp_path / "no checkpoint")

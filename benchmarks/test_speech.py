@@ -10,7 +10,7 @@ from racing import race, run_python, timed
 import arnlu
 from arnlu.audio.reading import read_samples
 from arnlu.audio.segments import segment_of
-from arnlu.ops.hardware import default_device, has_fast_bf16
+from arnlu.ops.hardware import choose_device, has_fast_bf16
 from arnlu.records import read_rows
 from arnlu.speech.recogniser import Recogniser
 
@@ -46,7 +46,7 @@ def test_transcribe(benchmark, report, data, backend):
     segments = list(map(segment_of, rows))
     clips = [read_samples(segment, 16000) for segment in segments]
     ours, stock = Recogniser(f"{backend}:{MODELS[backend]}"), pipeline("automatic-speech-recognition", MODELS[backend])
-    dtype = "bfloat16" if has_fast_bf16(default_device()) else "float32"
+    dtype = "bfloat16" if has_fast_bf16(choose_device()) else "float32"
     batched = pipeline("automatic-speech-recognition", MODELS[backend], dtype=dtype, batch_size=8)
     order = sorted(range(len(clips)), key=lambda index: len(clips[index]))
     texts = {}

@@ -10,7 +10,7 @@ from racing import race, timed
 import arnlu
 from arnlu.encoders.t5 import T5
 from arnlu.models.weights import build_encoder
-from arnlu.ops.hardware import default_device
+from arnlu.ops.hardware import choose_device
 from arnlu.ops.padding import padded
 from arnlu.records import read_rows
 from arnlu.records.dialogues import in_dialogues
@@ -29,7 +29,7 @@ def test_tracking(benchmark, report, data, request):
     model = arnlu.load(request.config.getoption("--tracker") or pytest.skip("needs --tracker"))
     rows = list(read_rows(data / "multiwoz/dstc11-test.jsonl.gz"))
     dialogues = [[rows[place].fields for place in own] for own in in_dialogues(rows)[-DIALOGUES:]]
-    t5 = T5().to(default_device()).eval()
+    t5 = T5().to(choose_device()).eval()
 
     def written(row):
         return "; ".join(f"{slot}={value}" for slot, value in row["state"].items())
@@ -61,7 +61,7 @@ def test_tracking(benchmark, report, data, request):
 
 def test_spoken_step(benchmark, report, data, tmp_path):
     """The paper's model with whisper-tiny and t5-small, all of it training, on eight SpokenWOZ turns of 2 to 6 s."""
-    rows = [row._replace(listens=True) for row in read_rows(data / "speech/spokenwoz/turns.jsonl")]
+    rows = [row.reading("audio") for row in read_rows(data / "speech/spokenwoz/turns.jsonl")]
     recipe = resolve({"task": "dst", "encoder": "whisper", "method": "gold"})
     examples = DstTask.examples(rows, recipe.task)
     batch = [each for each in examples if 2 <= each.content.asr.clip.seconds <= 6][:8]
@@ -81,7 +81,7 @@ def test_spoken_step(benchmark, report, data, tmp_path):
 
             ear._states = states
         torch.manual_seed(0)
-        task = DstTask(encoder, recipe.task, DstTask.describe(examples, recipe.task), T5()).to(default_device())
+        task = DstTask(encoder, recipe.task, DstTask.describe(examples, recipe.task), T5()).to(choose_device())
         loop = Loop(task.train(), lambda epoch: examples, [], recipe.loop, tmp_path / "no checkpoint")
         return timed(lambda: [float(loss) for loss in loop.step(batch, 0.5).values()])
 

@@ -15,13 +15,13 @@ from transformers import AutoTokenizer, TrainerCallback
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from arnlu import registry
-from arnlu.ops.hardware import default_device, has_fast_bf16
+from arnlu.ops.hardware import choose_device, has_fast_bf16
 from arnlu.records import read_rows
 from arnlu.training.loop import Loop
 from arnlu.training.plan import plan_epoch
 from arnlu.training.settings import resolve
 
-DEVICE = default_device()
+DEVICE = choose_device()
 SETTLE = torch.cuda.synchronize if DEVICE.type == "cuda" else lambda: None
 FILES = {
     "SLURP": "slurp/train.jsonl.gz",

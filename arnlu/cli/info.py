@@ -14,9 +14,9 @@ def command() -> None:
     import torch
 
     from arnlu import registry
-    from arnlu.ops.hardware import default_device, has_fast_bf16
+    from arnlu.ops.hardware import choose_device, has_fast_bf16
 
-    device = default_device()
+    device = choose_device()
     rows = [["arnlu", arnlu.__version__], ["python", platform.python_version()]]
     rows += [[name, version(name)] for name in ("torch", "transformers")]
     rows.append(["training", f"on {device}, in {'bf16' if has_fast_bf16(device) else 'fp32'}"])

@@ -84,7 +84,7 @@ def _readings(row: Row) -> Iterator[tuple[str, Row]]:
         return
     both = row.transcripts()
     if both.text is not None:
-        yield "gold", row.without_asr()
+        yield "gold", row.reading("gold")
     if both.asr is not None:
         yield "asr", row
 

@@ -64,7 +64,7 @@ class Model:
     def heard(self, rows: Iterable[Row], cluster: Cluster | None = None) -> Iterator[tuple[Row, Record]]:
         """The rows as the model reads them, each with the fields that the cascade's recogniser gave it."""
         if self._recogniser is None:
-            return ((row._replace(listens=True) if self.task.listens else row, {}) for row in rows)
+            return ((row.reading("audio") if self.task.listens else row, {}) for row in rows)
         return Transcription(self._recogniser, cluster=cluster).of_recorded(rows, replace=self._replaces_asr)
 
     def new_fields(self, rows: Iterable[Row], cluster: Cluster | None = None) -> Iterator[tuple[Row, Record]]:
@@ -105,9 +105,9 @@ def load(folder: FilePath, *, asr: str | None = None, settings: Mapping[str, Any
 
         return Model(ExportedTask(folder, manifest), manifest, folder, asr, settings)
     from arnlu.models.weights import load_task
-    from arnlu.ops.hardware import default_device
+    from arnlu.ops.hardware import choose_device
 
-    return Model(load_task(folder).to(default_device()), manifest, folder, asr, settings)
+    return Model(load_task(folder).to(choose_device()), manifest, folder, asr, settings)
 
 
 class Reference(NamedTuple):

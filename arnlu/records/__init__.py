@@ -2,21 +2,27 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from arnlu.errors import InputError
 from arnlu.records.files import FilePath, display_name, read_blocks
+from arnlu.records.hypotheses import Hypotheses, Hypothesis, Prob, Word
 
 Record = dict[str, Any]
 Source = FilePath | Iterable[Mapping[str, Any]]
 """Records given as the path of a JSON Lines file, or as dictionaries."""
 Label = str | int
+Stream = Literal["gold", "asr", "audio"]
+"""What a model reads of a row: `text`; `asr` where there is one, and else `text`; or `audio`."""
 
 T = TypeVar("T")
+
+MADE_FROM_ASR = "nbest", "asr_scores", "asr_words", "asr_error", "corrections", "asr_entities", "dropped", "prediction"
+"""The fields that describe a row's `asr`, and are untrue of any other."""
 
 MAX_DEPTH = 200  # as in the core's reader
 
@@ -27,6 +33,12 @@ _decode_unparsed = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 class Transcripts(msgspec.Struct):
     text: str | None = None
     asr: str | None = None
+
+
+class _AsrDetails(msgspec.Struct):
+    nbest: list[str] | None = None
+    asr_scores: list[Prob] | None = None
+    asr_words: tuple[Word, ...] | None = None
 
 
 class _Grouping(msgspec.Struct):
@@ -41,7 +53,7 @@ class Row(NamedTuple):
     file: str | None  # None for records passed from Python
     number: int  # line in the file, or place among the records, from 1
     line: bytes = b""
-    listens: bool = False  # whether its model reads its audio, and not a transcript
+    stream: Stream = "asr"  # what its model reads
 
     def place(self) -> str:
         place = f"{self.file}, line {self.number}" if self.file else f"row {self.number}"
@@ -69,27 +81,55 @@ class Row(NamedTuple):
         present = ", ".join(str(name) for name in islice(self.fields, 12)) or "none"
         return self.error(f"the row has no {wanted} field.", f"Add it or rename a field. The row's fields: {present}.")
 
+    def reading(self, stream: Stream) -> "Row":
+        """The same row, of which a model reads `stream`."""
+        return self._replace(stream=stream)
+
+    @property
+    def listens(self) -> bool:
+        return self.stream == "audio"
+
+    @property
+    def asr_failed(self) -> bool:
+        """Whether there is nothing to read, since the recogniser could not transcribe the row."""
+        return self.stream == "asr" and self.fields.get("asr") is None and self.fields.get("asr_error") is not None
+
     def transcripts(self) -> Transcripts:
-        """Gold and ASR text, of which there is at least one."""
+        """Gold and ASR text, of which there is at least one. The gold stream has no ASR text."""
         both = self.parse(Transcripts)
+        if self.stream == "gold":
+            both.asr = None
         if both.text is None and both.asr is None:
-            raise self.missing('"text" or "asr"')
+            raise self.missing('"text"' if self.stream == "gold" else '"text" or "asr"')
         if _is_broken(both.text) or _is_broken(both.asr):
             raise self.error("the text holds a lone surrogate, which is not a character.")
         return both
 
-    def model_input(self) -> str:
-        """What a text model reads: `asr` where the row has it, even empty, else `text`."""
+    def hypotheses(self) -> Hypotheses:
+        """What a text model reads: `asr` and `nbest` where the row has `asr`, even empty, and else `text`."""
+        if self.asr_failed:  # never its gold text, which a model in use does not have
+            return Hypotheses([Hypothesis("")])
         both = self.transcripts()
-        return (both.text or "") if both.asr is None else both.asr
+        if both.asr is None:
+            return Hypotheses([Hypothesis(both.text or "")])
+        details = self.parse(_AsrDetails)
+        texts = [both.asr, *(details.nbest or ())]
+        probs: Sequence[float | None] = details.asr_scores or [None] * len(texts)
+        if len(probs) != len(texts):
+            cause = f'"asr_scores" has {len(probs)} entries, and the row has {len(texts)} hypotheses.'
+            raise self.error(cause, 'Give one probability for "asr", then one for each of "nbest".')
+        words = details.asr_words or ()
+        if not all(0 <= word.start < word.end <= len(both.asr) for word in words):
+            raise self.error('an entry of "asr_words" lies outside "asr".', '"start" and "end" count characters.')
+        return Hypotheses([Hypothesis(both.asr, probs[0], words), *map(Hypothesis, texts[1:], probs[1:])])
+
+    def model_input(self) -> str:
+        """The text of the best of `hypotheses`."""
+        return self.hypotheses().text
 
     def is_paired(self) -> bool:
         """Whether its model can read both a gold and an ASR transcript."""
-        return not self.listens and None not in (self.fields.get("text"), self.fields.get("asr"))
-
-    def without_asr(self) -> "Row":
-        """A copy on which a text model reads the gold text."""
-        return self._replace(fields={name: value for name, value in self.fields.items() if name != "asr"})
+        return self.stream == "asr" and None not in (self.fields.get("text"), self.fields.get("asr"))
 
     def group(self) -> str | int:
         """Equal for rows that are not independent. A row with no `group` or `dialogue` stands alone."""
@@ -161,6 +201,11 @@ def with_fields(fields: Mapping[str, Any], changes: Mapping[str, Any]) -> Record
         if value is None:
             del changed[name]
     return changed
+
+
+def replacing_asr(changes: Mapping[str, Any]) -> Record:
+    """`changes` that give a row another `asr`, and that also remove every field made from the old one."""
+    return {"asr": None, **dict.fromkeys(MADE_FROM_ASR), **changes}
 
 
 def line_with(line: bytes, changes: Mapping[str, Any]) -> bytes:

@@ -11,7 +11,7 @@ from arnlu.audio.reading import Samples
 from arnlu.encoders.pretrained import load_features, load_pretrained
 from arnlu.encoders.waveform import FAMILIES, LONGEST_SECONDS, frame_states, front_end
 from arnlu.errors import ModelError
-from arnlu.ops.hardware import for_inference
+from arnlu.ops.hardware import choose_device, for_inference
 from arnlu.ops.padding import unpadded
 from arnlu.tokenization.batches import bounded_batches
 
@@ -26,7 +26,7 @@ class Ctc:
         self._tokenizer, model = load_pretrained(source, AutoModelForCTC)
         if model.config.model_type not in FAMILIES or getattr(model.config, "add_adapter", False):
             raise ModelError(f'"{source}" is not a plain {", ".join(FAMILIES)} model.\nOthers need a plugin.')
-        self._model, self._features = for_inference(model), load_features(source)
+        self._model, self._features = for_inference(model, choose_device()), load_features(source)
         self.sample_rate: int = self._features.sampling_rate
         # A model that knows only capitals has no notion of case, and text models expect lower case for that.
         letters = "".join(token for token in self._tokenizer.get_vocab() if len(token) == 1)

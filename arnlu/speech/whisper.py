@@ -10,7 +10,7 @@ from arnlu.audio.pauses import is_silent, quietest_place
 from arnlu.audio.reading import Samples
 from arnlu.encoders.pretrained import load_features, load_pretrained
 from arnlu.errors import ModelError, SettingsError, unknown_name
-from arnlu.ops.hardware import for_inference
+from arnlu.ops.hardware import choose_device, for_inference
 from arnlu.speech.beams import Beams
 from arnlu.speech.recogniser import joined
 from arnlu.speech.whisper_decoder import Decoder
@@ -30,7 +30,7 @@ class Whisper:
         self._tokens = model.generation_config
         if model.config.model_type != "whisper" or not hasattr(self._tokens, "no_timestamps_token_id"):
             raise ModelError(f'"{source}" is not a Whisper model with its generation_config.json.')
-        self._model, self._features = for_inference(model), load_features(source)
+        self._model, self._features = for_inference(model, choose_device()), load_features(source)
         self.sample_rate: int = self._features.sampling_rate
         self.max_seconds: float = self._features.chunk_length
         is_multilingual = getattr(self._tokens, "is_multilingual", False)

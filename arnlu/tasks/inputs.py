@@ -14,8 +14,17 @@ def input_of(row: Row) -> Input:
     return clip_of(row, "audio") if row.listens else row.model_input()
 
 
-def gold_input_of(row: Row) -> Input | None:
-    return input_of(row) if row.listens else row.transcripts().text
+def training_streams(row: Row, streams: str) -> tuple[Row, Row]:
+    """The row as the gold stream reads it, and as the ASR stream does. `streams` is the setting of that name.
+
+    Where the row or the setting has one transcript, that fills both. So does the audio, for a model that listens.
+    """
+    if row.listens:
+        return row, row
+    gold = row.reading("gold")
+    if streams == "gold" or row.asr_failed:
+        return gold, gold
+    return (row if streams == "asr" or row.fields.get("text") is None else gold), row
 
 
 def size_of(given: Input) -> int:

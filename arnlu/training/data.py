@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from arnlu.errors import InputError
-from arnlu.records import Row, Source, no_rows, read_rows, with_fields
+from arnlu.records import Row, Source, Stream, no_rows, read_rows, with_fields
 from arnlu.simulation.learning import learn_profile
 from arnlu.simulation.profile import Profile
 from arnlu.simulation.rows import read_profile, simulated_fields
@@ -99,7 +99,8 @@ class Data:
         return rows
 
     def _read(self, source: Source) -> tuple[list[Row], list[Example]]:
-        rows = [row._replace(line=b"", listens=self._recipe.modality == "audio") for row in read_rows(source)]
+        stream: Stream = "audio" if self._recipe.modality == "audio" else "asr"
+        rows = [row._replace(line=b"", stream=stream) for row in read_rows(source)]
         if cascade := self._cascade:
             apart = [[place] for place in range(len(rows))]
             rows = Team().share_out(lambda own: [row for row, _ in cascade.of_recorded(own, replace=True)], rows, apart)

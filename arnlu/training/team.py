@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
-from arnlu.ops.hardware import default_device
+from arnlu.ops.hardware import choose_device
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ class Team:
     """Every member must make the same calls in the same order."""
 
     def __init__(self) -> None:
-        self.device = default_device()  # on accelerators, this joins the process group
+        self.device = choose_device()  # on accelerators, this joins the process group
         if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
             distributed.init_process_group("gloo")
             atexit.register(distributed.destroy_process_group)

@@ -11,6 +11,7 @@ from arnlu.records import Row
 from arnlu.records.dialogues import State, in_dialogues, state_of
 from arnlu.tasks.dst.codec import Exchange
 from arnlu.tasks.dst.settings import DstSettings
+from arnlu.tasks.inputs import training_streams
 
 MAX_TURN_CHARACTERS = 5000  # attention over the input is quadratic
 
@@ -52,24 +53,18 @@ def read_steps(rows: Sequence[Row], settings: DstSettings) -> list[Step]:
     steps: dict[int, Step] = {}
     for places in in_dialogues(rows):
         dialogue = [rows[place] for place in places]
-        said, heard = (
-            exchanges([_as_read(row, stream, settings) for row in dialogue], settings) for stream in ("gold", "asr")
-        )
+        gold, asr = zip(*(training_streams(row, settings.streams) for row in dialogue), strict=True)
+        said, heard = exchanges(list(map(_as_written, gold)), settings), exchanges(asr, settings)
         states = list(map(state_of, dialogue))
         steps.update(zip(places, map(Step, said, heard, [{}, *states], states), strict=True))
     return [steps[place] for place in range(len(rows))]
 
 
-def _as_read(row: Row, stream: str, settings: DstSettings) -> Row:
-    """For a model that listens, the gold stream is any transcript that the row has, and the other is the audio."""
-    has_text = row.fields.get("text") is not None
-    if row.listens:
-        is_written = stream == "gold" and (has_text or row.fields.get("asr") is not None)
-        return (row.without_asr() if has_text else row)._replace(listens=False) if is_written else row
-    if settings.streams == "gold" and not has_text:
-        raise row.missing('"text"')
-    reads_gold = settings.streams == "gold" or (stream == "gold" and settings.streams != "asr")
-    return row.without_asr() if has_text and reads_gold else row
+def _as_written(row: Row) -> Row:
+    """The gold stream of a model that listens is any transcript that the row has, and failing that the audio."""
+    if row.listens and row.fields.get("text") is not None:
+        return row.reading("gold")
+    return row.reading("asr") if row.listens and row.fields.get("asr") is not None else row
 
 
 def transcript(step: Step) -> str | None:

@@ -10,7 +10,7 @@ from arnlu.protocols import Encoder
 from arnlu.records import Label, Record, Row
 from arnlu.records.labels import intent_of
 from arnlu.tasks.base import Example, Table, Task
-from arnlu.tasks.inputs import Input, gold_input_of, input_of, training_size
+from arnlu.tasks.inputs import Input, input_of, training_size, training_streams
 from arnlu.tasks.intent.head import IntentHead, describe_intents
 from arnlu.tasks.intent.settings import AUDIO_METHODS, METHODS, IntentSettings
 from arnlu.tasks.sentences import inference_batches, sentence_vectors
@@ -39,11 +39,8 @@ class IntentTask(Task):
     def examples(cls, rows: Sequence[Row], settings: IntentSettings) -> list[Example]:
         examples = []
         for row in rows:
-            text, heard, label = gold_input_of(row), input_of(row), intent_of(row)
-            if text is None and settings.streams == "gold":
-                raise row.missing('"text"')
-            gold = heard if text is None or settings.streams == "asr" else text
-            asr = gold if settings.streams == "gold" else heard
+            gold, asr = map(input_of, training_streams(row, settings.streams))
+            label = intent_of(row)
             examples.append(Example(Utterance(gold, asr, label), training_size(row, gold, asr), (str(label),)))
         return examples
 

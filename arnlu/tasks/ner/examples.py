@@ -8,6 +8,7 @@ from typing import NamedTuple
 from arnlu.alignment.mentions import Marked, Mention, Span, labels_of, touching, word_spans
 from arnlu.alignment.words import align_words
 from arnlu.records import Row
+from arnlu.tasks.inputs import training_streams
 from arnlu.tasks.ner.settings import WIDEST_SPAN, NerSettings
 
 _LONGEST_PIECE = 1000  # characters; a longer row is cut into pieces of about half of this
@@ -31,11 +32,8 @@ class Pair(NamedTuple):
 
 
 def read_pair(row: Row, settings: NerSettings) -> Pair:
-    gold, asr = labels_of(
-        row.without_asr() if settings.streams == "gold" and row.transcripts().text is not None else row
-    )
-    if gold is None and settings.streams == "gold":
-        raise row.missing('"text"' if row.fields.get("text") is None else '"entities"')
+    gold_row, asr_row = training_streams(row, settings.streams)
+    gold, asr = labels_of(asr_row)
     for marked in filter(None, (gold, asr)):
         _check_widths(row, marked, settings)
     if gold is None or asr is None:
@@ -43,7 +41,7 @@ def read_pair(row: Row, settings: NerSettings) -> Pair:
         assert only is not None
         return Pair(*[Stream(*only, [])] * 2)
     heard = Stream(*asr, _garbled_places(gold, asr) if settings.mask_dropped else [])
-    return Pair(heard if settings.streams == "asr" else Stream(*gold, []), heard)
+    return Pair(Stream(*gold, []) if gold_row.stream == "gold" else heard, heard)
 
 
 def widths(text: str, mentions: Sequence[Mention]) -> list[int]:
