@@ -14,6 +14,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 threads_option = click.option("--threads", type=click.IntRange(min=1), metavar="N", help="Default: all cores.")
 report_option = click.option("--report", metavar="FILE.html", help="Also write a page; for FILE.json, its figures.")
 asr_option = click.option("--asr", metavar="NAME[:SOURCE]", help='Transcribe rows that have "audio" on the way in.')
+device_option = click.option(
+    "--device", metavar="NAME", help="Where models run: cpu, cuda, cuda:1 or mps. Default: a GPU, if there is one."
+)
+language_option = click.option(
+    "--language", metavar="CODE", help="What the recogniser should hear, such as en or de. Default: it detects that."
+)
 normalise_option = click.option(
     "--normalise", is_flag=True, help="Compare state values in lower case, with one to nine as digits."
 )
