@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from arnlu.cli.common import log_to_stderr, outputs_option, ray_option, sources_argument
+from arnlu.cli.common import device_option, language_option, log_to_stderr, outputs_option, ray_option, sources_argument
 from arnlu.speech.transcribe import DEFAULT_BACKEND, transcribe_file
 
 
@@ -15,9 +15,10 @@ from arnlu.speech.transcribe import DEFAULT_BACKEND, transcribe_file
     metavar="NAME[:SOURCE]",
     help="whisper (default) or ctc, with a hub id or folder if not their own.",
 )
-@click.option("--language", metavar="CODE", help="Such as en or de. Default: Whisper detects each clip's.")
+@language_option
 @click.option("--nbest", type=int, default=1, metavar="N", help='Up to N hypotheses: "asr", and the rest in "nbest".')
 @click.option("--keep-going", is_flag=True, help='Give a row whose audio is unreadable an "asr_error", and go on.')
+@device_option
 @ray_option
 def command(source: tuple[str, ...], output: str, **options: Any) -> None:
     """Write each row's "asr" from its "audio".

@@ -1,6 +1,7 @@
 """The `ctc` backend: a published CTC model, or a folder that `arnlu train --task ctc` wrote."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -10,31 +11,53 @@ from arnlu.audio.reading import Samples
 from arnlu.encoders.listener import Listener
 from arnlu.encoders.waveform import LONGEST_SECONDS
 from arnlu.errors import ModelError
-from arnlu.models.manifest import MANIFEST
-from arnlu.models.model import load
+from arnlu.models.manifest import MANIFEST, read_manifest
+from arnlu.models.weights import load_task
+from arnlu.ops.hardware import choose_device
 from arnlu.records.files import is_file
 from arnlu.speech.ctc import Ctc
 from arnlu.tasks.ctc import CtcTask
 
 
-def ctc(source: str | None = None) -> "Ctc | OwnCtc":
-    return OwnCtc(source) if source and is_file(Path(source) / MANIFEST) else Ctc(source)
-
-
-class OwnCtc:
-    """What `arnlu train --task ctc` made."""
+class CtcBackend:
+    """Loads either kind on first use, when its device is known."""
 
     max_seconds = LONGEST_SECONDS
 
-    def __init__(self, folder: str) -> None:
-        model = load(folder)
-        if not isinstance(model.task, CtcTask):
-            raise ModelError(
-                f"{folder} holds a model of --task {model.manifest.task}, and a recogniser needs --task ctc."
-            )
-        self._task, listener = model.task, cast(Listener, model.task.encoder)
+    def __init__(self, source: str | None = None) -> None:
+        self._source = source
+        self._device: str | None = None
+
+    def use_device(self, name: str) -> None:
+        self._device = name
+
+    @property
+    def sample_rate(self) -> int:
+        return self._model.sample_rate
+
+    def transcribe(self, clips: Sequence[Samples]) -> list[list[str]]:
+        return self._model.transcribe(clips)
+
+    @cached_property
+    def _model(self) -> "Ctc | TrainedCtc":
+        if self._source and is_file(Path(self._source) / MANIFEST):
+            return TrainedCtc(Path(self._source), self._device)
+        return Ctc(self._source, self._device)
+
+
+class TrainedCtc:
+    """What `arnlu train --task ctc` made."""
+
+    def __init__(self, folder: Path, device: str | None) -> None:
+        if (task := read_manifest(folder).task) != "ctc":
+            raise ModelError(f"{folder} holds a model of --task {task}, and a recogniser needs --task ctc.")
+        self._task = cast(CtcTask, load_task(folder).to(choose_device(device)))
+        listener = cast(Listener, self._task.encoder)
         self._ear, self.sample_rate = listener.ear, listener.sample_rate
 
     @torch.inference_mode()
     def transcribe(self, clips: Sequence[Samples]) -> list[list[str]]:
         return [[text] for text in self._task.texts(*self._ear(self._ear.prepare(clips)))]
+
+
+ctc = CtcBackend

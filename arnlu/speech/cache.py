@@ -12,7 +12,7 @@ from arnlu.audio.segments import Segment
 from arnlu.errors import ArnluError
 
 
-class Journal:
+class TranscriptCache:
     """Entries are keyed by the settings and by the audio file's state, so none can be taken for another's."""
 
     def __init__(self, file: BinaryIO, settings: object) -> None:
@@ -43,7 +43,7 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: Path, settings: object) -> Iterator[Journal]:
+def open_cache(path: Path, settings: object) -> Iterator[TranscriptCache]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("a+b")
@@ -51,7 +51,7 @@ def open_journal(path: Path, settings: object) -> Iterator[Journal]:
         raise ArnluError(f"Cannot write {path}: {error.strerror}.") from None
     try:
         with file:
-            yield Journal(file, settings)
+            yield TranscriptCache(file, settings)
     finally:
         if path.exists() and not path.stat().st_size:
             path.unlink()

@@ -21,12 +21,12 @@ _CPU_BATCH_SECONDS = 12
 class Ctc:
     max_seconds = LONGEST_SECONDS
 
-    def __init__(self, source: str | None = None) -> None:
+    def __init__(self, source: str | None = None, device: str | None = None) -> None:
         source = source or "facebook/wav2vec2-base-960h"
         self._tokenizer, model = load_pretrained(source, AutoModelForCTC)
         if model.config.model_type not in FAMILIES or getattr(model.config, "add_adapter", False):
             raise ModelError(f'"{source}" is not a plain {", ".join(FAMILIES)} model.\nOthers need a plugin.')
-        self._model, self._features = for_inference(model, choose_device()), load_features(source)
+        self._model, self._features = for_inference(model, choose_device(device)), load_features(source)
         self.sample_rate: int = self._features.sampling_rate
         # A model that knows only capitals has no notion of case, and text models expect lower case for that.
         letters = "".join(token for token in self._tokenizer.get_vocab() if len(token) == 1)

@@ -38,21 +38,25 @@ class _Window(NamedTuple):
 
 
 class Recogniser:
-    def __init__(self, spec: str, language: str | None = None, nbest: int = 1) -> None:
+    def __init__(self, spec: str, language: str | None = None, nbest: int = 1, device: str | None = None) -> None:
         if not 1 <= nbest <= MOST_HYPOTHESES:
             raise SettingsError(f"nbest must be from 1 to {MOST_HYPOTHESES}, not {nbest}.")
-        self.spec, self.language, self.nbest = spec, language, nbest
+        self.spec, self.language, self.nbest, self.device = spec, language, nbest, device
         self._name, self._source = registry.split_spec(spec)
         registry.offer("ASR backend", self._name)
         if language and not hasattr(registry.find("ASR backend", self._name), "configure"):
             raise SettingsError(
                 f'The backend "{self._name}" has no choice of language.\nChoose a model for yours: {self._name}:MODEL.'
             )
+        if device and not hasattr(registry.find("ASR backend", self._name), "use_device"):
+            raise SettingsError(f'The backend "{self._name}" has no choice of device.\nLeave --device out.')
 
     @cached_property
     def _backend(self) -> AsrBackend:
         """Loaded on first use: a run that has only to be finished never needs it."""
         backend: AsrBackend = registry.find("ASR backend", self._name)(self._source)
+        if self.device and hasattr(backend, "use_device"):
+            backend.use_device(self.device)
         if hasattr(backend, "configure"):
             backend.configure(language=self.language, nbest=self.nbest)
         return backend
@@ -82,8 +86,8 @@ class Recogniser:
 
     def hear_on(self, cluster: Cluster, segments: Sequence[Segment]) -> Iterator[tuple[Segment, Heard]]:
         parts = (segments[start : start + _CLIPS_A_TASK] for start in range(0, len(segments), _CLIPS_A_TASK))
-        work = partial(_hear, self.spec, self.language, self.nbest)
-        return chain.from_iterable(cluster.map(work, parts, wants_gpu=True))
+        work = partial(_hear, self.spec, self.language, self.nbest, self.device)
+        return chain.from_iterable(cluster.map(work, parts, wants_gpu=self.device != "cpu"))
 
     def _drain(self, pool: list[_Window]) -> Iterator[tuple[Segment, Heard]]:
         pool.sort(key=lambda window: -len(window.samples))
@@ -107,8 +111,10 @@ shared_recogniser = lru_cache(maxsize=2)(Recogniser)
 """One for the process, however many batches it is sent."""
 
 
-def _hear(spec: str, language: str | None, nbest: int, segments: Sequence[Segment]) -> list[tuple[Segment, Heard]]:
-    return list(shared_recogniser(spec, language, nbest).hear(segments))
+def _hear(
+    spec: str, language: str | None, nbest: int, device: str | None, segments: Sequence[Segment]
+) -> list[tuple[Segment, Heard]]:
+    return list(shared_recogniser(spec, language, nbest, device).hear(segments))
 
 
 def joined(windows: list[list[str]]) -> list[str]:

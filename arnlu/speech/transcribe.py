@@ -13,7 +13,7 @@ from arnlu.parallel.cluster import Cluster, connected
 from arnlu.parallel.filesets import FileSet, Sources
 from arnlu.records import Record, Row, Source, in_chunks, line_with, read_rows, with_fields
 from arnlu.records.files import FilePath, is_stream
-from arnlu.speech.cache import Journal, open_journal
+from arnlu.speech.cache import TranscriptCache, open_cache
 from arnlu.speech.recogniser import Heard, Recogniser
 
 DEFAULT_BACKEND = "whisper"
@@ -31,14 +31,20 @@ class TranscriptionSummary:
 
 
 def transcribe(
-    rows: Source, *, asr: str = DEFAULT_BACKEND, language: str | None = None, nbest: int = 1, keep_going: bool = False
+    rows: Source,
+    *,
+    asr: str = DEFAULT_BACKEND,
+    language: str | None = None,
+    nbest: int = 1,
+    device: str | None = None,
+    keep_going: bool = False,
 ) -> list[Record]:
     """Copies of the rows with `asr`, and with `nbest - 1` further hypotheses in `nbest` where the backend has them.
 
     `asr` is `NAME[:SOURCE]`. A row with `agent_audio` and no `agent` gets that too. With `keep_going`, a row whose
     audio cannot be read gets `asr_error` instead of raising.
     """
-    job = Transcription(Recogniser(asr, language, nbest), keep_going=keep_going)
+    job = Transcription(Recogniser(asr, language, nbest, device), keep_going=keep_going)
     return [with_fields(row.fields, new) for row, new in job.fields(read_rows(rows))]
 
 
@@ -49,6 +55,7 @@ def transcribe_file(
     asr: str = DEFAULT_BACKEND,
     language: str | None = None,
     nbest: int = 1,
+    device: str | None = None,
     keep_going: bool = False,
     progress: bool = False,
     ray: str | None = None,
@@ -58,14 +65,14 @@ def transcribe_file(
     `ray` is the address of a cluster to work on.
     Until every row is done, `OUTPUT.unfinished` holds the work so far, and a repeated call goes on from there.
     """
-    recogniser, files = Recogniser(asr, language, nbest), FileSet(source, output)
+    recogniser, files = Recogniser(asr, language, nbest, device), FileSet(source, output)
     path = None if is_stream(output) and not Path(output).is_dir() else Path(f"{Path(output)}.unfinished")
     with (
         connected(ray) as cluster,
         files.writer() as write,
-        open_journal(path, (asr, language, nbest)) if path else nullcontext() as journal,
+        open_cache(path, (asr, language, nbest)) if path else nullcontext() as cache,
     ):
-        job = Transcription(recogniser, journal, keep_going=keep_going, progress=progress, cluster=cluster)
+        job = Transcription(recogniser, cache, keep_going=keep_going, progress=progress, cluster=cluster)
         for row, new in job.fields(files.rows()):
             write(row.file, line_with(row.line, new))
     if path and not job.summary.failed:
@@ -77,13 +84,13 @@ class Transcription:
     def __init__(
         self,
         recogniser: Recogniser,
-        journal: Journal | None = None,
+        cache: TranscriptCache | None = None,
         *,
         keep_going: bool = False,
         progress: bool = False,
         cluster: Cluster | None = None,
     ) -> None:
-        self._recogniser, self._journal, self._keep_going, self._progress = recogniser, journal, keep_going, progress
+        self._recogniser, self._cache, self._keep_going, self._progress = recogniser, cache, keep_going, progress
         self._cluster = cluster
         self.summary = TranscriptionSummary()
 
@@ -135,15 +142,15 @@ class Transcription:
     def _hear(self, segments: Iterable[Segment]) -> Iterator[tuple[Segment, Heard]]:
         new = []
         for segment in segments:
-            if self._journal and (earlier := self._journal.recall(segment)):
+            if self._cache and (earlier := self._cache.recall(segment)):
                 self.summary.resumed += 1
                 yield segment, earlier
             else:
                 new.append(segment)
         results = self._recogniser.hear_on(self._cluster, new) if self._cluster else self._recogniser.hear(new)
         for segment, result in results:
-            if self._journal and isinstance(result, list):
-                self._journal.note(segment, result)
+            if self._cache and isinstance(result, list):
+                self._cache.note(segment, result)
             yield segment, result
 
     def _new_fields(self, wanted: dict[str, Segment] | InputError, heard: dict[Segment, Heard]) -> Record:

@@ -1,6 +1,8 @@
 """The `whisper` backend: any Whisper checkpoint that transformers loads, with beam search."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,7 +32,8 @@ class Whisper:
         self._tokens = model.generation_config
         if model.config.model_type != "whisper" or not hasattr(self._tokens, "no_timestamps_token_id"):
             raise ModelError(f'"{source}" is not a Whisper model with its generation_config.json.')
-        self._model, self._features = for_inference(model, choose_device()), load_features(source)
+        self._loaded, self._device = model, choose_device()
+        self._features = load_features(source)
         self.sample_rate: int = self._features.sampling_rate
         self.max_seconds: float = self._features.chunk_length
         is_multilingual = getattr(self._tokens, "is_multilingual", False)
@@ -39,6 +42,14 @@ class Whisper:
         )
         self._end: int = model.config.eos_token_id
         self._nbest = 1
+
+    def use_device(self, name: str) -> None:
+        self._device = choose_device(name)
+
+    @cached_property
+    def _model(self) -> Any:
+        """Moved on first use, when its device is known."""
+        return for_inference(self._loaded, self._device, fp16_is_safe=True)
 
     def configure(self, *, language: str | None, nbest: int) -> None:
         self._nbest = nbest

@@ -21,7 +21,7 @@ from arnlu.models.weights import build_encoder, load_task, save_task
 from arnlu.ops.hardware import has_fast_bf16
 from arnlu.records import Record, Source
 from arnlu.records.files import FilePath, is_file
-from arnlu.speech.cache import open_journal
+from arnlu.speech.cache import open_cache
 from arnlu.speech.recogniser import Recogniser
 from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Task
@@ -184,7 +184,7 @@ def _cascade(spec: str | None, folder: RunFolder, progress: bool) -> Iterator[Tr
         yield None
         return
     recogniser = Recogniser(spec)
-    with open_journal(folder.transcripts, spec) as journal:
+    with open_cache(folder.transcripts, spec) as journal:
         yield Transcription(recogniser, journal, progress=progress)
 
 
