@@ -11,7 +11,7 @@ from arnlu import _core
 from arnlu.alignment.pairs import checked_pair
 from arnlu.alignment.words import align_words
 from arnlu.records import Row, in_chunks
-from arnlu.simulation.profile import DELETED, OUTCOMES, PADDED, REPLACED, RIGHT, START, Habit, Profile
+from arnlu.simulation.profile import DELETED, OUTCOMES, PADDED, REPLACED, RIGHT, START, WordErrorModel, Profile
 
 _RARE = 2  # words seen this often or less stand for those that were never seen
 _PRIOR_WORDS = 2.0
@@ -98,15 +98,17 @@ def _estimate(counts: _Counts) -> Profile:
         parts[min(phrase.count(" "), 2)] += count
     markers = {phrase: float(count) for phrase, count in rare_phrases.items() if _MARKER.fullmatch(phrase)}
 
-    def habit(word: str) -> Habit:
+    def word_model(word: str) -> WordErrorModel:
         phrases = counts.heard_as.get(word, Counter())
         # Replacements that were seen once say how often the next will be a new one.
-        return Habit(odds[words[word]].tolist(), dict(phrases), (1 + sum(n == 1 for n in phrases.values())) / 2)
+        return WordErrorModel(
+            odds[words[word]].tolist(), dict(phrases), (1 + sum(n == 1 for n in phrases.values())) / 2
+        )
 
     return Profile(
         _context_odds(seen, odds).tolist(),
-        {word: habit(word) for word in words},
-        Habit(unseen.tolist(), markers, 1 + rare_phrases.total() - sum(markers.values())),
+        {word: word_model(word) for word in words},
+        WordErrorModel(unseen.tolist(), markers, 1 + rare_phrases.total() - sum(markers.values())),
         dict(counts.inserted),
         parts,
         counts.errors / counts.words,

@@ -11,7 +11,7 @@ START = len(OUTCOMES)
 Odds = Sequence[float]  # one for each outcome
 
 
-class Habit(NamedTuple):
+class WordErrorModel(NamedTuple):
     """What a recogniser does with one word."""
 
     odds: Odds  # multiplies those of the context
@@ -21,8 +21,8 @@ class Habit(NamedTuple):
 
 class Profile(NamedTuple):
     contexts: Sequence[Sequence[Odds]]  # by the previous word's outcome or START, then by whether the word is the last
-    habits: dict[str, Habit]
-    other: Habit  # for any word without one of its own
+    word_models: dict[str, WordErrorModel]
+    other: WordErrorModel  # for any word without one of its own
     inserted: dict[str, float]
     parts: Sequence[float]  # how often a word that is replaced by sound becomes one, two and three words
     wer: float | None = None  # that of the recogniser that the profile was learnt from
@@ -52,11 +52,15 @@ def general_profile(words: Counter[str], *, english: bool) -> Profile:
     """`words` counts a sample of the text. Its commonest short words are the ones that come and go."""
     short = dict(Counter({word: count for word, count in words.items() if len(word) <= 3}).most_common(_SHORT_WORDS))
     slight = 1, 0.7, 1.8, 1
-    habits = {word: Habit(slight, {}) for word in short}
+    word_models = {word: WordErrorModel(slight, {}) for word in short}
     if english:
         for word, *others in map(str.split, _ENGLISH_SETS.split("|")):
-            habits[word] = Habit(slight, dict.fromkeys(others, 2 / len(others)))
+            word_models[word] = WordErrorModel(slight, dict.fromkeys(others, 2 / len(others)))
     # A word that the sample has only once is often a name, or something else that a recogniser has not met.
-    habits |= {word: Habit((1, 1, 0.7, 1), {}) for word, count in words.items() if count > 1 and word not in habits}
+    word_models |= {
+        word: WordErrorModel((1, 1, 0.7, 1), {})
+        for word, count in words.items()
+        if count > 1 and word not in word_models
+    }
     inserted = {word: float(weight) for word, weight in (_ENGLISH_INSERTED if english else short).items()}
-    return Profile(_CONTEXTS, habits, Habit((1, 2.5, 0.7, 1), {"<unk>": 0.15}), inserted, _PARTS)
+    return Profile(_CONTEXTS, word_models, WordErrorModel((1, 2.5, 0.7, 1), {"<unk>": 0.15}), inserted, _PARTS)

@@ -47,7 +47,7 @@ class Run:
         # `arnlu wer` splits at spaces unless asked not to, which measures nothing in a script that has none.
         sample = " ".join(texts)[:20_000]
         normalise = len(_core.word_spans(sample, True)) > 2 * len(sample.split())
-        return self._garbled(self._restyled(texts, spans, normalise), normalise)
+        return self._corrupted(self._restyled(texts, spans, normalise), normalise)
 
     def _restyled(self, texts: Sequence[str], spans: Spans, normalise: bool) -> Heard:
         result = Heard(list(texts), list(spans))
@@ -67,7 +67,7 @@ class Run:
             result.texts[index], result.spans[index] = text, own
         return result
 
-    def _garbled(self, clean: Heard, normalise: bool) -> Heard:
+    def _corrupted(self, clean: Heard, normalise: bool) -> Heard:
         """The draws are fixed, so errors grow with the scale, and a bracketing search finds the right one."""
         seed = int(self._random.integers(1 << 63))
         low, high, at = -12.0, 12.0, self._log_scale
@@ -75,7 +75,7 @@ class Run:
         spans = [own + marks[index] if index in marks else own for index, own in enumerate(clean.spans)]
         best: tuple[float, float, int, Heard] | None = None
         for _ in range(_MOST_TRIES):
-            heard = Heard(*self._core.garble(clean.texts, spans, seed, math.exp(at) if self._wer else 0.0))
+            heard = Heard(*self._core.corrupt(clean.texts, spans, seed, math.exp(at) if self._wer else 0.0))
             each, words = _measure(*_in_pieces(clean.texts, heard, marks), normalise)
             errors, wanted = int(each.sum()), self._wer * (self.words + words) - self.errors
             if best is None or abs(errors - wanted) < best[0]:

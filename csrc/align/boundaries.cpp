@@ -51,7 +51,7 @@ void BoundaryFinder::cut_row(Edge edge, const std::vector<int>& inserted, const 
 }
 
 // Most often the two sides differ only in writing, as "5%" and "five percent" do, and there is nothing to search.
-bool BoundaryFinder::place_if_identical(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts) {
+bool BoundaryFinder::locate_if_identical(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts) {
   auto cut = cuts.begin();
   for (int said = 0, heard = 0;; ++said) {
     const bool is_over = heard == std::ssize(asr);
@@ -68,8 +68,8 @@ bool BoundaryFinder::place_if_identical(std::span<const Sound> gold, std::span<c
   }
 }
 
-void BoundaryFinder::place(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts) {
-  if (place_if_identical(gold, asr, cuts)) return;
+void BoundaryFinder::locate(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts) {
+  if (locate_if_identical(gold, asr, cuts)) return;
   columns_ = static_cast<int>(asr.size()) + 1;
   for (auto* totals : {&inside_total_, &between_total_}) totals->resize(columns_), (*totals)[0] = 0;
   letters_.resize(columns_), phones_.resize(columns_), edges_.resize(columns_);

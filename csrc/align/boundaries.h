@@ -24,10 +24,10 @@ class BoundaryFinder {
   static bool is_affordable(std::size_t gold_sounds, std::size_t cuts, std::size_t asr_sounds);
 
   // `cuts` are in rising order.
-  void place(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts);
+  void locate(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts);
 
  private:
-  static bool place_if_identical(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts);
+  static bool locate_if_identical(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts);
   void sound_row(const Sound& sound, const int* above, int* row);
   void cut_row(Edge edge, const std::vector<int>& inserted, const int* above, int* row);
   int cut_cost(Edge gold, int column) const;

@@ -16,7 +16,7 @@ struct Landmark {
 
 // Phrases that occur exactly once on each side, in gold order. Sampling one in eight by content keeps them paired.
 std::vector<Landmark> unique_phrases(Levenshtein::Keys gold, Levenshtein::Keys asr) {
-  std::vector<std::pair<Key, int>> phrases;  // ASR places are stored as ~place, and so sort first
+  std::vector<std::pair<Key, int>> phrases;  // ASR indices are stored as ~index, and so sort first
   for (const bool is_gold : {true, false}) {
     const auto words = is_gold ? gold : asr;
     for (int at = 0; at + kPhraseWords <= words.size(); ++at) {
@@ -41,10 +41,10 @@ std::vector<Landmark> unique_phrases(Levenshtein::Keys gold, Levenshtein::Keys a
 std::vector<Landmark> longest_chain(const std::vector<Landmark>& shared) {
   std::vector<int> ends, previous(shared.size());
   for (std::size_t i = 0; i < shared.size(); ++i) {
-    const auto place =
+    const auto slot =
         std::partition_point(ends.begin(), ends.end(), [&](int end) { return shared[end].asr < shared[i].asr; });
-    previous[i] = place == ends.begin() ? -1 : place[-1];
-    (place == ends.end() ? ends.emplace_back() : *place) = static_cast<int>(i);
+    previous[i] = slot == ends.begin() ? -1 : slot[-1];
+    (slot == ends.end() ? ends.emplace_back() : *slot) = static_cast<int>(i);
   }
   std::vector<Landmark> chain;
   for (int i = ends.empty() ? -1 : ends.back(); i >= 0; i = previous[i]) chain.push_back(shared[i]);

@@ -271,16 +271,16 @@ int Levenshtein::save_interval(int columns) const {
 void Levenshtein::trace_saved(int column, Goal& goal, std::size_t first_saved, int save_every) {
   if (save_every == 1) {
     return trace_back(column, goal, [&](int at, int block) {
-      const auto& [band, place] = saved_[first_saved + at - column];
-      return block >= band.first && block < band.last ? saved_blocks_[place + block - band.first] : Block{};
+      const auto& [band, offset] = saved_[first_saved + at - column];
+      return block >= band.first && block < band.last ? saved_blocks_[offset + block - band.first] : Block{};
     });
   }
   for (std::size_t index = saved_.size(); index-- > first_saved;) {
-    const auto [band, place] = saved_[index];
-    std::copy_n(saved_blocks_.begin() + place, band.last - band.first, blocks_.begin() + band.first);
+    const auto [band, offset] = saved_[index];
+    std::copy_n(saved_blocks_.begin() + offset, band.last - band.first, blocks_.begin() + band.first);
     band_ = band;
     saved_.resize(index);
-    saved_blocks_.resize(place);
+    saved_blocks_.resize(offset);
     const int start = column + static_cast<int>(index - first_saved) * save_every;
     narrow_band(start, goal);
     const int interval = save_interval(goal.column - start);

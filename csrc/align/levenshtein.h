@@ -37,7 +37,7 @@ class Levenshtein {
   };
   struct SavedColumn {
     Band band;
-    std::size_t place;  // in saved_blocks_
+    std::size_t offset;  // in saved_blocks_
   };
   // A cell, and a cost within which it is to be reached.
   struct Goal {

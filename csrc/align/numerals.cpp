@@ -162,13 +162,13 @@ class Reader {
 Numeral parse_numeral(std::span<const Sound> letters) {
   Numeral numeral;
   int& at = numeral.length;
-  const auto letter = [&](int place) {
-    return place < static_cast<int>(letters.size()) ? letters[place].letter : U' ';
+  const auto letter = [&](int index) {
+    return index < static_cast<int>(letters.size()) ? letters[index].letter : U' ';
   };
-  const auto digits_from = [&](int place) {
-    int end = place;
+  const auto digits_from = [&](int index) {
+    int end = index;
     while (is_digit(letter(end))) ++end;
-    return end - place;
+    return end - index;
   };
   const auto take_digits = [&](std::string& into) {
     while (is_digit(letter(at))) into += static_cast<char>(letter(at++));

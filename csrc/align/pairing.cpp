@@ -24,7 +24,7 @@ void Pairing::align(const Row& row) {
 // The point in a matched word's ASR twin that has as many folded letters before it. The two spellings may differ
 // in length, as "İ" and "i", or "é" in one code point and in two, do.
 int Pairing::same_point(int word, int character) const {
-  const Range spoken = gold[word], heard = asr[place(word)];
+  const Range spoken = gold[word], heard = asr[asr_index(word)];
   if (character <= spoken.begin) return heard.begin;
   if (character >= spoken.end) return heard.end;
   if (gold.text().ascii && asr.text().ascii) return heard.begin + character - spoken.begin;

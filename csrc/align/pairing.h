@@ -28,14 +28,16 @@ class Pairing {
   void align(const Row& row);
 
   // The ASR word that gold word `word` was substituted by or matched with; if deleted, the one after the gap.
-  int place(int word) const { return links_[word].place; }
+  int asr_index(int word) const { return links_[word].asr_index; }
   // The first ASR word after those that the gold words before `word` account for. `word` may be gold.size().
-  int place_after(int word) const { return word ? links_[word - 1].place + (links_[word - 1].edit != kDelete) : 0; }
+  int asr_index_after(int word) const {
+    return word ? links_[word - 1].asr_index + (links_[word - 1].edit != kDelete) : 0;
+  }
   bool is_matched(int word) const { return word >= 0 && word < gold.size() && links_[word].edit == kMatch; }
   int matches(Range words) const { return links_[words.end].matches_before - links_[words.begin].matches_before; }
 
   // The ASR words across from some gold words: insertions among them are taken, those at their edges are not.
-  Range across(Range words) const { return {place(words.begin), place_after(words.end)}; }
+  Range across(Range words) const { return {asr_index(words.begin), asr_index_after(words.end)}; }
   bool reappears(Range words) const { return matches(words) == words.size() && across(words).size() == words.size(); }
   // Where an entity is in the ASR text, given that its words reappear. It may start or end inside one.
   Range carry_over(Range characters, Range words) const;
@@ -45,7 +47,7 @@ class Pairing {
 
  private:
   struct Link {
-    int place, matches_before;
+    int asr_index, matches_before;
     char edit;
   };
 

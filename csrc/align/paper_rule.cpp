@@ -35,8 +35,8 @@ Transfer PaperRule::search(Pairing& pairing, Range characters, Range words) {
   int before = words.begin, after = words.end;
   while (before > 0 && words.begin - before < 2 * reach && !pairing.is_matched(before - 1)) --before;
   while (after < pairing.gold.size() && after - words.end < 2 * reach && !pairing.is_matched(after)) ++after;
-  const int lowest = std::max(pairing.place_after(before), across.begin - reach);
-  const int highest = std::min(pairing.place(after), across.end + reach);
+  const int lowest = std::max(pairing.asr_index_after(before), across.begin - reach);
+  const int highest = std::min(pairing.asr_index(after), across.end + reach);
   while (room.begin > lowest && !claimed_[room.begin - 1]) --room.begin;
   while (room.end < highest && !claimed_[room.end]) ++room.end;
 

@@ -28,9 +28,9 @@ struct Writer {
 
 }  // namespace
 
-void render_row(std::string_view own_fields, std::span<const Entity> entities, std::span<const Transfer> transfers,
+void render_row(std::string_view input_fields, std::span<const Entity> entities, std::span<const Transfer> transfers,
                 const std::deque<std::string>& labels, std::string& out) {
-  out += own_fields;
+  out += input_fields;
   std::size_t room = 40;
   for (const Entity& entity : entities) room += kEntityBytes + labels[entity.label].size();
   out.resize(out.size() + room);

@@ -11,8 +11,8 @@ namespace arnlu::align {
 // Indexed by Fate: "kept", then the reasons for dropping.
 inline constexpr std::string_view kFateNames[] = {"kept", "deleted", "dissimilar", "no_words"};
 
-// `own_fields` and `labels` are as RowReader gives them.
-void render_row(std::string_view own_fields, std::span<const Entity> entities, std::span<const Transfer> transfers,
+// `input_fields` and `labels` are as RowReader gives them.
+void render_row(std::string_view input_fields, std::span<const Entity> entities, std::span<const Transfer> transfers,
                 const std::deque<std::string>& labels, std::string& out);
 
 }  // namespace arnlu::align

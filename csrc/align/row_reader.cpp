@@ -26,7 +26,7 @@ void RowReader::read(std::string_view line) {
       json.skip_value(2);
     }
   });
-  own_fields_ = {start, json.end_of_last_token() - 1};
+  input_fields_ = {start, json.end_of_last_token() - 1};
   if (!json.is_at_end()) throw InvalidRow{"something follows the JSON object"};
   if (!has_gold || !has_asr) throw InvalidRow{R"(it needs "text" and "asr")"};
   if (std::max(row_.gold.size, row_.asr.size) > kMostCharacters) throw InvalidRow{"its text is too long"};
@@ -70,7 +70,7 @@ void RowReader::remove_earlier_results(std::string_view line) {
     if (!is_result(key)) rewritten_.append(1, rewritten_.empty() ? '{' : ',').append(member, json.position());
     member = json.position() + 1;
   });
-  own_fields_ = rewritten_;
+  input_fields_ = rewritten_;
 }
 
 }  // namespace arnlu::align

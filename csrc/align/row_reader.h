@@ -36,7 +36,7 @@ class RowReader {
   }
 
   // The last row's JSON up to its closing brace, less any `asr_entities` and `dropped` of an earlier run.
-  std::string_view own_fields() const { return own_fields_; }
+  std::string_view input_fields() const { return input_fields_; }
   // In JSON, by Entity::label.
   const std::deque<std::string>& labels() const { return labels_; }
 
@@ -48,7 +48,7 @@ class RowReader {
   void remove_earlier_results(std::string_view line);
 
   Row row_;
-  std::string_view own_fields_;
+  std::string_view input_fields_;
   std::string rewritten_;
   std::vector<std::uint32_t> gold_buffer_, asr_buffer_;
   std::vector<Entity> entities_;

@@ -242,8 +242,8 @@ int Speech::read_numeral(int at, char32_t currency) {
   const std::span<const Sound> letters(letters_.begin() + at, letters_.end());
   english::Numeral numeral = english::parse_numeral(letters);
   Range source{letters[0].source.begin, letters[numeral.length - 1].source.end};
-  const auto divides_date = [&](int place) {
-    return words_->text().peek(place) == '/' || words_->text().peek(place) == '-';
+  const auto divides_date = [&](int index) {
+    return words_->text().peek(index) == '/' || words_->text().peek(index) == '-';
   };
   numeral.in_date = divides_date(source.begin - 1) || divides_date(source.end);
   numeral.is_money = currency;

@@ -7,12 +7,12 @@ namespace arnlu::align {
 namespace {
 
 constexpr int kAnchorLetters = 5;
-constexpr int kArticleWeight = 20;       // a word as slight as "the" is no evidence of a mention
-constexpr float kScoreByPlace = 0.75f;   // the default minimum, so that any stricter setting drops these
-constexpr int kMostSpokenPerDigit = 12;  // letters
-constexpr int kContextWords = 8;         // at most, on each side of an entity
-constexpr int kPassageWords = 48;        // a longer passage is broken between entities, which keeps the work linear
-constexpr int kReadableWords = 5000;     // beyond this a passage is not even read aloud
+constexpr int kArticleWeight = 20;         // a word as slight as "the" is no evidence of a mention
+constexpr float kScoreByPosition = 0.75f;  // the default minimum, so that any stricter setting drops these
+constexpr int kMostSpokenPerDigit = 12;    // letters
+constexpr int kContextWords = 8;           // at most, on each side of an entity
+constexpr int kPassageWords = 48;          // a longer passage is broken between entities, which keeps the work linear
+constexpr int kReadableWords = 5000;       // beyond this a passage is not even read aloud
 
 int weight_of(std::span<const Sound> sounds) {
   return std::accumulate(sounds.begin(), sounds.end(), 0,
@@ -77,8 +77,8 @@ void SpokenRule::transfer(const Pairing& pairing, std::span<const Entity> entiti
       is_hard |= !last->reappears;
     }
     if (last != members_.end()) gold.end = std::min(gold.end, last->words.begin);
-    const Range asr{std::max(pairing.place_after(gold.begin), done_with.end),
-                    is_hard ? pairing.place(gold.end) : pairing.place_after(gold.end)};
+    const Range asr{std::max(pairing.asr_index_after(gold.begin), done_with.end),
+                    is_hard ? pairing.asr_index(gold.end) : pairing.asr_index_after(gold.end)};
     if (is_hard) solve({gold, asr, {first, last}});
     done_with = {gold.end, asr.end};
     first = last;
@@ -93,7 +93,7 @@ void SpokenRule::solve(const Passage& passage) {
     return;
   }
   make_cuts(passage);
-  finder_.place(gold_.sounds(), asr_.sounds(), cuts_);
+  finder_.locate(gold_.sounds(), asr_.sounds(), cuts_);
   for (const Boundary& boundary : boundaries_) {
     const Range cuts = cuts_of_member_[boundary.member];
     if (cuts_[cuts.begin].skipped.end < cuts_[cuts.end].skipped.begin) {
@@ -204,7 +204,7 @@ Transfer SpokenRule::judge(const Member& member, Cut start, Cut end) const {
     trust(0.35f);  // part of the mention was lost, and the rest is exact
   }
   if (is_unread && sure_sides == 2 && heard_weight <= kMostSpokenPerDigit * said_weight)
-    score = std::max(score, kScoreByPlace);
+    score = std::max(score, kScoreByPosition);
   // A "%" is not the percentage whose digits went to a neighbour.
   if (has(said, Part::kNumber) && !has(heard, Part::kNumber) && heard.front().part == Part::kSign) score = 0;
   return {Fate::kKept, {heard.front().source.begin, heard.back().source.end}, score};

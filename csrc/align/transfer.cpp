@@ -65,11 +65,11 @@ void Transferrer::keep_structure(std::span<const Entity> entities, std::span<Tra
     }
     Range& span = out[i].characters;
     span.begin = std::max(span.begin, taken);
-    auto place = open_.end();
-    for (; place != open_.begin() && entities[place[-1].entity].characters.end < gold.end; --place) {
+    auto slot = open_.end();
+    for (; slot != open_.begin() && entities[slot[-1].entity].characters.end < gold.end; --slot) {
     }
-    if (place != open_.begin()) {
-      const auto [parent, room] = place[-1];
+    if (slot != open_.begin()) {
+      const auto [parent, room] = slot[-1];
       const Range outer = entities[parent].characters;
       if (outer.begin == gold.begin && outer.end == gold.end) out[i] = out[parent];  // two labels on one mention
       span = shared(span, room);
@@ -78,7 +78,7 @@ void Transferrer::keep_structure(std::span<const Entity> entities, std::span<Tra
       out[i].fate = Fate::kDeleted;
     } else {
       // Those after it cross it, so what lies within one of them from here on lies within this one too.
-      for (place = open_.insert(place, {i, span}); ++place != open_.end();) place->room = shared(place->room, span);
+      for (slot = open_.insert(slot, {i, span}); ++slot != open_.end();) slot->room = shared(slot->room, span);
     }
   }
 }

@@ -40,7 +40,7 @@ py::tuple transfer(const py::bytes& data, bool paper_rule, bool english, float m
       fates.resize(reader.labels().size());
       for (std::size_t i = 0; i < transfers.size(); ++i)
         ++fates[row.entities[i].label][static_cast<int>(transfers[i].fate)];
-      render_row(reader.own_fields(), row.entities, transfers, reader.labels(), out);
+      render_row(reader.input_fields(), row.entities, transfers, reader.labels(), out);
     });
   }
   return py::make_tuple(py::bytes(out), reader.rows, reader.rows_without_entities,

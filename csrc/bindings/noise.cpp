@@ -2,8 +2,8 @@
 #include <pybind11/stl.h>
 
 #include "bindings/text.h"
+#include "noise/error_channel.h"
 #include "noise/forms.h"
-#include "noise/garbler.h"
 
 namespace py = pybind11;
 using namespace arnlu::align;
@@ -37,20 +37,21 @@ Weighted to_vocabulary(const py::dict& frequencies) {
   return vocabulary;
 }
 
-Habit to_habit(py::handle habit) {
-  return {habit.attr("odds").cast<Odds>(), to_choices(habit.attr("heard_as")), habit.attr("novelty").cast<double>()};
+WordErrorModel to_word_model(py::handle word_model) {
+  return {word_model.attr("odds").cast<Odds>(), to_choices(word_model.attr("heard_as")),
+          word_model.attr("novelty").cast<double>()};
 }
 
 Profile to_profile(py::handle given) {
   Profile profile{given.attr("contexts").cast<decltype(Profile::contexts)>(),
                   {},
-                  to_habit(given.attr("other")),
+                  to_word_model(given.attr("other")),
                   to_choices(given.attr("inserted")),
                   given.attr("parts").cast<decltype(Profile::parts)>()};
   Words words;
-  for (const auto [word, habit] : given.attr("habits").cast<py::dict>()) {
+  for (const auto [word, word_model] : given.attr("word_models").cast<py::dict>()) {
     words.split(borrow_text(word, 0), Splitting::kNormalised);
-    if (words.size() == 1) profile.habits.emplace(words.key(0), to_habit(habit));
+    if (words.size() == 1) profile.word_models.emplace(words.key(0), to_word_model(word_model));
   }
   return profile;
 }
@@ -87,10 +88,10 @@ py::tuple rewrite_all(const py::sequence& texts, Spans spans, const Rewrite& rew
 
 struct Simulator {
   Simulator(const py::bytes& dictionary, const py::dict& frequencies, py::handle profile)
-      : lexicon(dictionary, to_vocabulary(frequencies)), garbler(lexicon, to_profile(profile), kCasing) {}
+      : lexicon(dictionary, to_vocabulary(frequencies)), channel(lexicon, to_profile(profile), kCasing) {}
 
   Lexicon lexicon;
-  Garbler garbler;
+  ErrorChannel channel;
 };
 
 }  // namespace
@@ -104,9 +105,9 @@ void bind_noise(py::module_& module) {
                restyle(words, self.lexicon.english(), kCasing, rewriter);
              });
            })
-      .def("garble", [](Simulator& self, const py::sequence& texts, Spans spans, std::uint64_t seed, double scale) {
+      .def("corrupt", [](Simulator& self, const py::sequence& texts, Spans spans, std::uint64_t seed, double scale) {
         return rewrite_all(texts, std::move(spans), [&](std::size_t row, const Words& words, Rewriter& rewriter) {
-          self.garbler.garble(words, Chance(seed).of(row), scale, rewriter);
+          self.channel.corrupt(words, Random(seed).split(row), scale, rewriter);
         });
       });
 }

@@ -168,8 +168,8 @@ Phones Lexicon::pronounce(const Words& words, int word) const {
 
 const std::array<Choices, kMostParts>& Lexicon::alikes(const Words& words, int word) {
   if (alikes_.size() > kMostCached) alikes_.clear();
-  const auto [place, is_new] = alikes_.try_emplace(words.key(word));
-  if (!is_new) return place->second;
+  const auto [cached, is_new] = alikes_.try_emplace(words.key(word));
+  if (!is_new) return cached->second;
 
   struct Phrase {
     std::array<int, kMostParts> entries;
@@ -177,7 +177,7 @@ const std::array<Choices, kMostParts>& Lexicon::alikes(const Words& words, int w
   };
   const Phones phones = pronounce(words, word);
   const int size = static_cast<int>(phones.size());
-  if (!size) return place->second;
+  if (!size) return cached->second;
   // The cheapest phrases of each length that cover the phones up to each point.
   std::vector<std::array<std::vector<Phrase>, kMostParts + 1>> phrases(size + 1);
   phrases[0][0].push_back({});
@@ -205,16 +205,16 @@ const std::array<Choices, kMostParts>& Lexicon::alikes(const Words& words, int w
     for (const Phrase& phrase : phrases[size][parts]) {
       std::u32string text = entries_[phrase.entries[0]].word;
       for (int part = 1; part < parts; ++part) text += U' ' + entries_[phrase.entries[part]].word;
-      place->second[parts - 1].add(std::move(text), std::exp(-phrase.cost));
+      cached->second[parts - 1].add(std::move(text), std::exp(-phrase.cost));
     }
   }
-  return place->second;
+  return cached->second;
 }
 
 const Choices& Lexicon::merged(const Words& words, int word) {
   if (merged_.size() > kMostCached) merged_.clear();
-  const auto [place, is_new] = merged_.try_emplace(std::rotl(words.key(word), 17) ^ words.key(word + 1));
-  Choices& choices = place->second;
+  const auto [cached, is_new] = merged_.try_emplace(std::rotl(words.key(word), 17) ^ words.key(word + 1));
+  Choices& choices = cached->second;
   if (!is_new) return choices;
   const Phones first = pronounce(words, word), second = pronounce(words, word + 1), both = first + second;
   if (first.empty() || second.empty()) return choices;

@@ -8,7 +8,7 @@
 
 #include "align/sounds.h"
 #include "align/words.h"
-#include "noise/chance.h"
+#include "noise/random.h"
 
 namespace arnlu::noise {
 

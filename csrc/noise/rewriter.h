@@ -23,7 +23,7 @@ class Rewriter {
   void begin(const align::Text& text, std::span<const Range> spans) {
     text_ = text;
     out_.clear();
-    places_.assign(text.size, kLost);
+    destinations_.assign(text.size, kLost);
     edges_before_.assign(text.size + 2, 0);
     for (const Range span : spans) {
       if (!span.empty()) edges_before_[span.begin + 1] = edges_before_[span.end + 1] = 1;
@@ -36,12 +36,12 @@ class Rewriter {
 
   void copy(Range range, char32_t (*change)(char32_t) = nullptr) {
     for (int at = range.begin; at < range.end; ++at) {
-      places_[at] = {size(), size() + 1};
+      destinations_[at] = {size(), size() + 1};
       out_ += change ? change(text_[at]) : text_[at];
     }
   }
   void replace(Range range, std::u32string_view words) {
-    std::fill(places_.begin() + range.begin, places_.begin() + range.end,
+    std::fill(destinations_.begin() + range.begin, destinations_.begin() + range.end,
               Range{size(), size() + static_cast<int>(words.size())});
     out_ += words;
   }
@@ -52,7 +52,7 @@ class Rewriter {
 
   // What became of a span. It is empty if none of its words is left.
   Range carry(Range span) const {
-    const auto is_lost = [&](int at) { return places_[at].empty(); };
+    const auto is_lost = [&](int at) { return destinations_[at].empty(); };
     const auto is_spare = [&](int at) { return is_lost(at) || align::kind_of(text_[at]) <= align::Kind::kPunctuation; };
     Range left = span;
     if (!left.empty() && is_lost(left.begin)) {
@@ -61,7 +61,7 @@ class Rewriter {
     if (!left.empty() && is_lost(left.end - 1)) {
       while (!left.empty() && is_spare(left.end - 1)) --left.end;
     }
-    return left.empty() ? kLost : Range{places_[left.begin].begin, places_[left.end - 1].end};
+    return left.empty() ? kLost : Range{destinations_[left.begin].begin, destinations_[left.end - 1].end};
   }
 
  private:
@@ -69,7 +69,7 @@ class Rewriter {
 
   align::Text text_;
   std::u32string out_;
-  std::vector<Range> places_;
+  std::vector<Range> destinations_;
   std::vector<int> edges_before_;
 };
 

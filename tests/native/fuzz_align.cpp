@@ -51,7 +51,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     std::string out;
     reader.for_each_row({reinterpret_cast<const char*>(data), size}, [&](const Row& row) {
       run(row, 0, transfers);
-      render_row(reader.own_fields(), row.entities, transfers, reader.labels(), out);
+      render_row(reader.input_fields(), row.entities, transfers, reader.labels(), out);
     });
   } catch (const BadLine&) {
   }

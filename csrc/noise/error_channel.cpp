@@ -1,4 +1,4 @@
-#include "noise/garbler.h"
+#include "noise/error_channel.h"
 
 #include <numeric>
 
@@ -16,8 +16,8 @@ constexpr double kTrailingShare = 0.6;  // of insertions beside the last word, t
 bool is_punctuation(char32_t code) { return kind_of(code) == Kind::kPunctuation; }
 
 template <std::size_t kSize>
-int draw(const std::array<double, kSize>& weights, Chance& chance) {
-  double left = chance.uniform() * std::accumulate(weights.begin(), weights.end(), 0.0);
+int draw(const std::array<double, kSize>& weights, Random& random) {
+  double left = random.uniform() * std::accumulate(weights.begin(), weights.end(), 0.0);
   for (std::size_t index = kSize; index-- > 1;) {
     if ((left -= weights[index]) < 0) return static_cast<int>(index);
   }
@@ -26,20 +26,20 @@ int draw(const std::array<double, kSize>& weights, Chance& chance) {
 
 }  // namespace
 
-void Garbler::garble(const align::Words& words, Chance chance, double scale, Rewriter& rewriter) {
+void ErrorChannel::corrupt(const align::Words& words, Random random, double scale, Rewriter& rewriter) {
   words_ = &words, rewriter_ = &rewriter;
   const align::Text& text = words.text();
   int last_written = -1, previous = kOutcomes;
   for (int word = 0; word < words.size(); ++word) {
-    const auto known = profile_.habits.find(words.key(word));
-    const Habit& habit = known == profile_.habits.end() ? profile_.other : known->second;
-    Chance own = chance.of(word);
-    if ((previous = decide(word, previous, habit, scale, own)) == kDeleted) continue;
+    const auto known = profile_.word_models.find(words.key(word));
+    const WordErrorModel& word_model = known == profile_.word_models.end() ? profile_.other : known->second;
+    Random word_random = random.split(word);
+    if ((previous = decide(word, previous, word_model, scale, word_random)) == kDeleted) continue;
     write_gap(last_written, word);
     const Range whole = words[word];
     if (previous == kReplaced) {
       Range part = changeable(word);
-      std::u32string heard = mishear(word, habit, own);
+      std::u32string heard = mishear(word, word_model, word_random);
       if (words[word].end > whole.end) part.end = words[word].end;  // a merge
       if (casing_.lower(text[part.begin]) != text[part.begin]) heard[0] = casing_.upper(heard[0]);
       rewriter.copy({whole.begin, part.begin});
@@ -47,10 +47,10 @@ void Garbler::garble(const align::Words& words, Chance chance, double scale, Rew
       rewriter.copy({part.end, words[word].end});
     } else if (previous == kPadded) {
       const std::u32string space = kind_of(text[whole.begin]) == Kind::kUnspaced ? U"" : U" ";
-      const bool trails = whole.end == text.size && own.uniform() < kTrailingShare;
-      if (!trails) rewriter.insert(profile_.inserted.draw(own) + space);
+      const bool trails = whole.end == text.size && word_random.uniform() < kTrailingShare;
+      if (!trails) rewriter.insert(profile_.inserted.draw(word_random) + space);
       rewriter.copy(whole);
-      if (trails) rewriter.insert(space + profile_.inserted.draw(own));
+      if (trails) rewriter.insert(space + profile_.inserted.draw(word_random));
     } else {
       rewriter.copy(whole);
     }
@@ -60,18 +60,20 @@ void Garbler::garble(const align::Words& words, Chance chance, double scale, Rew
   if (!words.size()) rewriter.copy({0, text.size});
 }
 
-Outcome Garbler::decide(int word, int previous, const Habit& habit, double scale, Chance& chance) const {
+Outcome ErrorChannel::decide(int word, int previous, const WordErrorModel& word_model, double scale,
+                             Random& random) const {
   const align::Words& words = *words_;
   const bool is_last = word + 1 == words.size();
   Odds odds = profile_.contexts[previous][is_last];
-  for (int outcome = 0; outcome < kOutcomes; ++outcome) odds[outcome] *= habit.odds[outcome] * (outcome ? scale : 1);
+  for (int outcome = 0; outcome < kOutcomes; ++outcome)
+    odds[outcome] *= word_model.odds[outcome] * (outcome ? scale : 1);
   // Nothing is put between a word and punctuation that may belong to its entity, as in "'til".
   if (profile_.inserted.empty() || is_punctuation(words.text().peek(words[word].begin - 1))) odds[kPadded] = 0;
-  return static_cast<Outcome>(draw(odds, chance));
+  return static_cast<Outcome>(draw(odds, random));
 }
 
 // All of a word; or, where an entity ends inside it as in Europe|'s, its longest part.
-Range Garbler::changeable(int word) const {
+Range ErrorChannel::changeable(int word) const {
   const Range whole = (*words_)[word];
   if (!rewriter_->is_divided(whole)) return whole;
   Range longest;
@@ -84,31 +86,31 @@ Range Garbler::changeable(int word) const {
 }
 
 // Never empty. If it stands for the next word too, `word` moves on to that one.
-std::u32string Garbler::mishear(int& word, const Habit& habit, Chance& chance) {
+std::u32string ErrorChannel::mishear(int& word, const WordErrorModel& word_model, Random& random) {
   const align::Words& words = *words_;
-  if (rewriter_->is_divided(words[word])) return misspell(changeable(word), chance);
-  if (chance.uniform() * (habit.heard_as.total() + habit.novelty) < habit.heard_as.total())
-    return habit.heard_as.draw(chance);
+  if (rewriter_->is_divided(words[word])) return misspell(changeable(word), random);
+  if (random.uniform() * (word_model.heard_as.total() + word_model.novelty) < word_model.heard_as.total())
+    return word_model.heard_as.draw(random);
   if (auto spoken = lexicon_.english() ? numeral_in_words(words, word) : U""; !spoken.empty()) return spoken;
-  if (word + 1 < words.size() && words[word].end + 1 == words[word + 1].begin && chance.uniform() < kMergeShare &&
+  if (word + 1 < words.size() && words[word].end + 1 == words[word + 1].begin && random.uniform() < kMergeShare &&
       !rewriter_->is_divided(words.characters({word, word + 2}))) {
-    if (const Choices& merged = lexicon_.merged(words, word); !merged.empty()) return ++word, merged.draw(chance);
+    if (const Choices& merged = lexicon_.merged(words, word); !merged.empty()) return ++word, merged.draw(random);
   }
   const auto& alikes = lexicon_.alikes(words, word);
-  for (int parts = draw(profile_.parts, chance); parts >= 0; --parts) {
-    if (!alikes[parts].empty()) return alikes[parts].draw(chance);
+  for (int parts = draw(profile_.parts, random); parts >= 0; --parts) {
+    if (!alikes[parts].empty()) return alikes[parts].draw(random);
   }
-  return misspell(words[word], chance);
+  return misspell(words[word], random);
 }
 
 // For what has no pronunciation here: a letter is lost or two change places. A short word becomes a common one.
-std::u32string Garbler::misspell(Range range, Chance& chance) const {
-  if (range.size() < 3 && !profile_.inserted.empty()) return profile_.inserted.draw(chance);
+std::u32string ErrorChannel::misspell(Range range, Random& random) const {
+  if (range.size() < 3 && !profile_.inserted.empty()) return profile_.inserted.draw(random);
   std::u32string letters;
   for (int at = range.begin; at < range.end; ++at) letters += words_->text()[at];
   if (range.size() < 3) return letters + letters.back();
-  const int at = 1 + chance.below(range.size() - 1);
-  if (at > 1 && letters[at] != letters[at - 1] && chance.uniform() < 0.4) {
+  const int at = 1 + random.below(range.size() - 1);
+  if (at > 1 && letters[at] != letters[at - 1] && random.uniform() < 0.4) {
     std::swap(letters[at], letters[at - 1]);
     return letters;
   }
@@ -116,7 +118,7 @@ std::u32string Garbler::misspell(Range range, Chance& chance) const {
 }
 
 // What lies before `word`. Where words were deleted, one gap is left: that with a space, and then with more in it.
-void Garbler::write_gap(int last_written, int word) {
+void ErrorChannel::write_gap(int last_written, int word) {
   const align::Words& words = *words_;
   if (last_written < 0) {
     if (word == 0) rewriter_->copy({0, words[0].begin});

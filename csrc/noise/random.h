@@ -8,12 +8,12 @@
 
 namespace arnlu::noise {
 
-class Chance {
+class Random {
  public:
-  explicit Chance(std::uint64_t seed) : state_(seed) {}
+  explicit Random(std::uint64_t seed) : state_(seed) {}
 
   // Draws of its own for one row or word, so that a change in one place moves no draw in another.
-  Chance of(std::uint64_t part) const { return Chance(Chance(state_ + 0xbb67ae8584caa73b * (part + 1)).bits()); }
+  Random split(std::uint64_t part) const { return Random(Random(state_ + 0xbb67ae8584caa73b * (part + 1)).bits()); }
 
   double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
   int below(int bound) { return static_cast<int>(uniform() * bound); }
@@ -38,8 +38,8 @@ class Choices {
   }
   double total() const { return bounds_.empty() ? 0 : bounds_.back(); }
   bool empty() const { return bounds_.empty(); }
-  const std::u32string& draw(Chance& chance) const {
-    return phrases_[std::upper_bound(bounds_.begin(), bounds_.end() - 1, chance.uniform() * total()) - bounds_.begin()];
+  const std::u32string& draw(Random& random) const {
+    return phrases_[std::upper_bound(bounds_.begin(), bounds_.end() - 1, random.uniform() * total()) - bounds_.begin()];
   }
 
  private:

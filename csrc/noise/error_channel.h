@@ -9,7 +9,7 @@ namespace arnlu::noise {
 enum Outcome { kRight, kReplaced, kDeleted, kPadded /* right, with words inserted beside it */, kOutcomes };
 using Odds = std::array<double, kOutcomes>;
 
-struct Habit {
+struct WordErrorModel {
   Odds odds;         // multiplies those of the context
   Choices heard_as;  // known replacements
   double novelty;    // the weight, beside those, of one that is found by its sound
@@ -18,26 +18,26 @@ struct Habit {
 // arnlu/simulation/profile.py describes each field.
 struct Profile {
   std::array<std::array<Odds, 2>, kOutcomes + 1> contexts;
-  std::unordered_map<Key, Habit> habits;
-  Habit other;
+  std::unordered_map<Key, WordErrorModel> word_models;
+  WordErrorModel other;
   Choices inserted;
   std::array<double, kMostParts> parts;
 };
 
 // Keeps buffers and a cache, so it serves one thread at a time.
-class Garbler {
+class ErrorChannel {
  public:
-  Garbler(Lexicon& lexicon, Profile profile, Casing casing)
+  ErrorChannel(Lexicon& lexicon, Profile profile, Casing casing)
       : lexicon_(lexicon), profile_(std::move(profile)), casing_(casing) {}
 
   // `scale` multiplies the odds of every error.
-  void garble(const align::Words& words, Chance chance, double scale, Rewriter& rewriter);
+  void corrupt(const align::Words& words, Random random, double scale, Rewriter& rewriter);
 
  private:
-  Outcome decide(int word, int previous, const Habit& habit, double scale, Chance& chance) const;
+  Outcome decide(int word, int previous, const WordErrorModel& word_model, double scale, Random& random) const;
   Range changeable(int word) const;
-  std::u32string mishear(int& word, const Habit& habit, Chance& chance);
-  std::u32string misspell(Range range, Chance& chance) const;
+  std::u32string mishear(int& word, const WordErrorModel& word_model, Random& random);
+  std::u32string misspell(Range range, Random& random) const;
   void write_gap(int last_written, int word);
 
   Lexicon& lexicon_;
