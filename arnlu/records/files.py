@@ -3,13 +3,14 @@
 import codecs
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple, TextIO, cast
 
 from arnlu import _core
-from arnlu.errors import ArnluError, InputError
+from arnlu.errors import ArnluError, InputError, SettingsError
+from arnlu.records.scratch import replacing as replacing
 
 FilePath = str | os.PathLike[str]
 
@@ -81,22 +82,6 @@ def read_blocks(path: FilePath, size: int = BLOCK_BYTES) -> Iterator[Block]:
             line_number += whole_lines + 1
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path beside `path`, which takes its place only if the block succeeds."""
-    target = path.resolve()  # write through a symbolic link, not over it
-    temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
-    try:
-        temporary.touch(exist_ok=False)
-        mode = (target if target.exists() else temporary).stat().st_mode
-        temporary.chmod(mode | 0o200)  # a private file stays private while its successor is written
-        yield temporary
-        temporary.chmod(mode)
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
 def stem(path: FilePath) -> str:
     """The file's name without its extension, or the two of a .gz file."""
     return Path(Path(path).name.removesuffix(".gz")).stem
@@ -131,3 +116,26 @@ def open_output(path: FilePath) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise ArnluError(f"Cannot write {'standard output' if path == '-' else path}: {error.strerror}.") from None
+
+
+def check_report_path(report: FilePath, inputs: Iterable[FilePath], outputs: Iterable[FilePath] = ()) -> None:
+    """Refuse a report that would take the place of a file that the command reads or writes, under any name."""
+    if os.path.realpath(report) == os.devnull:
+        return
+    identity = _identity(report, sys.stdout)
+    for role, paths, pipe in (("input", inputs, sys.stdin), ("output", outputs, sys.stdout)):
+        for path in paths:
+            if _identity(path, pipe) == identity:
+                raise SettingsError(
+                    f"The report {report} would overwrite the {role} {path}.\n"
+                    "Give --report a name of its own, such as report.html."
+                )
+
+
+def _identity(path: FilePath, pipe: TextIO) -> object:
+    """Equal for two names of one file, even if it is yet to be written. "-" stands for `pipe`."""
+    try:
+        status = os.fstat(pipe.fileno()) if path == "-" else Path(path).stat()
+    except (OSError, ValueError):
+        return pipe if path == "-" else os.path.realpath(path)
+    return status.st_dev, status.st_ino

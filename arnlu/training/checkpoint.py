@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from arnlu.errors import ModelError, first_line
-from arnlu.records.files import replacing
+from arnlu.records.scratch import scratch_folder
 
 Weights = dict[str, Tensor]
 
@@ -47,8 +47,10 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     tensors = {
         f"{part}:{name}": value.contiguous() for part, weights in parts.items() for name, value in weights.items()
     }
-    with replacing(path) as temporary:
+    with scratch_folder(path) as scratch:
+        temporary = scratch / path.name
         save_file(tensors, temporary, {"position": msgspec.json.encode(checkpoint.position).decode()})
+        temporary.replace(path)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

@@ -75,8 +75,6 @@ class RunFolder:
             with FileLock(self._work / "lock", blocking=False):
                 if self.finished:  # by another run, while this one was loading
                     raise Timeout(str(self.path))
-                for leftover in self._work.glob(".*"):  # a killed run's half-written checkpoint
-                    leftover.unlink()
                 with replacing(self._work / _IDENTITY) as temporary:
                     temporary.write_bytes(msgspec.json.encode(identity))
                 yield
