@@ -61,7 +61,10 @@ def _compiled(function: Function) -> Function:
     def native() -> Any:
         import numba  # half a second that training steps and intent models do not need
 
-        return numba.njit(cache=True, nogil=True)(function)
+        try:
+            return numba.njit(cache=True, nogil=True)(function)
+        except RuntimeError:  # neither the install nor the home folder can be written, so each process compiles
+            return numba.njit(nogil=True)(function)
 
     return cast(Function, wraps(function)(lambda *arguments: native()(*arguments)))
 
