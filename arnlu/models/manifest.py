@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import msgspec
+from isal.isal_zlib import crc32
 
 from arnlu.errors import ModelError, first_line
 from arnlu.records import Record
@@ -10,6 +11,9 @@ from arnlu.records.files import replacing
 
 FORMAT_VERSION = 1
 MANIFEST = "arnlu.json"
+
+_MODEL_FILES = "*.safetensors", "*.onnx", "*.onnx.data", "tokenizer.json"  # besides those in the encoders' subfolders
+_CHECKSUM_BLOCK_BYTES = 256 << 10  # stays in the processor's cache
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -23,6 +27,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     asr: str | None = None  # the recogniser of a cascade, for rows that have audio and no transcript of it
     distributions: dict[str, str] = {}  # of the plugins that are not built in, by "KIND NAME"
     export: Record | None = None  # only where the folder holds ONNX graphs
+    checksums: dict[str, str] = {}  # the CRC-32 of each file, by its path in the folder; 0.3.0 wrote none
 
 
 class _Versioned(msgspec.Struct):
@@ -30,6 +35,9 @@ class _Versioned(msgspec.Struct):
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """Finish a model folder. The checksums are taken here, so every other file must be complete."""
+    checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in model_files(folder, manifest)}
+    manifest = msgspec.structs.replace(manifest, checksums=checksums)
     with replacing(folder / MANIFEST) as temporary:
         temporary.write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
         for weights in folder.rglob("*.safetensors"):  # safetensors makes its files private, whatever the umask
@@ -54,6 +62,35 @@ def read_manifest(folder: Path) -> Manifest:
         return msgspec.json.decode(data, type=Manifest)
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise ModelError(f"Cannot read {path}: {first_line(error)}") from None
+
+
+def model_files(folder: Path, manifest: Manifest) -> list[Path]:
+    """The files that the model is loaded from, but for its manifest. A user's notes and logs are not among them."""
+    patterns = [*_MODEL_FILES, *(f"{part}/**/*" for part in ("encoder", *manifest.companions) if part.isidentifier())]
+    paths = (path for pattern in patterns for path in folder.glob(pattern))
+    return sorted(path for path in paths if path.is_file() and not path.name.startswith("."))
+
+
+def verify_checksums(folder: Path, manifest: Manifest) -> None:
+    """Refuse a folder whose files are not as they were saved. Damaged weights often load, and then answer wrongly."""
+    try:
+        for name, checksum in manifest.checksums.items():
+            path = folder / name
+            if not path.is_file():
+                missing = name if path.parent.is_dir() else f"{Path(name).parent}/"
+                raise FileNotFoundError(f"{missing} is missing")
+            if _checksum(path) != checksum:
+                raise ValueError(f"{name} has changed since it was saved, and does not match its checksum")
+    except (OSError, ValueError) as error:
+        raise damaged(folder, error) from None
+
+
+def _checksum(path: Path) -> str:
+    checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(_CHECKSUM_BLOCK_BYTES):
+            checksum = crc32(block, checksum)
+    return f"{checksum:08x}"
 
 
 def damaged(folder: Path, error: Exception) -> ModelError:
