@@ -1,10 +1,13 @@
+import json
 import random
 
 import pytest
+from click.testing import CliRunner
 from helpers import write_rows
 from sklearn.metrics import accuracy_score, f1_score
 
 import arnlu
+from arnlu.cli import main
 from arnlu.evaluation.metrics.bootstrap import PairedTally
 
 
@@ -60,3 +63,34 @@ def test_a_row_with_no_prediction_is_wrong_and_counted():
 )
 def test_what_cannot_be_scored(rows, message, refused, tmp_path):
     assert message in refused("score", write_rows(tmp_path / "in.jsonl", rows))
+
+
+MIXED = [
+    {"text": "jazz", "intent": "a", "entities": [{"start": 0, "end": 4, "label": "g"}], "prediction": prediction}
+    for prediction in ({"intent": "a"}, {"intent": "a", "entities": [{"label": "g", "text": "jazz"}]})
+]
+
+
+def test_what_only_a_later_row_predicts_is_scored_on_all_rows(cli, tmp_path):
+    rows = [MIXED[0]] * 3000 + [MIXED[1]] * 1000  # past the first block of the file
+    path = write_rows(tmp_path / "in.jsonl", rows)
+    scores = arnlu.score(iter(rows))
+    assert (scores["accuracy"].value, scores["end_to_end_f1"].value, scores.unpredicted) == (1, 0.4, 3000)
+    assert cli("score", path).stdout == cli("score", "-", stdin=path.read_bytes()).stdout == f"{scores}\n"
+
+
+def test_a_bad_line_in_a_pipe_is_named():
+    lines = json.dumps(MIXED[0]) + "\n\n"
+    result = CliRunner().invoke(main, ["score", "-"], input=lines * 3000 + "{oops\n")
+    assert "standard input, line 6001: not valid JSON" in result.stderr
+
+
+def test_spellings_of_a_label_are_one_label():
+    def labels(name):
+        return {"intent": name, "entities": [{"start": 0, "end": 4, "label": name}], "state": {name: "x"}}
+
+    scores = arnlu.score(
+        {"text": "jazz", **labels(name), "prediction": labels("genre ")} for name in ("Genre", "GENRE")
+    )
+    assert [scores[name].value for name in ("accuracy", "macro_f1", "end_to_end_f1", "jga")] == [1, 1, 1, 1]
+    assert list(scores.by_label) == ["Genre"]

@@ -1,8 +1,8 @@
 """Runs a model on gold text and on ASR text, and scores the two side by side."""
 
 import os
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -10,10 +10,13 @@ import msgspec
 from arnlu.evaluation.metrics.bootstrap import RESAMPLES, PairedTally, Tally
 from arnlu.evaluation.metrics.score import Scoreboard, Scores, side_by_side
 from arnlu.models.model import Model, load
-from arnlu.records import Record, Row, Source, no_rows, read_rows
+from arnlu.records import Record, Row, Source, Stream, no_rows, read_rows
 from arnlu.records.files import FilePath
 from arnlu.tasks.predictor import Predictor
 from arnlu.terminal import printable
+
+_Predict = Callable[[Sequence[Row]], list[Record]]
+_Predictions = dict[tuple[Stream, int], Record]  # by column, and by the row's index in its chunk
 
 
 class Evaluation(msgspec.Struct, frozen=True):
@@ -31,26 +34,38 @@ class Evaluation(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         table = side_by_side(self.columns() | ({"cost of ASR": self.cost} if self.cost else {}))
-        unseen = printable(", ".join(self.unseen_labels))
-        return table + (
-            f"\nThe model was not trained on these labels, which count as misses: {unseen}." if unseen else ""
-        )
+        if self.asr:
+            table += self.asr.unpredicted_note()
+        if self.unseen_labels:
+            unseen = printable(", ".join(self.unseen_labels))
+            table += f"\nThe model was not trained on these labels, which count as misses: {unseen}."
+        return table
 
 
 class Trial(NamedTuple):
     row: Row  # as the model read it
-    prediction: Record
+    prediction: Record  # empty if the recogniser failed
     counts: dict[Hashable, float]
 
 
 def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False) -> Evaluation:
-    """Score `model`, or the model in that folder, on labelled rows. `normalise` is as for `score`."""
+    """Score a model on the gold text and on the ASR text of labelled rows.
+
+    A row with an `asr_error` counts as wrong in the ASR column, and its gold text is scored as usual.
+
+    Args:
+        model: A model, or its folder.
+        source: A JSON Lines file, "-" for standard input, or the rows as dictionaries.
+        normalise: Compare state values in lower case, and with one to nine as digits.
+
+    Example:
+        >>> result = arnlu.evaluate("model", "test.jsonl")
+        >>> print(result.gold["accuracy"], result.asr["accuracy"], result.cost["accuracy"])
+    """
     if isinstance(model, str | os.PathLike):
         model = load(model)
-    board, rows = (
-        Scoreboard(model.task.predicts, normalise=normalise),
-        (row for row, _ in model.heard(read_rows(source))),
-    )
+    board = Scoreboard(model.task.predicts, normalise=normalise)
+    rows = (row for row, _ in model.heard(read_rows(source)))
     evaluation = summarise_trials(model.task, run_trials(model.task, rows, board, labelled=True), board)
     if not evaluation.columns():
         raise no_rows(source)
@@ -59,52 +74,88 @@ def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False
 
 def run_trials(
     task: Predictor, rows: Iterable[Row], board: Scoreboard, *, labelled: bool
-) -> Iterator[dict[str, Trial]]:
+) -> Iterator[dict[Stream, Trial]]:
     """For each row, a trial on each thing that the model can read of it: "gold" and "asr", or "audio"."""
     predict = task.predict_labelled if labelled else task.predict
     for chunk in task.chunks(rows):
-        columns: dict[str, dict[int, Row]] = {"gold": {}, "asr": {}, "audio": {}}
-        for place, row in enumerate(chunk):
-            for name, reading in _readings(row):
-                columns[name][place] = reading
-        if not task.sequential:  # in one call, so that a row whose transcripts agree is read once
-            predictions = iter(predict([row for own in columns.values() for row in own.values()]))
-        trials: list[dict[str, Trial]] = [{} for _ in chunk]
-        for name, own in columns.items():
-            if task.sequential and own:  # a turn that lacks this transcript is not scored, but later turns build on it
-                predictions = map(predict([own.get(place, row) for place, row in enumerate(chunk)]).__getitem__, own)
-            for (place, row), prediction in zip(own.items(), predictions if own else (), strict=False):
-                trials[place][name] = Trial(row, prediction, board.count(row, prediction))
-        yield from trials
+        readings = [list(_readings(row)) for row in chunk]
+        predictions = _predict_turns(predict, chunk, readings) if task.sequential else _predict_rows(predict, readings)
+        for index, row_readings in enumerate(readings):
+            trials = {}
+            for row in row_readings:
+                prediction = {} if row.asr_failed else predictions[row.stream, index]
+                trials[row.stream] = Trial(row, prediction, board.count(row, prediction))
+            yield trials
 
 
-def _readings(row: Row) -> Iterator[tuple[str, Row]]:
+def _readings(row: Row) -> Iterator[Row]:
+    """The row once for each column that scores it."""
     if row.listens:
-        yield "audio", row
-        return
-    both = row.transcripts()
-    if both.text is not None:
-        yield "gold", row.reading("gold")
-    if both.asr is not None:
-        yield "asr", row
+        yield row
+    elif row.asr_failed:
+        if row.fields.get("text") is not None:
+            yield row.reading("gold")
+        yield row
+    else:
+        both = row.transcripts()
+        if both.text is not None:
+            yield row.reading("gold")
+        if both.asr is not None:
+            yield row
+
+
+def _by_stream(readings: Sequence[Sequence[Row]]) -> dict[Stream, dict[int, Row]]:
+    columns: dict[Stream, dict[int, Row]] = {"gold": {}, "asr": {}, "audio": {}}
+    for index, row_readings in enumerate(readings):
+        for row in row_readings:
+            columns[row.stream][index] = row
+    return {stream: column for stream, column in columns.items() if column}
+
+
+def _predict_rows(predict: _Predict, readings: Sequence[Sequence[Row]]) -> _Predictions:
+    """In one call, so that a row whose transcripts agree is read once."""
+    readable = {
+        (stream, index): row
+        for stream, column in _by_stream(readings).items()
+        for index, row in column.items()
+        if not row.asr_failed
+    }
+    return dict(zip(readable, predict(list(readable.values())), strict=True)) if readable else {}
+
+
+def _predict_turns(predict: _Predict, turns: Sequence[Row], readings: Sequence[Sequence[Row]]) -> _Predictions:
+    """A call for each column. A turn that the column does not score is still read, since later turns build on it."""
+    predictions: _Predictions = {}
+    for stream, column in _by_stream(readings).items():
+        answers = predict([column.get(index, turn) for index, turn in enumerate(turns)])
+        predictions |= {(stream, index): answers[index] for index in column}
+    return predictions
 
 
 def summarise_trials(
-    task: Predictor, trials: Iterable[dict[str, Trial]], board: Scoreboard, *, intervals: bool = True
+    task: Predictor, trials: Iterable[dict[Stream, Trial]], board: Scoreboard, *, intervals: bool = True
 ) -> Evaluation:
     """Without `intervals`, only what choosing an epoch needs is worked out."""
-    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    tallies: defaultdict[Stream, Tally] = defaultdict(Tally)
+    failures: Counter[Stream] = Counter()
     paired = PairedTally()
-    for own in trials:
-        group = next(iter(own.values())).row.group()
-        for name, trial in own.items():
-            tallies[name].add(group, trial.counts)
-        if intervals and len(own) == 2:
-            paired.add(group, own["gold"].counts, own["asr"].counts)
-    scores = {name: board.summarise(tally, RESAMPLES if intervals else 0) for name, tally in tallies.items()}
+    for row_trials in trials:
+        group = next(iter(row_trials.values())).row.group()
+        for stream, trial in row_trials.items():
+            tallies[stream].add(group, trial.counts)
+            failures[stream] += trial.row.asr_failed
+        if intervals and len(row_trials) == 2:
+            paired.add(group, row_trials["gold"].counts, row_trials["asr"].counts)
+    resamples = RESAMPLES if intervals else 0
+    scores = {
+        stream: board.summarise(tally, resamples, unpredicted=failures[stream], asr_failed=failures[stream])
+        for stream, tally in tallies.items()
+    }
     cost = None
     if paired.tally.rows:
-        overall = {name: each for name, each in paired.estimate(board.scores).items() if isinstance(name, str)}
+        overall = {name: estimate for name, estimate in paired.estimate(board.scores).items() if isinstance(name, str)}
         cost = Scores.of(paired.tally, overall)  # type: ignore[arg-type]
-    unseen = sorted({label for own in scores.values() for label in own.by_label if not task.knows(label)})
+    labels = {label for column in scores.values() for label in column.by_label}
+    labels -= {label for spelling, label in board.spellings() if task.knows(spelling)}
+    unseen = sorted(label for label in labels if not task.knows(label))
     return Evaluation(scores.get("gold"), scores.get("asr"), cost, unseen, scores.get("audio"))

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import msgspec
 
 from arnlu.errors import InputError
-from arnlu.records.files import FilePath, display_name, read_blocks
+from arnlu.records.files import Block, FilePath, display_name, read_blocks
 from arnlu.records.hypotheses import Hypotheses, Hypothesis, Prob, Word
 
 Record = dict[str, Any]
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 MADE_FROM_ASR = "nbest", "asr_scores", "asr_words", "asr_error", "corrections", "asr_entities", "dropped", "prediction"
 """The fields that describe a row's `asr`, and are untrue of any other."""
+_HIDDEN_FROM_GOLD = frozenset({"asr", *MADE_FROM_ASR})
 
 MAX_DEPTH = 200  # as in the core's reader
 
@@ -82,8 +83,11 @@ class Row(NamedTuple):
         return self.error(f"the row has no {wanted} field.", f"Add it or rename a field. The row's fields: {present}.")
 
     def reading(self, stream: Stream) -> "Row":
-        """The same row, of which a model reads `stream`."""
-        return self._replace(stream=stream)
+        """The same row, of which a model reads `stream`. On the gold stream, it has no field that ASR made."""
+        fields = self.fields
+        if stream == "gold":  # a plugin may look in `fields` for itself
+            fields = {name: value for name, value in fields.items() if name not in _HIDDEN_FROM_GOLD}
+        return Row(fields, self.file, self.number, self.line, stream)
 
     @property
     def listens(self) -> bool:
@@ -92,7 +96,7 @@ class Row(NamedTuple):
     @property
     def asr_failed(self) -> bool:
         """Whether there is nothing to read, since the recogniser could not transcribe the row."""
-        return self.stream == "asr" and self.fields.get("asr") is None and self.fields.get("asr_error") is not None
+        return self.fields.get("asr_error") is not None and self.fields.get("asr") is None and self.stream == "asr"
 
     def transcripts(self) -> Transcripts:
         """Gold and ASR text, of which there is at least one. The gold stream has no ASR text."""
@@ -133,6 +137,8 @@ class Row(NamedTuple):
 
     def group(self) -> str | int:
         """Equal for rows that are not independent. A row with no `group` or `dialogue` stands alone."""
+        if "group" not in self.fields and "dialogue" not in self.fields:
+            return self.number
         keys = self.parse(_Grouping)
         key = keys.dialogue if keys.group is None else keys.group
         return self.number if key is None else str(key)
@@ -153,30 +159,34 @@ def _is_too_deep(value: object) -> bool:
 
 
 def parse_line(line: bytes, file: str, number: int) -> Row:
-    nowhere = Row({}, file, number)
     try:
         fields = msgspec.json.decode(line.decode())
     except UnicodeDecodeError as error:
         cause = f"byte {error.start + 1} (0x{line[error.start]:02x}) is not UTF-8."
-        raise nowhere.error(cause, "Save the file as UTF-8. A compressed file's name must end in .gz.") from None
+        raise Row({}, file, number).error(
+            cause, "Save the file as UTF-8. A compressed file's name must end in .gz."
+        ) from None
     except msgspec.DecodeError as error:
         reason = str(error).removeprefix("JSON is malformed: ")
-        raise nowhere.error(f"not valid JSON: {reason}. It begins {line.decode().strip()[:40]!r}.", _FORMAT) from None
+        raise Row({}, file, number).error(
+            f"not valid JSON: {reason}. It begins {line.decode().strip()[:40]!r}.", _FORMAT
+        ) from None
     except RecursionError:
-        raise nowhere.error("the JSON is nested too deeply.", _FORMAT) from None
+        raise Row({}, file, number).error("the JSON is nested too deeply.", _FORMAT) from None
     if len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH and _is_too_deep(fields):
-        raise nowhere.error(f"the JSON is nested more than {MAX_DEPTH} deep.", _FORMAT)
+        raise Row({}, file, number).error(f"the JSON is nested more than {MAX_DEPTH} deep.", _FORMAT)
     if not isinstance(fields, dict):
-        raise nowhere.error(f"expected a JSON object, found {line.decode().strip()[:40]!r}.", _FORMAT)
+        raise Row({}, file, number).error(f"expected a JSON object, found {line.decode().strip()[:40]!r}.", _FORMAT)
     return Row(fields, file, number, line)
+
+
+def rows_in_blocks(blocks: Iterable[Block], file: str) -> Iterator[Row]:
+    return (parse_line(line, file, number) for block in blocks for number, line in block.numbered_lines())
 
 
 def read_rows(source: Source) -> Iterator[Row]:
     if isinstance(source, str | os.PathLike):
-        name = display_name(source)
-        for block in read_blocks(source):
-            for number, line in block.numbered_lines():
-                yield parse_line(line, name, number)
+        yield from rows_in_blocks(read_blocks(source), display_name(source))
         return
     if isinstance(source, Mapping):
         raise InputError("Expected a path or a list of records, and got one record.\nPut it in a list.")

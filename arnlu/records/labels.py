@@ -1,5 +1,7 @@
 """The labels that both training and scoring read from a row."""
 
+import unicodedata
+
 import msgspec
 
 from arnlu.records import Label, Row
@@ -15,7 +17,8 @@ class _Transcript(msgspec.Struct):
 
 def intent_of(row: Row) -> Label:
     """The row's label. Compare labels by `str`, since one file's 7 is another's "7"."""
-    label = row.parse(_Intent).intent
+    given = row.fields.get("intent")
+    label = given if type(given) is str else row.parse(_Intent).intent
     if not str(label).strip():
         raise row.error('"intent" is empty.', "Label the row or leave it out.")
     return label
@@ -23,3 +26,19 @@ def intent_of(row: Row) -> Label:
 
 def transcript_of(row: Row) -> str:
     return row.parse(_Transcript).text
+
+
+def label_key(label: str) -> str:
+    """Equal for spellings of one label: those that differ only in case, surrounding space or Unicode form."""
+    return unicodedata.normalize("NFC", label.strip().casefold())
+
+
+class LabelSpellings(dict[str, str]):
+    """Maps each spelling of a label to the first one that was looked up."""
+
+    def __init__(self) -> None:
+        self._first_by_key: dict[str, str] = {}
+
+    def __missing__(self, label: str) -> str:
+        self[label] = self._first_by_key.setdefault(label_key(label), label)
+        return self[label]

@@ -1,10 +1,13 @@
 import json
 import math
+import random
 
 import pytest
 from helpers import write_rows
+from rapidfuzz.distance import Levenshtein
 
 import arnlu
+from arnlu.evaluation.metrics.nearest import match_distances
 
 
 def found(text, *phrases):
@@ -98,3 +101,26 @@ def test_a_row_with_no_prediction_misses_its_entities():
 def test_what_cannot_be_scored(change, message, refused, tmp_path):
     bad = row("in Paris", [("GPE", "Paris")], "in Paris", []) | change
     assert message in refused("score", write_rows(tmp_path / "in.jsonl", [bad]))
+
+
+@pytest.mark.parametrize("by_words", [True, False])
+@pytest.mark.parametrize("size", [5, 40, 700])
+def test_matching_agrees_with_slurps_definition_at_every_size(size, by_words):
+    chooser = random.Random(size)
+
+    def phrase():
+        return " ".join("".join(chooser.choices("abé", k=chooser.randint(1, 4))) for _ in range(chooser.randint(1, 3)))
+
+    def distance(wanted, guess):
+        if by_words:
+            return Levenshtein.distance(wanted.split(), guess.split()) / len(wanted.split())
+        return Levenshtein.distance(wanted, guess) / max(len(wanted), len(guess))
+
+    gold = [phrase() for _ in range(size)]
+    guesses = [chooser.choice([wanted, phrase()]) for wanted in gold] + [phrase()]
+    unused, expected = list(gold), []
+    for guess in guesses[:size]:
+        distances = [distance(wanted, guess) for wanted in unused]
+        expected.append(min(distances))
+        del unused[distances.index(expected[-1])]
+    assert match_distances(gold, guesses, by_words=by_words) == expected

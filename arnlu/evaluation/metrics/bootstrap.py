@@ -1,7 +1,7 @@
 """Percentile bootstrap over groups, for any score that is a function of summed counts."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
@@ -13,7 +13,10 @@ Values = NDArray[np.float64]
 ScoreName = str | tuple[str | int, str]  # a metric; or a label or a turn's number, and its metric
 Statistic = Callable[[Mapping[Any, Values]], Mapping[Any, Values]]
 
+_Sums = dict[int, float]  # by column
+
 RESAMPLES = 1000
+_MOST_KNOWN_ROWS = 10_000
 
 
 def share(part: Values | float, whole: Values | float) -> Values:
@@ -45,7 +48,9 @@ class Tally:
     def __init__(self) -> None:
         self.rows = 0
         self._columns: dict[Hashable, int] = {}
-        self._groups: defaultdict[Hashable, dict[int, float]] = defaultdict(dict)
+        self._groups: dict[Hashable, _Sums] = {}
+        self._merged: set[Hashable] = set()  # the groups of several rows, whose sums are theirs alone
+        self._known_rows: dict[tuple[tuple[Hashable, float], ...], _Sums] = {}  # rows with equal counts share one
 
     @property
     def groups(self) -> int:
@@ -53,10 +58,24 @@ class Tally:
 
     def add(self, group: Hashable, counts: Mapping[Any, float]) -> None:
         self.rows += 1
-        sums = self._groups[group]
+        if group not in self._groups:
+            items = tuple(counts.items())
+            if (sums := self._known_rows.get(items)) is None:
+                sums = self._added({}, counts)
+                if len(self._known_rows) < _MOST_KNOWN_ROWS:
+                    self._known_rows[items] = sums
+            self._groups[group] = sums
+            return
+        if group not in self._merged:
+            self._merged.add(group)
+            self._groups[group] = dict(self._groups[group])
+        self._added(self._groups[group], counts)
+
+    def _added(self, sums: _Sums, counts: Mapping[Any, float]) -> _Sums:
         for key, count in counts.items():
             column = self._columns.setdefault(key, len(self._columns))
             sums[column] = sums.get(column, 0) + count
+        return sums
 
     def estimate(self, statistic: Statistic, resamples: int = RESAMPLES) -> dict[ScoreName, Estimate]:
         resamples = resamples if self.groups > 1 else 0

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from arnlu.alignment.error_rates import character_errors_by_label, edit_counts
+from arnlu.alignment.error_rates import character_errors_by_label
 from arnlu.alignment.mentions import Marked, labels_of, word_spans
 from arnlu.alignment.pairs import Entity, check_offsets
 from arnlu.evaluation.metrics.bootstrap import ScoreName, Values, share
+from arnlu.evaluation.metrics.nearest import match_distances
 from arnlu.records import Label, Row
+from arnlu.records.labels import LabelSpellings
 
 _METRICS = ("end_to_end_f1", "unpunctuated_f1", "span_f1", "label_f1", "slu_f1")
 _WORD = re.compile(r"(?<!\S)(?![<\[]|@@)\S+")
@@ -61,26 +63,32 @@ class Phrase(NamedTuple):
 class EntityScorer:
     headline = "end_to_end_f1"
 
+    def __init__(self) -> None:
+        self.spellings = LabelSpellings()
+
     def count(self, row: Row, prediction: Mapping[str, Any] | None) -> Counts:
         labels = labels_of(row)
         said, read = labels.gold or labels.asr, labels.asr or labels.gold
         assert said is not None and read is not None
-        gold, guesses = _phrases(said), _guesses(row, prediction, "asr" if labels.asr else "text", read.text)
+        gold = self._respelt(_phrases(said))
+        guesses = self._respelt(_guesses(row, prediction, "asr" if labels.asr else "text", read.text))
+        gold_lowered, guesses_lowered = list(map(Phrase.lowered, gold)), list(map(Phrase.lowered, guesses))
         counts: Counts = defaultdict(float)
-        _match(counts, "end_to_end_f1", map(Phrase.lowered, gold), map(Phrase.lowered, guesses))
+        _match(counts, "end_to_end_f1", gold_lowered, guesses_lowered)
         _match(counts, "unpunctuated_f1", map(Phrase.words, gold), map(Phrase.words, guesses))
-        _match(counts, "label_f1", (each[:1] for each in gold), (each[:1] for each in guesses))
+        _match(counts, "label_f1", ((phrase.label,) for phrase in gold), ((guess.label,) for guess in guesses))
         if any(guess.span is None for guess in guesses):
             counts["no offsets", "", ""] = 1
         else:
-            _match(counts, "span_f1", map(Phrase.place, _phrases(read)), map(Phrase.place, guesses))
-        _match_nearest(counts, gold, guesses)
+            in_input = gold if read is said else self._respelt(_phrases(read))
+            _match(counts, "span_f1", map(Phrase.place, in_input), map(Phrase.place, guesses))
+        _match_nearest(counts, gold_lowered, guesses_lowered)
         for phrase in gold:
             counts["mentions", "", phrase.label] += 1
         if labels.gold and labels.asr and gold:
             for label, characters, errors in character_errors_by_label(row):
-                counts["cer", "of", label] += characters
-                counts["cer", "hits", label] += errors
+                counts["cer", "of", self.spellings[label]] += characters
+                counts["cer", "hits", self.spellings[label]] += errors
         return counts
 
     def scores(self, totals: Mapping[tuple[str, str, str], Values]) -> dict[ScoreName, Values]:
@@ -97,6 +105,9 @@ class EntityScorer:
             scores |= {(label, name): ratio(name, [label]) for name in metrics}
             scores[label, "mentions"] = totals.get(("mentions", "", label), np.zeros(1))
         return scores
+
+    def _respelt(self, phrases: Iterable[Phrase]) -> list[Phrase]:
+        return [Phrase(self.spellings[label], text, span) for label, text, span in phrases]
 
 
 def _phrases(marked: Marked) -> list[Phrase]:
@@ -131,32 +142,18 @@ def _match(counts: Counts, metric: str, gold: Iterable[tuple[Any, ...]], guesses
         counts[metric, "hits", key[0]] += 2 * min(wanted[key], found[key])
 
 
-def _match_nearest(counts: Counts, gold: Sequence[Phrase], guesses: Sequence[Phrase]) -> None:
-    """SLU-F1 = 2 TP / (2 TP + FP + FN), where a match at distance d adds 1 to TP, and d to both FP and FN."""
-    for by_characters in (False, True):
-        unused = defaultdict(list)
-        for label, text in map(Phrase.lowered, gold):
-            unused[label].append(text)
-        for label, text in map(Phrase.lowered, guesses):
-            if not (fillers := unused[label]):
-                counts["slu_f1", "of", label] += 1
-                continue
-            distance, nearest = _nearest(fillers, text, by_characters)
-            del fillers[nearest]
-            counts["slu_f1", "hits", label] += 2
-            counts["slu_f1", "of", label] += 2 + 2 * distance
-        for label, fillers in unused.items():
-            counts["slu_f1", "of", label] += len(fillers)
+def _match_nearest(counts: Counts, gold: Iterable[tuple[str, str]], guesses: Iterable[tuple[str, str]]) -> None:
+    """SLU-F1 = 2 TP / (2 TP + FP + FN), where a match at distance d adds 1 to TP, and d to both FP and FN.
 
-
-def _nearest(fillers: list[str], guess: str, by_characters: bool) -> tuple[float, int]:
-    if guess in fillers:
-        return 0.0, fillers.index(guess)
-
-    def distance(filler: str) -> float:
-        word_edits, character_edits = edit_counts(filler, guess)
-        if by_characters:
-            return character_edits / max(len(filler), len(guess))
-        return word_edits / max(len(filler.split()), 1)
-
-    return min((distance(filler), index) for index, filler in enumerate(fillers))
+    Phrases come as (label, text). They are matched twice, by words and by characters, and both passes count.
+    """
+    by_label: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, phrases in enumerate((gold, guesses)):
+        for label, text in phrases:
+            by_label[label][side].append(text)
+    for label, (wanted, found) in by_label.items():
+        for by_words in (True, False):
+            distances = match_distances(wanted, found, by_words=by_words)
+            counts["slu_f1", "of", label] += len(wanted) + len(found) + 2 * sum(distances)
+            if distances:
+                counts["slu_f1", "hits", label] += 2 * len(distances)

@@ -7,21 +7,25 @@ import numpy as np
 
 from arnlu.evaluation.metrics.bootstrap import ScoreName, Values, share
 from arnlu.records import Row
-from arnlu.records.labels import intent_of
+from arnlu.records.labels import LabelSpellings, intent_of
 
 
 class IntentScorer:
     headline = "accuracy"
     detailed = False
 
+    def __init__(self) -> None:
+        self.spellings = LabelSpellings()
+
     def count(self, row: Row, prediction: Mapping[str, Any] | None) -> dict[Hashable, float]:
-        label = str(intent_of(row))
+        label = self.spellings[str(intent_of(row))]
         guess = prediction.get("intent") if prediction else None
         if guess is None:
             return {("gold", label): 1}
-        if not isinstance(guess, str | int):
+        if not isinstance(guess, (str, int)):
             raise row.error('"prediction.intent" must be a string or a whole number.')
-        return {("gold", label): 1, ("predicted", str(guess)): 1, ("right", label): str(guess) == label}
+        guess = self.spellings[str(guess)]
+        return {("gold", label): 1, ("predicted", guess): 1, ("right", label): guess == label}
 
     def scores(self, totals: Mapping[tuple[str, str], Values]) -> dict[ScoreName, Values]:
         labels = sorted({label for _, label in totals})

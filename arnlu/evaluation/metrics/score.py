@@ -1,8 +1,8 @@
 """Scores rows that hold labels and a prediction."""
 
+import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
-from itertools import chain
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -11,7 +11,9 @@ from arnlu import registry
 from arnlu.errors import SettingsError
 from arnlu.evaluation.metrics.bootstrap import RESAMPLES, Estimate, ScoreName, Tally, Values
 from arnlu.protocols import Scorer
-from arnlu.records import Record, Row, Source, no_rows, read_rows
+from arnlu.records import Record, Row, Source, no_rows, read_rows, rows_in_blocks
+from arnlu.records.files import Block, display_name
+from arnlu.records.rereading import rereadable
 from arnlu.terminal import format_table
 
 
@@ -33,6 +35,7 @@ class Scores(msgspec.Struct, frozen=True):
     by_label: dict[str, LabelScores] = {}
     by_turn: dict[int, LabelScores] = {}
     normalisation: str | None = None  # how labels and predictions were changed before they were compared
+    asr_failed: int = 0  # those of the `unpredicted` rows that have an `asr_error`
 
     @classmethod
     def of(cls, tally: Tally, estimates: Mapping[ScoreName, Estimate], **rest: Any) -> "Scores":
@@ -55,8 +58,16 @@ class Scores(msgspec.Struct, frozen=True):
         return self.metrics[name]
 
     def __str__(self) -> str:
-        note = f"\nRows with no prediction, counted as wrong: {self.unpredicted:,}." if self.unpredicted else ""
-        return side_by_side({"score": self}) + note
+        return side_by_side({"score": self}) + self.unpredicted_note()
+
+    def unpredicted_note(self) -> str:
+        """Lines to print below the table, if some rows had no prediction."""
+        note = ""
+        if self.asr_failed:
+            note += f'\nRows that the recogniser failed on ("asr_error"), counted as wrong: {self.asr_failed:,}.'
+        if others := self.unpredicted - self.asr_failed:
+            note += f"\nRows with no prediction, counted as wrong: {others:,}."
+        return note
 
 
 _SHOWN = ("span_f1", "cer")
@@ -114,16 +125,23 @@ class Scoreboard:
             rows = getattr(scorer, "checked", iter)(rows)
         return rows
 
+    def spellings(self) -> Iterator[tuple[str, str]]:
+        """Each spelling of a label that has been met, and the name that its scores go by."""
+        for scorer in self._scorers.values():
+            yield from getattr(scorer, "spellings", {}).items()
+
     @property
     def headlines(self) -> list[str]:
         return [scorer.headline for scorer in self._scorers.values()]
 
     def count(self, row: Row, prediction: Mapping[str, Any] | None) -> dict[Hashable, float]:
-        return {
-            (part, key): count
-            for part, scorer in self._scorers.items()
-            for key, count in scorer.count(row, prediction).items()
-        }
+        if row.asr_failed:  # any prediction was made from nothing, or from gold text that a model in use lacks
+            prediction = None
+        counts: dict[Hashable, float] = {}
+        for part, scorer in self._scorers.items():
+            for key, count in scorer.count(row, prediction).items():
+                counts[part, key] = count
+        return counts
 
     def scores(self, totals: Mapping[tuple[str, Hashable], Values]) -> dict[ScoreName, Values]:
         scores: dict[ScoreName, Values] = {}
@@ -131,9 +149,10 @@ class Scoreboard:
             scores |= scorer.scores({key: values for (owner, key), values in totals.items() if owner == part})
         return scores
 
-    def summarise(self, tally: Tally, resamples: int = RESAMPLES, unpredicted: int = 0) -> Scores:
+    def summarise(self, tally: Tally, resamples: int = RESAMPLES, unpredicted: int = 0, asr_failed: int = 0) -> Scores:
+        estimates = tally.estimate(self.scores, resamples)
         return Scores.of(
-            tally, tally.estimate(self.scores, resamples), unpredicted=unpredicted, normalisation=self.normalisation
+            tally, estimates, unpredicted=unpredicted, asr_failed=asr_failed, normalisation=self.normalisation
         )
 
 
@@ -141,27 +160,66 @@ class _Predicted(msgspec.Struct):
     prediction: Record | None = None
 
 
-def score(source: Source, *, normalise: bool = False) -> Scores:
-    """Score each row's `prediction` against its labels. A row with no prediction counts as wrong.
+class _PredictedKeys(msgspec.Struct, gc=False):
+    prediction: dict[str, msgspec.Raw] | None = None
 
-    With `normalise`, state values are compared in lower case and with one to nine as digits.
+
+def score(source: Source, *, normalise: bool = False) -> Scores:
+    """Score each row's `prediction` against its labels.
+
+    Whatever any row predicts is scored on all rows. A row with no prediction, or with an `asr_error`, counts as wrong.
+
+    Args:
+        source: A JSON Lines file, "-" for standard input, or the rows as dictionaries.
+        normalise: Compare state values in lower case, and with one to nine as digits.
+
+    Example:
+        >>> rows = [{"intent": "play", "prediction": {"intent": "play"}}, {"intent": "stop"}]
+        >>> arnlu.score(rows)["accuracy"].value
+        0.5
     """
-    rows = read_rows(source)
+    if not isinstance(source, str | os.PathLike):
+        rows = list(read_rows(source))
+        return _score_rows(source, rows, _keys_in_rows(rows), normalise)
+    name = display_name(source)
+    with rereadable(source) as blocks:
+        keys = dict.fromkeys(key for block in blocks() for key in _keys_in_block(block, name))
+        return _score_rows(source, rows_in_blocks(blocks(), name), keys, normalise)
+
+
+def _prediction_of(row: Row) -> Record | None:
+    prediction = row.fields.get("prediction")
+    return prediction if type(prediction) is dict else row.parse(_Predicted).prediction
+
+
+def _keys_in_rows(rows: Iterable[Row]) -> Iterable[str]:
+    return dict.fromkeys(key for row in rows for key in _prediction_of(row) or ())
+
+
+def _keys_in_block(block: Block, name: str) -> Iterable[str]:
+    """The keys of its predictions, found without building the rows."""
+    try:
+        rows = msgspec.json.Decoder(_PredictedKeys).decode_lines(block.data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):  # reading the rows says which, and why
+        return _keys_in_rows(rows_in_blocks([block], name))
+    return dict.fromkeys(key for row in rows for key in row.prediction or ())
+
+
+def _score_rows(source: Source, rows: Iterable[Row], keys: Iterable[str], normalise: bool) -> Scores:
     known = registry.offers("scorer")
-    leading: list[Row] = []
-    for row in rows:  # the first prediction says what there is to score
-        leading.append(row)
-        if parts := [part for part in row.parse(_Predicted).prediction or () if part in known]:
-            break
-    else:
-        if not leading:
+    parts = [key for key in keys if key in known]
+    if not parts:
+        if (first := next(iter(rows), None)) is None:
             raise no_rows(source)
         cause = f'no row has a "prediction" that holds {" or ".join(known)}.'
-        raise leading[0].error(cause, "Run `arnlu predict` first, or use `arnlu evaluate`.")
-
-    board, tally, unpredicted = Scoreboard(parts, normalise=normalise), Tally(), 0
-    for row in board.checked(chain(leading, rows)):
-        prediction = row.parse(_Predicted).prediction
-        unpredicted += not prediction or any(prediction.get(part) is None for part in parts)
+        raise first.error(cause, "Run `arnlu predict` first, or use `arnlu evaluate`.")
+    board, tally = Scoreboard(parts, normalise=normalise), Tally()
+    unpredicted = asr_failed = 0
+    for row in board.checked(rows):
+        prediction = _prediction_of(row)
+        if row.asr_failed:
+            asr_failed += 1
+        elif not prediction or None in map(prediction.get, parts):
+            unpredicted += 1
         tally.add(row.group(), board.count(row, prediction))
-    return board.summarise(tally, unpredicted=unpredicted)
+    return board.summarise(tally, unpredicted=unpredicted + asr_failed, asr_failed=asr_failed)

@@ -10,6 +10,7 @@ import numpy as np
 from arnlu.evaluation.metrics.bootstrap import ScoreName, Values, share
 from arnlu.records import Row
 from arnlu.records.dialogues import Place, State, WrittenState, as_state, check_turns, slot_kinds, state_of
+from arnlu.records.labels import LabelSpellings
 
 _DIGITS = {word: str(digit) for digit, word in enumerate("one two three four five six seven eight nine".split(), 1)}  # noqa: SIM905
 
@@ -28,6 +29,9 @@ class StateScorer:
     headline = "jga"
     normalisation = "State values are compared in lower case, with one to nine as digits."
     normalise = False
+
+    def __init__(self) -> None:
+        self.spellings = LabelSpellings()
 
     def checked(self, rows: Iterable[Row]) -> Iterator[Row]:
         """A file may hold part of a dialogue, but a gap or a repeat within that part would skew the scores."""
@@ -94,6 +98,7 @@ class StateScorer:
         return scores
 
     def _compared(self, state: State) -> State:
+        state = {self.spellings[slot]: value for slot, value in state.items()}
         if not self.normalise:
             return state
         return {

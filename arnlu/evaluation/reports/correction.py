@@ -6,24 +6,29 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from arnlu.alignment.words import AlignedWord, align_words
-from arnlu.records import Row, with_fields
+from arnlu.records import Row, replacing_asr, with_fields
+
+
+def has_both_columns(row: Row) -> bool:
+    """Whether it is scored on gold and on ASR text. Where the recogniser failed, the ASR text counts as empty."""
+    return row.is_paired() or (row.asr_failed and row.fields.get("text") is not None)
 
 
 def partly_corrected(rows: Sequence[Row], shares: Sequence[float]) -> Iterator[list[Row]]:
     """The rows with about each share of their errors corrected. An error corrected at one share is at any larger."""
-    paired = [place for place, row in enumerate(rows) if row.is_paired()]
-    alignments = align_words(
-        *([rows[place].fields[name] for place in paired] for name in ("text", "asr")), normalise=True
-    )
-    lots = np.random.default_rng(0).random(len(alignments.edits))
+    paired = [index for index, row in enumerate(rows) if has_both_columns(row)]
+    gold_texts = [rows[index].fields["text"] for index in paired]
+    asr_texts = [rows[index].fields.get("asr") or "" for index in paired]
+    alignments = align_words(gold_texts, asr_texts, normalise=True)
+    draws = np.random.default_rng(0).random(len(alignments.edits))
     for share in shares:
         result = list(rows)
-        for index, place in enumerate(paired):
-            row, mended = rows[place], lots[alignments.bounds[index] : alignments.bounds[index + 1]] < share
-            asr = _corrected(row.fields["text"], row.fields["asr"], alignments[index], mended.tolist())
-            result[place] = row._replace(
-                fields=with_fields(row.fields, {"asr": asr, "asr_entities": None, "dropped": None})
-            )
+        for pair, index in enumerate(paired):
+            row = rows[index]
+            mended = draws[alignments.bounds[pair] : alignments.bounds[pair + 1]] < share
+            asr = _corrected(gold_texts[pair], asr_texts[pair], alignments[pair], mended.tolist())
+            if asr or not row.asr_failed:
+                result[index] = row._replace(fields=with_fields(row.fields, replacing_asr({"asr": asr})))
         yield result
 
 

@@ -61,7 +61,7 @@ def find_failures(board: Scoreboard, pairs: Sequence[tuple[Trial, Trial]], *, se
     for gold, asr in pairs:
         if not any(verdicts(gold)) or (sequential and turn_of(asr, 1) in spoilt):
             continue
-        own = _confusions(gold.row.fields["text"], asr.row.fields["asr"])
+        own = set() if asr.row.asr_failed else _confusions(gold.row.fields["text"], asr.row.fields["asr"])
         right += 1
         seen.update(own)
         if any(before and not after for before, after in zip(verdicts(gold), verdicts(asr), strict=True)):
@@ -95,7 +95,7 @@ def _example(gold: Trial, asr: Trial) -> Example:
         clipped("; ".join(f"{name}: {own.get(name, '(unset)')}" for name in differing)) for own in (first, second)
     )
     name = clipped(str(asr.row.fields.get("id", f"line {asr.row.number}")), 80)
-    return Example(name, *excerpts((gold.row.fields["text"], asr.row.fields["asr"]), mentions), on_gold, on_asr)
+    return Example(name, *excerpts((gold.row.fields["text"], asr.row.model_input()), mentions), on_gold, on_asr)
 
 
 def _answers(prediction: Record) -> Record:

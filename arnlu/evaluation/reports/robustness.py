@@ -1,8 +1,9 @@
 """`arnlu.report`: what ASR errors cost one model or several, and where."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 
@@ -11,12 +12,13 @@ from arnlu.errors import SettingsError
 from arnlu.evaluation.evaluate import Evaluation, Trial, run_trials, summarise_trials
 from arnlu.evaluation.metrics.bootstrap import Estimate, PairedTally, Tally
 from arnlu.evaluation.metrics.score import LabelScores, Scoreboard
-from arnlu.evaluation.reports.correction import partly_corrected
+from arnlu.evaluation.reports.correction import has_both_columns, partly_corrected
 from arnlu.evaluation.reports.failures import Failures, find_failures
 from arnlu.evaluation.reports.pages import Chart, Line, render
+from arnlu.models.manifest import MANIFEST, model_files, read_manifest
 from arnlu.models.model import Model, load
-from arnlu.records import Row, Source, no_rows, read_rows, source_name
-from arnlu.records.files import FilePath, open_output
+from arnlu.records import Row, Source, Stream, no_rows, read_rows, source_name
+from arnlu.records.files import FilePath, check_report_path, open_output
 
 _CORRECTED_SHARES = 0.75, 0.5, 0.25
 
@@ -56,15 +58,27 @@ def report(models: Models, source: Source, output: FilePath | None = None, *, no
 
     `models` is one model or folder, a list of them, or a dictionary by name. The others are compared with the first.
     """
+    named = _by_name(models)
+    if output is not None:
+        check_report_path(output, _input_files(named.values(), source))
     rows = [row._replace(line=b"") for row in read_rows(source)]
     if not rows:
         raise no_rows(source)
     if output is None:
-        return _figures(_by_name(models), rows, source, normalise)
+        return _figures(named, rows, source, normalise)
     with open_output(output) as stream:  # first, so that a path that cannot be written costs no work
-        result = _figures(_by_name(models), rows, source, normalise)
+        result = _figures(named, rows, source, normalise)
         stream.write(render("robustness.html", result, output, charts=lambda: _charts(result)))
     return result
+
+
+def _input_files(models: Iterable[Model | FilePath], source: Source) -> Iterator[FilePath]:
+    if isinstance(source, str | os.PathLike):
+        yield source
+    for model in models:
+        folder = Path(model.folder if isinstance(model, Model) else model)
+        yield folder / MANIFEST
+        yield from model_files(folder, model.manifest if isinstance(model, Model) else read_manifest(folder))
 
 
 def _by_name(models: Models) -> Mapping[str, Model | FilePath]:
@@ -92,7 +106,7 @@ def _figures(models: Mapping[str, Model | FilePath], given: Sequence[Row], sourc
         in_use = [list(own.values())[-1] for own in trials]
         first_trials = first_trials or in_use
         detailed = Scoreboard(first_parts, normalise=normalise, detailed=True)
-        columns = {column: [own[column] for own in trials if column in own] for column in ("gold", "asr", "audio")}
+        columns = {column: [own[column] for own in trials if column in own] for column in get_args(Stream)}
         reports.append(
             ModelReport(
                 name,
@@ -126,7 +140,7 @@ def _curve(model: Model, rows: Sequence[Row], pairs: Sequence[tuple[Trial, Trial
         return [
             Trial(row, own, board.count(row, own))
             for row, own in zip(corrected, predictions, strict=True)
-            if row.is_paired()
+            if has_both_columns(row)
         ]
 
     between = map(tried, partly_corrected(rows, _CORRECTED_SHARES))
