@@ -3,20 +3,25 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from arnlu.errors import InputError
-from arnlu.records import Row, Source, Stream, no_rows, read_rows, with_fields
+from arnlu.records import Row, Source, Stream, no_rows, read_rows, replacing_asr, with_fields
 from arnlu.simulation.learning import learn_profile
 from arnlu.simulation.profile import Profile
 from arnlu.simulation.rows import read_profile, simulated_fields
 from arnlu.simulation.simulator import Run, Simulator
 from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Example
-from arnlu.training.plan import hold_out, sample_groups
+from arnlu.training.copies import copy_keys
+from arnlu.training.plan import sample_groups, split_rows
 from arnlu.training.settings import Recipe
+from arnlu.training.spellings import check_label_spellings
 from arnlu.training.team import Team
+
+T = TypeVar("T")
 
 _FEWEST_PAIRS = 1000  # fewer teach less about a recogniser than the general profile knows
 
@@ -24,59 +29,85 @@ log = logging.getLogger(__name__)
 
 
 def _lacks_asr(row: Row) -> bool:
-    return not row.listens and row.fields.get("asr") is None and isinstance(row.fields.get("text"), str)
+    """Whether ASR text may be simulated for it. A dev row that the recogniser failed on stays failed."""
+    has_only_text = row.fields.get("asr") is None and isinstance(row.fields.get("text"), str)
+    return has_only_text and not row.listens and not row.asr_failed
 
 
-def _warn_of_shared(train: Sequence[Row], dev: Sequence[Row]) -> None:
-    def said(row: Row) -> str:
-        names = "dialogue", "turn", *(("audio",) if row.fields.get("text") is None else ("text",))
-        return repr(
-            [row.fields.get(name) for name in names] + [row.fields.get("text") is None and row.fields.get("asr")]
-        )
+def _without_asr_error(row: Row) -> Row:
+    """To training, a row that the recogniser failed on is one that has gold text alone."""
+    if not row.asr_failed:
+        return row
+    if row.fields.get("text") is None:
+        cause = 'the recogniser failed on this row ("asr_error"), and it has no "text" to learn from.'
+        raise row.error(cause, "Transcribe it again, or leave it out.")
+    return row._replace(fields=with_fields(row.fields, replacing_asr({})))
 
-    known = set(map(said, train))
-    if shared := [row for row in dev if said(row) in known]:
-        log.warning(
-            f"{len(shared):,} of the {len(dev):,} dev rows are training rows too, which flatters dev scores. "
-            f"The first is {shared[0].place()}."
-        )
+
+def _take(items: Sequence[T], indices: Iterable[int]) -> list[T]:
+    return [items[index] for index in indices]
 
 
 class Data:
-    """`train` and `dev` hold the examples of the rows as they were given."""
+    """`train` and `dev` hold the examples of `train_rows` and `dev_rows`, before any errors are simulated."""
 
     def __init__(self, train: Source, dev: Source | None, recipe: Recipe, cascade: Transcription | None) -> None:
         self._recipe, self._cascade = recipe, cascade
-        most_dev = recipe.loop.dev_rows
+        self.is_sequential = recipe.task_class.sequential
         rows, examples = self._read(train)
-        if dev is not None:
-            self.dev_rows, self.dev = self._read(dev)
-            _warn_of_shared(rows, self.dev_rows)
-            groups = [row.group() for row in self.dev_rows]
-            if most_dev and len(groups) > most_dev:
-                kept = sample_groups(groups, most_dev, recipe.loop.seed)
-                log.info(f"{len(kept):,} of the {len(groups):,} dev rows choose the epoch; dev_rows sets how many.")
-                self.dev_rows, self.dev = [self.dev_rows[i] for i in kept], [self.dev[i] for i in kept]
+        dev_rows, dev_examples = ([], []) if dev is None else self._read(dev)
+        check_label_spellings([*rows, *dev_rows], recipe.task_class.predicts)
+        if dev is None:
+            kept, held = self._split(rows, examples)
+            dev_rows, dev_examples = _take(rows, held), _take(examples, held)
+            rows, examples = _take(rows, kept), _take(examples, kept)
         else:
-            groups = [row.group() for row in rows]
-            share = min(recipe.loop.dev_share, (most_dev or len(rows)) / len(rows))
-            held = hold_out(groups, [example.labels for example in examples], share, recipe.loop.seed)
-            if not held:
-                log.info("There is no dev set, so every row trains and the last epoch is kept.")
-            self.dev_rows, self.dev = [rows[index] for index in sorted(held)], [examples[i] for i in sorted(held)]
-            kept = [index for index in range(len(rows)) if index not in held]
-            rows, examples = [rows[index] for index in kept], [examples[index] for index in kept]
-        self._rows = rows
-        self.train = self._in_pieces(examples)
+            self._warn_of_copies(rows, dev_rows)
+            sampled = self._sample_dev(dev_rows)
+            dev_rows, dev_examples = _take(dev_rows, sampled), _take(dev_examples, sampled)
+        self.train_rows = list(map(_without_asr_error, rows))
+        self.train, self.dev = self._in_pieces(examples), dev_examples
         self._simulator = self._make_simulator()
-        self.dev_rows = list(self._with_asr(self.dev_rows, 2))
+        self.dev_rows = list(self._with_asr(dev_rows, 2))
+
+    def _split(self, rows: Sequence[Row], examples: Sequence[Example]) -> tuple[list[int], list[int]]:
+        """The indices of the rows that train, and of those that choose the epoch. No row has a copy in the other."""
+        loop = self._recipe.loop
+        share = min(loop.dev_share, (loop.dev_rows or len(rows)) / len(rows))
+        groups, labels = [row.group() for row in rows], [example.labels for example in examples]
+        keys = copy_keys(rows, sequential=self.is_sequential)
+        kept, held = split_rows(groups, keys, labels, share, loop.seed)
+        if not held:
+            log.info("There is no dev set, so every row trains and the last epoch is kept.")
+        if unscored := len(rows) - len(kept) - len(held):
+            log.info(f"{unscored:,} rows of the held-out groups are copies of training rows, and are not scored.")
+        return kept, held
+
+    def _sample_dev(self, dev_rows: Sequence[Row]) -> Sequence[int]:
+        loop, groups = self._recipe.loop, [row.group() for row in dev_rows]
+        if not loop.dev_rows or len(groups) <= loop.dev_rows:
+            return range(len(groups))
+        sampled = sample_groups(groups, loop.dev_rows, loop.seed)
+        log.info(f"{len(sampled):,} of the {len(groups):,} dev rows choose the epoch; dev_rows sets how many.")
+        return sampled
+
+    def _warn_of_copies(self, train: Sequence[Row], dev: Sequence[Row]) -> None:
+        known = set(copy_keys(train, sequential=self.is_sequential))
+        dev_keys = copy_keys(dev, sequential=self.is_sequential)
+        if copies := [row for row, key in zip(dev, dev_keys, strict=True) if key in known]:
+            log.warning(
+                f"{len(copies):,} of the {len(dev):,} dev rows are training rows too, which flatters dev scores. "
+                f"The first is {copies[0].place()}."
+            )
 
     def epoch(self, number: int) -> list[Example]:
         """A function of the seed and `number` alone."""
         task_class, settings = self._recipe.task_class, self._recipe.task
-        varied = task_class.varied(self._rows, settings, np.random.default_rng([self._recipe.loop.seed, 3, number]))
+        varied = task_class.varied(
+            self.train_rows, settings, np.random.default_rng([self._recipe.loop.seed, 3, number])
+        )
         rows = self._with_asr(varied, 4, number)
-        if rows is self._rows:
+        if rows is self.train_rows:
             return self.train
         try:
             examples = task_class.examples(rows, settings)
@@ -106,13 +137,13 @@ class Data:
             rows = Team().share_out(lambda own: [row for row, _ in cascade.of_recorded(own, replace=True)], rows, apart)
         if not rows:
             raise no_rows(source)
-        return rows, self._recipe.task_class.examples(rows, self._recipe.task)
+        return rows, self._recipe.task_class.examples(list(map(_without_asr_error, rows)), self._recipe.task)
 
     def _in_pieces(self, whole: Iterable[Example]) -> list[Example]:
         return [piece for example in whole for piece in self._recipe.task_class.pieces(example)]
 
     def _make_simulator(self) -> Simulator | None:
-        loop, rows = self._recipe.loop, self._rows
+        loop, rows = self._recipe.loop, self.train_rows
         clean = [row.fields["text"] for row in rows if _lacks_asr(row)]
         if not clean or loop.method == "gold" or not self._recipe.task_class.reads_asr(self._recipe.task):
             return None

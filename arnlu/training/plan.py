@@ -5,6 +5,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from arnlu.training.copies import linked_groups
+
 _BUCKET_BATCHES = 16  # more would pad less, but would sort the classes by their typical length
 _TYPICAL_SIZE_LIMIT = 512  # rows longer than this go in smaller batches, which bounds memory
 _MOST_DEV_ROWS = 2000
@@ -25,6 +27,21 @@ def plan_epoch(sizes: Sequence[int], batch_size: int, seed: int, epoch: int) -> 
                 batches.append([])
             batches[-1].append(index)
     return [batches[index] for index in random.permutation(len(batches))]
+
+
+def split_rows(
+    groups: Sequence[Hashable], keys: Sequence[Hashable], labels: Sequence[Sequence[str]], share: float, seed: int
+) -> tuple[list[int], list[int]]:
+    """The training rows and the dev rows. No group is in both, and neither is a key, which copies have in common."""
+    # Where every call has a "thank you", all are linked. Calls are then held out singly, and such rows not scored.
+    for units in (linked_groups(groups, keys), groups):
+        held = hold_out(units, labels, share, seed)
+        train = [index for index in range(len(groups)) if index not in held]
+        train_keys = {keys[index] for index in train}
+        dev = [index for index in sorted(held) if keys[index] not in train_keys]
+        if len(dev) >= _FEWEST_DEV_ROWS:
+            return train, dev
+    return list(range(len(groups))), []
 
 
 def hold_out(groups: Sequence[Hashable], labels: Sequence[Sequence[str]], share: float, seed: int) -> set[int]:
