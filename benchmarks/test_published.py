@@ -22,7 +22,7 @@ def read_text(path):
 
 
 def phrases(row):
-    return [(each["label"], row["text"][each["start"] : each["end"]]) for each in row["entities"]]
+    return [(entity["label"], row["text"][entity["start"] : entity["end"]]) for entity in row["entities"]]
 
 
 def test_slue_scores(data):
@@ -39,8 +39,8 @@ def test_slue_scores(data):
     scores = arnlu.score(as_row(row.fields["gold"], row.fields["pred"]) for row in rows)
     official = json.loads((folder / "official_scorer_reference.json").read_text())
     for ours, theirs in (("end_to_end_f1", "f1"), ("label_f1", "label_f1")):
-        for label, own in {"overall_micro": scores, **scores.by_label}.items():
-            assert own[ours].value == pytest.approx(official[theirs][label]["fscore"], abs=1e-9)
+        for label, label_scores in {"overall_micro": scores, **scores.by_label}.items():
+            assert label_scores[ours].value == pytest.approx(official[theirs][label]["fscore"], abs=1e-9)
 
 
 def test_slurp_scores(data):
@@ -92,16 +92,16 @@ def test_offsets_slice_to_the_annotated_phrases(data):
     for row, given in zip(arnlu.convert(native / "massive", "massive"), massive, strict=True):
         assert (row["text"], phrases(row)) == (given["utt"], re.findall(r"\[(\w+) : (.*?)\]", given["annot_utt"]))
     slurp = native / "slurp/test.jsonl.gz"
-    for row, given in zip(arnlu.convert(slurp, "slurp"), (each.fields for each in read_rows(slurp)), strict=True):
+    for row, given in zip(arnlu.convert(slurp, "slurp"), (row.fields for row in read_rows(slurp)), strict=True):
         words = [token["surface"].lower() for token in given["tokens"]]
         assert phrases(row) == [
-            (each["type"], " ".join(words[at] for at in each["span"])) for each in given["entities"]
+            (slot["type"], " ".join(words[index] for index in slot["span"])) for slot in given["entities"]
         ]
     for row in arnlu.convert(native / "slue", "slue"):
         assert all(phrase and phrase == phrase.strip() for _, phrase in phrases(row))
     lines = read_text(native / "conll/aishell-ner.bio.txt")
     tagged = [(label, re.sub(r" \S+\n", "", run)) for run, label in re.findall(r"(\S B-(\w+)\n(?:\S I-\w+\n)*)", lines)]
-    assert [each for row in arnlu.convert(native / "conll", "conll") for each in phrases(row)] == tagged
+    assert [phrase for row in arnlu.convert(native / "conll", "conll") for phrase in phrases(row)] == tagged
     snips = zip(arnlu.convert(native / "snips", "snips"), read_rows(data / "snips/dev.jsonl.gz"), strict=True)
     assert all(phrases(row) == phrases(given.fields) for row, given in snips)
     dstc11 = zip(

@@ -2,24 +2,57 @@
 
 import io
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from arnlu.errors import InputError, SettingsError
 from arnlu.records import Row, parse_line
 from arnlu.records.files import MAX_LINE_BYTES, display_name, line_too_long, open_input
+from arnlu.terminal import printable
 
 T = TypeVar("T")
+
+RECORDING_OF = "recording_of"
+"""Where several speakers read one row aloud, the field that gives each recording that row's id."""
+
+_MOST_IDS_NAMED = 10
+
+
+@dataclass
+class ConversionSummary:
+    """What `convert_file` did. Printed, it is the message that the command ends with."""
+
+    rows: int = 0
+    without_hypothesis: list[str] = field(default_factory=list)  # ids
+    without_gold: list[str] = field(default_factory=list)
+    notes: Counter[str] = field(default_factory=Counter)  # what was left out or changed
+    choices: list[str] = field(default_factory=list)  # what the reader decided for itself
+
+    def details(self) -> list[str]:
+        lines = [*self.choices, *(f"{count:,} {note}." for note, count in self.notes.items() if count)]
+        for ids, problem in (
+            (self.without_hypothesis, "rows have no hypothesis"),
+            (self.without_gold, "hypotheses have no row"),
+        ):
+            if ids:
+                named = ", ".join(row_id[:80] for row_id in ids[:_MOST_IDS_NAMED])
+                if len(ids) > _MOST_IDS_NAMED:
+                    named += f" and {len(ids) - _MOST_IDS_NAMED:,} more"
+                lines.append(f"{len(ids):,} {problem}: {named}.")
+        return list(map(printable, lines))
+
+    def __str__(self) -> str:
+        return "\n".join([f"Converted {self.rows:,} rows.", *self.details()])
 
 
 @dataclass(frozen=True)
 class Options:
-    """Documented in docs/formats.md."""
+    """The options of `convert` that a reader may need, and where it reports. docs/formats.md describes them."""
 
     encoding: str = "utf-8"
     columns: Mapping[str, str] = field(default_factory=dict)  # a record's field, and the header of its column
@@ -29,64 +62,136 @@ class Options:
     audio_folder: Path | None = None
     notes: Counter[str] = field(default_factory=Counter)
     """Whatever a reader leaves out or changes, it counts here under a phrase, and the user is told."""
+    choices: list[str] = field(default_factory=list)
+
+    def report_choice(self, sentence: str) -> None:
+        """Tell the user, once, what the reader decided where the file left it open."""
+        if sentence not in self.choices:
+            self.choices.append(sentence)
 
 
 class Format(NamedTuple):
+    """A kind of file that `convert --from` reads.
+
+    Example:
+        def read(path, options):
+            for number, line in read_lines(path, options):
+                yield Row({"text": line.strip()}, path, number)
+
+        SENTENCES = Format(read, ("*.txt",))
+    """
+
     read: Callable[[str, Options], Iterator[Row]]
     """One file's rows, each with the line that it came from. Audio paths are relative to the row's file."""
     patterns: tuple[str, ...] = ()
     """The names of its files, for when a folder is given."""
     is_hypotheses: Callable[[str, Options], bool] | None = None
     """Whether a file holds a recogniser's output for the rows of the others."""
+    distinguish: Callable[[Iterable[Row], Options], Iterable[Row]] | None = None
+    """Given the rows of all the files, gives distinct ids to those that would share one."""
+
+
+def not_in_encoding(where: Row, options: Options, cause: str = "the text is not {}.") -> InputError:
+    return where.error(
+        cause.format(options.encoding),
+        "Give the file's encoding with --encoding, such as cp1252 or utf-16. Save a workbook as CSV first.",
+    )
+
+
+def _unknown_encoding(options: Options) -> SettingsError:
+    return SettingsError(f'"{options.encoding}" is not an encoding.\nGive one such as utf-16 or cp1252.')
 
 
 def read_lines(path: str, options: Options) -> Iterator[tuple[int, str]]:
-    """Numbered lines, with their ends. Those of Unix, Windows and old Macs all count."""
-    name = display_name(path)
+    """Read a text file line by line. The line ends of Unix, Windows and old Macs all become "\\n".
+
+    Args:
+        path: A file, plain or `.gz`, or "-" for standard input.
+        options: Those that the reader was given, for their encoding.
+
+    Returns:
+        Each line's number, from 1, and the line with its end.
+
+    Example:
+        texts = [line.strip() for _, line in read_lines(path, options)]
+    """
+    file = display_name(path)
     with open_input(path) as stream:
         try:
             text = io.TextIOWrapper(stream, options.encoding)
         except LookupError:
-            raise SettingsError(
-                f'"{options.encoding}" is not an encoding.\nGive one such as utf-16 or cp1252.'
-            ) from None
-        remedy = "Give the file's encoding with --encoding, such as cp1252 or utf-16."
-        for number in count(1):
-            try:
-                line = text.readline(MAX_LINE_BYTES + 1)
-            except UnicodeError as error:
-                if isinstance(error, UnicodeDecodeError):  # it was raised for a block that starts in this line
-                    number += error.object[: error.start].count(b"\n")
-                raise Row({}, name, number).error(f"the text is not {options.encoding}.", remedy) from None
-            if not line:
-                return
-            if len(line) > MAX_LINE_BYTES:
-                raise line_too_long(name, number)
-            if "\0" in line:
-                raise Row({}, name, number).error(
-                    f"the line has a zero byte, so it is not {options.encoding} text.", remedy
-                )
-            yield number, line.removeprefix("\ufeff")  # files that were joined have one in the middle too
+            raise _unknown_encoding(options) from None
+        number = 0
+        try:
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE_BYTES + 1), ""), 1):
+                if len(line) > MAX_LINE_BYTES:
+                    raise line_too_long(file, number)
+                if "\0" in line:
+                    cause = "the line has a zero byte, so it is not {} text."
+                    raise not_in_encoding(Row({}, file, number), options, cause)
+                if number == 1 and line.startswith("```"):
+                    raise Row({}, file, 1).error("the file starts with a Markdown code fence.", "Remove its ``` lines.")
+                yield number, line.removeprefix("\ufeff")  # files that were joined have one in the middle too
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):  # it was raised for a block that starts in the next line
+                number += error.object[: error.start].count(b"\n")
+            raise not_in_encoding(Row({}, file, number + 1), options) from None
 
 
 def read_json_lines(path: str, options: Options) -> Iterator[Row]:
-    name = display_name(path)
-    return (parse_line(line.encode(), name, number) for number, line in read_lines(path, options) if line.strip())
+    file = display_name(path)
+    return (parse_line(line.encode(), file, number) for number, line in read_lines(path, options) if line.strip())
 
 
 def read_json(path: str, options: Options, shape: type[T], kind: str) -> T:
-    """A whole file, which may be one line of any length. `kind` names what it should be, for the message."""
+    """Read a whole JSON file, which may be one line of any length.
+
+    Args:
+        path: A file, plain or `.gz`, or "-" for standard input.
+        options: Those that the reader was given, for their encoding.
+        shape: The type that the JSON must have, as msgspec understands types.
+        kind: What the file should be, for the message if it is not.
+
+    Example:
+        texts = read_json(path, options, list[str], "a list of sentences")
+    """
+    return _read_whole(path, options, kind, "strict", lambda text: msgspec.json.decode(text, type=shape))
+
+
+def read_loose_json(path: str, options: Options, shape: Any, kind: str) -> Any:
+    """`read_json` for tools that write NaN, or half of a character's bytes, which become lone surrogates."""
+    import json  # the other formats start sooner without it
+
+    return _read_whole(
+        path, options, kind, "surrogateescape", lambda text: msgspec.convert(json.loads(text, strict=False), shape)
+    )
+
+
+def _read_whole(path: str, options: Options, kind: str, errors: str, parse: Callable[[str], T]) -> T:
+    file = display_name(path)
     with open_input(path) as stream:
         data = stream.read()
+    if not data.strip():
+        raise InputError(f"{file} is empty.")
     try:
-        return msgspec.json.decode(data.decode(options.encoding).removeprefix("\ufeff"), type=shape)
-    except (UnicodeError, LookupError):
-        cause = f"the text is not {options.encoding}.\nGive the file's encoding with --encoding."
+        text = data.decode(options.encoding, errors).removeprefix("\ufeff")
+        if "\0" in text[:4]:  # UTF-16 that was read as single bytes
+            raise UnicodeError
+        return parse(text)
+    except LookupError:
+        raise _unknown_encoding(options) from None
+    except UnicodeError:
+        raise not_in_encoding(Row({}, file, 1), options) from None
     except RecursionError:
-        cause = "the JSON is nested too deeply."
-    except msgspec.DecodeError as error:
-        cause = f"not {kind}: {str(error).replace('`', chr(34))}.\nCheck --from."
-    raise InputError(f"{display_name(path)}: {cause}")
+        raise InputError(f"{file}: the JSON is nested too deeply.") from None
+    except msgspec.ValidationError as error:
+        complaint = str(error).replace("`", '"')
+        raise InputError(
+            f"{file}: not {kind}: {complaint}.\nIf another tool wrote it, name that with --from."
+        ) from None
+    except (msgspec.DecodeError, ValueError) as error:
+        reason = str(error).removeprefix("JSON is malformed: ")
+        raise InputError(f"{file}: not valid JSON: {reason}. It begins {text.strip()[:40]!r}.") from None
 
 
 def in_audio_folder(name: str, options: Options) -> str | None:
@@ -94,5 +199,5 @@ def in_audio_folder(name: str, options: Options) -> str | None:
 
 
 def record(row: Row, **fields: object) -> Row:
-    """From the same place, with those of `fields` that are not None."""
+    """A row from the same file and line, with those of `fields` that are not None."""
     return Row({name: value for name, value in fields.items() if value is not None}, row.file, row.number)

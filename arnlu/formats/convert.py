@@ -1,8 +1,8 @@
 """`arnlu.convert`: reads files of one format, joins a recogniser's output to them, and writes records."""
 
-from collections import Counter
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -11,59 +11,56 @@ import msgspec
 
 from arnlu import registry
 from arnlu.alignment.pairs import Entity, check_offsets
-from arnlu.audio.segments import FIELDS, moved_audio
+from arnlu.audio.segments import FIELDS as AUDIO_FIELDS
+from arnlu.audio.segments import moved_audio
 from arnlu.errors import InputError, SettingsError, unknown_name
-from arnlu.formats.base import Format, Options, in_audio_folder, read_lines
+from arnlu.formats.base import ConversionSummary, Format, Options, read_lines
+from arnlu.formats.join import joined, one_row_per_recording
 from arnlu.formats.writers import WRITERS
-from arnlu.records import Label, Record, Row, with_fields
+from arnlu.parallel.filesets import Sources, files_in, listed
+from arnlu.records import Record, Row, with_fields
 from arnlu.records.files import FilePath, display_name, open_output
-from arnlu.terminal import printable
-
-Paths = FilePath | Sequence[FilePath]
-
-_HEARD = "asr", "nbest", "audio", "prediction"
-_NAMED = 10
 
 
-@dataclass
-class ConversionSummary:
-    rows: int = 0
-    without_hypothesis: list[str] = field(default_factory=list)  # ids
-    without_gold: list[str] = field(default_factory=list)
-    notes: Counter[str] = field(default_factory=Counter)  # what was left out or changed
+def convert(sources: Sources, format: str, **options: Any) -> list[Record]:
+    """Read files of another format as records.
 
-    def __str__(self) -> str:
-        lines = [
-            f"Converted {self.rows:,} rows.",
-            *(f"{count:,} {note}." for note, count in self.notes.items() if count),
-        ]
-        for ids, lacking in (
-            (self.without_hypothesis, "rows have no hypothesis"),
-            (self.without_gold, "hypotheses have no row"),
-        ):
-            if ids:
-                more = f" and {len(ids) - _NAMED:,} more" * (len(ids) > _NAMED)
-                lines.append(
-                    f"{len(ids):,} {lacking}: {printable(', '.join(name[:80] for name in ids[:_NAMED]))}{more}."
-                )
-        return "\n".join(lines)
+    Args:
+        sources: A file, a folder, or a list of either.
+        format: A name that `arnlu convert --from` takes, such as "csv" or "rasa".
+        **options: Those of `convert_file`.
 
+    Returns:
+        The records. Their audio paths start from the working directory.
 
-def convert(sources: Paths, format: str, **options: Any) -> list[Record]:
-    """The files' rows as records, with audio paths from the working directory. The options are `convert_file`'s."""
+    Example:
+        rows = arnlu.convert("requests.csv", "csv", columns={"text": "What they said"})
+    """
     return [dict(row.fields) for row in _converted(sources, "-", ConversionSummary(), format, **options)]
 
 
 def convert_file(
-    sources: Paths, output: FilePath, format: str = "jsonl", *, to: str | None = None, **options: Any
+    sources: Sources, output: FilePath, format: str = "jsonl", *, to: str | None = None, **options: Any
 ) -> ConversionSummary:
-    """Write the rows of some files, or of folders of them, to `output`.
+    """Read files of one format, and write their rows to one file.
 
-    `to` is jsonl, conll or csv; by default, whichever `output`'s name says. The other options are those of
-    `arnlu convert`, in docs/formats.md.
+    Args:
+        sources: A file, a folder, or a list of either.
+        output: The file to write, or "-" for standard output.
+        format: A name that `arnlu convert --from` takes.
+        to: "jsonl", "conll" or "csv". By default it is the one that `output` ends in, or else "jsonl".
+        **options: The command's other options, which docs/formats.md describes: `encoding`, `hypotheses`,
+            `hypotheses_format`, `matched_only`, `columns`, `markup`, `quotes`, `tags`, `audio_folder`, `split`,
+            `ids` and `without_ids`.
+
+    Returns:
+        How many rows were written, what the reader chose, and what it left out.
+
+    Example:
+        summary = arnlu.convert_file("nlu.yml", "rows.jsonl", "rasa")
+        print(summary.rows)
     """
-    suffix = Path(Path(output).name.lower().removesuffix(".gz")).suffix[1:]
-    to = to or (suffix if suffix in WRITERS else "jsonl")
+    to = to or (extension(output) if extension(output) in WRITERS else "jsonl")
     if to not in WRITERS:
         raise SettingsError(unknown_name("output format", to, WRITERS))
     summary = ConversionSummary()
@@ -72,23 +69,28 @@ def convert_file(
     return summary
 
 
-class _Checked(msgspec.Struct):
+def extension(path: FilePath) -> str:
+    """In lower case, with no dot: "csv" for `A.CSV.gz`."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix[1:]
+
+
+class _Labelled(msgspec.Struct):
     text: str | None = None
     entities: list[Entity] | None = None
 
 
 def _converted(
-    sources: Paths,
+    sources: Sources,
     output: FilePath,
     summary: ConversionSummary,
     format: str,
     *,
-    hypotheses: Paths = (),
+    hypotheses: Sources = (),
     hypotheses_format: str | None = None,
     matched_only: bool = False,
     split: str | None = None,
     ids: FilePath | None = None,
-    without_ids: Paths = (),
+    without_ids: Sources = (),
     encoding: str = "utf-8",
     columns: Mapping[str, str] | None = None,
     markup: bool = True,
@@ -97,117 +99,94 @@ def _converted(
     audio_folder: FilePath | None = None,
 ) -> Iterator[Row]:
     options = Options(
-        encoding, columns or {}, markup, quotes, tags, Path(audio_folder) if audio_folder else None, summary.notes
+        encoding=encoding,
+        columns=columns or {},
+        markup=markup,
+        quotes=quotes,
+        tags=tags,
+        audio_folder=Path(audio_folder) if audio_folder else None,
+        notes=summary.notes,
+        choices=summary.choices,
     )
-    kind, heard_kind = (registry.find("format", name) for name in (format, hypotheses_format or format))
-    files, heard_files = _files(sources, kind), _files(hypotheses, heard_kind)
-    if kind.is_hypotheses and not heard_files:
-        own = [path for path in files if path != "-" and kind.is_hypotheses(path, options)]
-        if len(own) < len(files):
-            files, heard_files, heard_kind = [path for path in files if path not in {*own}], own, kind
+    row_format: Format = registry.find("format", format)
+    asr_format: Format = registry.find("format", hypotheses_format or format)
+    id_lists = [*listed(ids or ()), *listed(without_ids)]
+    files = _files(sources, row_format, output, [*id_lists, *listed(hypotheses)], options)
+    asr_files = _files(hypotheses, asr_format, output, [*id_lists, *listed(sources)], options)
+    if row_format.is_hypotheses and not asr_files:
+        among_sources = {path for path in files if path != "-" and row_format.is_hypotheses(path, options)}
+        if among_sources != set(files):
+            asr_files = [path for path in files if path in among_sources]
+            files = [path for path in files if path not in among_sources]
+            asr_format = row_format
 
-    def read(paths: Sequence[str], kind: Format, options: Options) -> Iterator[Row]:
-        for row in chain.from_iterable(kind.read(path, options) for path in paths):
-            has_audio = not row.fields.keys().isdisjoint(FIELDS)
-            changes = moved_audio(row.fields, Path(row.file or "").parent, output) if has_audio else None
-            yield row._replace(fields=with_fields(row.fields, changes)) if changes else row
-
-    rows = _by_recording(read(files, kind, options), options, always=bool(heard_files))
-    if heard_files:
-        rows = _joined(rows, read(heard_files, heard_kind, replace(options, markup=False)), summary, matched_only)
-    wanted, unwanted = _listed([ids] if ids else [], options), _listed(without_ids, options)
-    naming = ("id", "dialogue", "group") if ids or unwanted else ()
+    rows = _read(files, row_format, options, output)
+    if asr_files or audio_folder:
+        rows = one_row_per_recording(rows, options)
+    if asr_files:
+        asr_rows = _read(asr_files, asr_format, replace(options, markup=False), output)
+        rows = joined(rows, asr_rows, summary, matched_only=matched_only)
+    if split or id_lists:
+        wanted = _read_ids(ids, options) if ids else None
+        rows = _selected(rows, split, wanted, _read_ids(without_ids, options), options)
     for row in rows:
-        names = {str(row.fields[name]) for name in naming if name in row.fields}
-        if (split and row.fields.get("split") != split) or (ids and not names & wanted) or names & unwanted:
-            summary.notes["rows that were not asked for, left out"] += 1
-            continue
-        labels = row.parse(_Checked)
-        if labels.entities and labels.text is not None:
-            check_offsets(row, labels.entities, "text", labels.text)
+        if "entities" in row.fields or not isinstance(row.fields.get("text", ""), str):
+            labels = row.parse(_Labelled)
+            if labels.entities and labels.text is not None:
+                check_offsets(row, labels.entities, "text", labels.text)
         summary.rows += 1
         yield row
     if not summary.rows:
-        names = {display_name(path) for path in files[:3]}
-        raise InputError(
-            f"No rows came from {', '.join(names) or 'the input'}.\n{summary}".replace(
-                "Converted 0 rows.", "Check --from."
-            )
-        )
+        names = ", ".join(map(display_name, files[:3])) or "the input"
+        reasons = summary.details() or [f"There is nothing in it that --from {format} reads as a row."]
+        raise InputError("\n".join([f"No rows came from {names}.", *reasons]))
 
 
-def _as_list(paths: Paths) -> list[str]:
-    return list(map(str, paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]))
-
-
-def _files(sources: Paths, kind: Format) -> list[str]:
+def _files(
+    sources: Sources, format: Format, output: FilePath, other_inputs: Sequence[FilePath], options: Options
+) -> list[str]:
+    """A folder stands for its files of this format, without the output and the command's other inputs."""
     files = []
-    for source in _as_list(sources):
-        if source == "-" or not Path(source).is_dir():
+    for source in map(str, listed(sources)):
+        if source == "-" or not os.path.isdir(source):  # noqa: PTH112 (false for a name that is too long)
             files.append(source)
             continue
-        found = {path for name in kind.patterns for end in ("", ".gz") for path in Path(source).rglob(name + end)}
-        if not (own := sorted(str(path) for path in found if not path.name.startswith("._"))):  # macOS's companions
-            raise InputError(f"{source} is a folder with no {' or '.join(kind.patterns)} in it.\nName the files.")
-        files += own
+        found = files_in(Path(source), format.patterns, excluded=[output, *other_inputs])
+        if not found:
+            raise InputError(
+                f"{source} is a folder with no {' or '.join(format.patterns)} in it to read.\n"
+                "Name the files themselves, or give their format with --from."
+            )
+        holds_output = os.path.exists(output) and Path(source).resolve() in Path(output).resolve().parents  # noqa: PTH110
+        options.report_choice(f"Read {len(found):,} files in {source}{', but not the output' if holds_output else ''}.")
+        files += map(str, found)
     return files
 
 
-def _listed(paths: Paths, options: Options) -> set[str]:
-    return {line.strip().removesuffix(".json") for path in _as_list(paths) for _, line in read_lines(path, options)}
-
-
-def _by_recording(rows: Iterable[Row], options: Options, *, always: bool) -> Iterator[Row]:
-    """A sentence with several `recordings` is one row, until there is audio or ASR text to tell them apart."""
+def _read(paths: Sequence[str], format: Format, options: Options, output: FilePath) -> Iterator[Row]:
+    """The files' rows, with audio paths that hold from `output`."""
+    rows: Iterable[Row] = chain.from_iterable(format.read(path, options) for path in paths)
+    if format.distinguish:
+        rows = format.distinguish(rows, options)
     for row in rows:
-        recordings = row.fields.get("recordings")
-        if not (recordings and isinstance(recordings, list) and (always or options.audio_folder)):
-            yield row
-            continue
-        for name in map(str, recordings):
-            own = {
-                "id": name,
-                "group": row.fields.get("id"),
-                "audio": in_audio_folder(name, options),
-                "recordings": None,
-            }
-            yield row._replace(fields=with_fields(row.fields, own))
+        has_audio = not row.fields.keys().isdisjoint(AUDIO_FIELDS)
+        changes = moved_audio(row.fields, Path(row.file or "").parent, output) if has_audio else None
+        yield row._replace(fields=with_fields(row.fields, changes)) if changes else row
 
 
-class _Named(msgspec.Struct):
-    id: Label
+def _read_ids(paths: Sources, options: Options) -> set[str]:
+    lines = (line for path in listed(paths) for _, line in read_lines(str(path), options))
+    return {line.strip().removesuffix(".json") for line in lines}
 
 
-def _by_id(rows: Iterable[Row]) -> Iterator[tuple[str, Row]]:
-    seen: dict[str, tuple[str | None, int]] = {}
-    for row in rows:
-        name = str(row.parse(_Named).id)
-        if name in seen:
-            raise row.error(
-                f"{seen[name][0]}, line {seen[name][1]} has the same id.",
-                "Files are joined by id, so each must be unique.",
-            )
-        seen[name] = row.file, row.number
-        yield name, row
-
-
-def _joined(
-    rows: Iterable[Row], hypotheses: Iterable[Row], summary: ConversionSummary, matched_only: bool
+def _selected(
+    rows: Iterable[Row], split: str | None, wanted: set[str] | None, unwanted: set[str], options: Options
 ) -> Iterator[Row]:
-    heard = {}
-    for name, row in _by_id(hypotheses):
-        fields = {field: row.fields[field] for field in ("id", *_HEARD) if field in row.fields}
-        heard[name] = row._replace(fields=fields | {"asr": row.model_input()})
-    for name, row in _by_id(rows):
-        if partner := heard.pop(name, None):
-            stale = dict.fromkeys(("nbest", "asr_entities", "dropped"))
-            yield row._replace(fields=with_fields(row.fields, stale | {**partner.fields, "id": row.fields["id"]}))
+    for row in rows:
+        names = {str(row.fields[name]) for name in ("id", "dialogue", "group") if name in row.fields}
+        if split and row.fields.get("split") != split:
+            options.notes[f'rows whose "split" is not "{split}", left out'] += 1
+        elif names & unwanted or (wanted is not None and not names & wanted):
+            options.notes["rows that --ids or --without-ids rules out, left out"] += 1
         else:
-            summary.without_hypothesis.append(name)
-            yield from [row] * (not matched_only)
-    summary.without_gold += heard
-    yield from () if matched_only else heard.values()
-    if alone := len(summary.without_hypothesis) + len(heard):
-        summary.notes[
-            f"rows with no partner, {'left out' if matched_only else 'kept; --matched-only leaves them out'}"
-        ] = alone
+            yield row

@@ -1,40 +1,58 @@
-"""Entities written into the text, as in `wake me at [time : nine]`."""
+"""Entities written into the text, as in `wake me at [time : nine]`, and texts put together from tokens."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from arnlu.records import Record
 
-# A label starts with a letter or has a space after it, so "[00:15]" is none; nor is "[https://...]".
-_BRACKETS = re.compile(r"\[( *[^\W\d][^\[\]:]*|[^\[\]:]+ ):(?!//)([^\[\]]+)\]")
+# Transcribers put their notes in brackets too, as in "[inaudible 00:01:23]" and "[Speaker 1: John]".
+_NO_NOTE = r"(?! *(?i:inaudible|unintelligible|indiscernible|indistinct|cross ?talk|speaker \d+)\b)"
+_SPACED = r"[^\[\]:]*[^\[\]: ] +(?=: )"
+_TIGHT = r" *[^\W\d][\w./-]* *"
+_MARKUP = re.compile(rf"\[{_NO_NOTE}({_SPACED}|{_TIGHT}):(?!//)(?! *\])([^\[\]]+)\]")
+_SPACED_MARKUP = re.compile(rf"\[{_NO_NOTE}{_SPACED}:[^\[\]]+\]")
+
+_UNSPACED_NARROW = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")  # Thai, Lao, Burmese and Khmer
 
 
-def unmarked(
-    marked: str, pattern: re.Pattern[str], read: Callable[[re.Match[str]], tuple[str, Iterable[Record]]]
+def strip_markup(
+    marked: str, pattern: re.Pattern[str], parse: Callable[[re.Match[str]], tuple[str, Iterable[Record]]]
 ) -> tuple[str, list[Record]]:
-    """The text and its entities. `read` gives a match's words, and the fields of each entity on them."""
-    parts, entities, length, done = [], [], 0, 0
-    for found in pattern.finditer(marked):
-        words, labels = read(found)
-        start = length + found.start() - done
+    """The text and its entities. `parse` gives a match's words, and the fields of each entity on them."""
+    parts: list[str] = []
+    entities: list[Record] = []
+    length = 0  # of the text so far
+    consumed = 0  # of `marked`
+    for match in pattern.finditer(marked):
+        words, annotations = parse(match)
+        start = length + match.start() - consumed
         length = start + len(words)
-        parts += [marked[done : found.start()], words]
-        entities += [{"start": start, "end": length, **own} for own in labels]
-        done = found.end()
-    return "".join(parts) + marked[done:], entities
+        parts += [marked[consumed : match.start()], words]
+        entities += [{"start": start, "end": length, **annotation} for annotation in annotations]
+        consumed = match.end()
+    return "".join(parts) + marked[consumed:], entities
+
+
+def has_spaced_markup(text: str) -> bool:
+    """Only the spaced colon of `[label : value]` shows for certain that brackets mark entities."""
+    return _SPACED_MARKUP.search(text) is not None
 
 
 def from_brackets(marked: str) -> tuple[str, list[Record]]:
+    """The text and the entities of `[label : value]` markup, with or without the spaces."""
     if "[" not in marked:
         return marked, []
-    return unmarked(marked, _BRACKETS, lambda found: (found[2].strip(), [{"label": found[1].strip()}]))
+    return strip_markup(marked, _MARKUP, lambda match: (match[2].strip(), [{"label": match[1].strip()}]))
 
 
 def from_tokens(
     tokens: Sequence[str], spans: Iterable[tuple[int, int, str]], gaps: Sequence[str]
 ) -> tuple[str, list[Record]]:
     """`spans` holds first and last tokens, and `gaps` what comes before each token."""
-    starts, length = [], 0
+    starts = []
+    length = 0
     for gap, token in zip(gaps, tokens, strict=True):
         starts.append(length + len(gap))
         length = starts[-1] + len(token)
@@ -42,8 +60,26 @@ def from_tokens(
         {"start": starts[first], "end": starts[last] + len(tokens[last]), "label": label}
         for first, last, label in spans
     ]
-    return "".join(map(str.__add__, gaps, tokens)), entities
+    return "".join(gap + token for gap, token in zip(gaps, tokens, strict=True)), entities
 
 
 def spaces(count: int) -> list[str]:
-    return [" " * (place > 0) for place in range(count)]
+    """The gaps before `count` tokens that are parted by single spaces."""
+    return [" " if index else "" for index in range(count)]
+
+
+def is_unspaced(char: str) -> bool:
+    """Whether it belongs to a script that has no spaces between words. Korean is wide, but has them."""
+    if char.isascii() or "가" <= char <= "힣":
+        return False
+    return unicodedata.east_asian_width(char) in "WF" or _UNSPACED_NARROW.match(char) is not None
+
+
+def word_gaps(words: Sequence[str]) -> list[str]:
+    """The gap before each word: a space, except inside Chinese, Japanese, Thai and the like."""
+    between = ["" if is_unspaced(left[-1]) and is_unspaced(right[0]) else " " for left, right in pairwise(words)]
+    return ["", *between] if words else []
+
+
+def join_words(words: Sequence[str]) -> str:
+    return from_tokens(words, (), word_gaps(words))[0]

@@ -7,7 +7,7 @@ import msgspec
 import yaml
 
 from arnlu.formats.base import Format, Options, read_lines, record
-from arnlu.formats.markup import unmarked
+from arnlu.formats.markup import strip_markup
 from arnlu.records import Record, Row
 from arnlu.records.files import display_name
 
@@ -20,66 +20,108 @@ class _Annotation(msgspec.Struct):
     role: str | None = None
     group: str | int | None = None
 
+    def fields(self) -> Record:
+        fields = {"label": self.entity, "value": self.value, "role": self.role, "group": self.group}
+        return {name: value for name, value in fields.items() if value is not None}
 
-def _mapping(node: yaml.Node | None) -> dict[str, yaml.Node]:
+
+def _where(node: yaml.Node, file: str) -> Row:
+    return Row({}, file, node.start_mark.line + 1)
+
+
+def _pairs(node: yaml.Node) -> list[tuple[yaml.ScalarNode, yaml.Node]]:
     pairs = node.value if isinstance(node, yaml.MappingNode) else ()
-    return {key.value: value for key, value in pairs if isinstance(key, yaml.ScalarNode)}
+    return [(key, value) for key, value in pairs if isinstance(key, yaml.ScalarNode)]
+
+
+def _mapping(node: yaml.Node, file: str) -> dict[str, yaml.Node]:
+    mapping = {}
+    for key, value in _pairs(node):
+        if key.value in mapping:
+            raise _where(key, file).error(f'the entry has "{key.value}" twice.', 'Start each entry with "- ".')
+        mapping[key.value] = value
+    return mapping
 
 
 def _example(where: Row, marked: str, intent: str) -> Row:
-    def read(found: re.Match[str]) -> tuple[str, list[Record]]:
-        if found[2]:
-            label, _, synonym = found[2].partition(":")
-            annotations = [_Annotation(label, synonym or None)]
+    def parse(match: re.Match[str]) -> tuple[str, list[Record]]:
+        words, short_form, one_object, several_objects = match.groups()
+        if short_form:
+            label, _, synonym = short_form.partition(":")
+            annotations = [_Annotation(label.strip(), synonym.strip() or None)]
         else:
             try:
-                annotations = msgspec.json.decode(found[4] or f"[{found[3]}]", type=list[_Annotation])
+                annotations = msgspec.json.decode(several_objects or f"[{one_object}]", type=list[_Annotation])
             except msgspec.DecodeError as error:
-                raise where.error(f"the entity {found[0][:80]} is not valid: {error}.") from None
-        fields = (
-            {"label": each.entity, "value": each.value, "role": each.role, "group": each.group} for each in annotations
-        )
-        return found[1], [{name: value for name, value in own.items() if value is not None} for own in fields]
+                raise where.error(f"the entity {match[0][:80]} is not valid: {error}.") from None
+        return words, [annotation.fields() for annotation in annotations]
 
-    text, entities = unmarked(marked.strip(), _ENTITY, read)
+    text, entities = strip_markup(marked.strip(), _ENTITY, parse)
     return record(where, text=text, intent=intent, entities=entities)
 
 
+def _block_examples(block: yaml.ScalarNode, file: str, options: Options) -> Iterator[tuple[Row, str]]:
+    """The lines of one string, each after its dash."""
+    is_literal = block.style == "|"
+    may_be_folded = not is_literal and block.end_mark.line > block.start_mark.line
+    for index, raw_line in enumerate(block.value.split("\n")):
+        line = raw_line.strip()
+        where = Row({}, file, block.start_mark.line + 2 + index) if is_literal else _where(block, file)
+        if line.startswith("#"):
+            options.notes["examples that are commented out, left out"] += 1
+        elif line.startswith("-") and not (may_be_folded and " - " in line):
+            yield where, line[1:]
+        elif line:
+            raise where.error("this is not an example.", 'Write "examples: |", then lines that start with "- ".')
+
+
+def _examples(examples: yaml.Node | None, file: str, options: Options) -> Iterator[tuple[Row, str]]:
+    if isinstance(examples, yaml.ScalarNode):
+        yield from _block_examples(examples, file, options)
+    elif isinstance(examples, yaml.SequenceNode):
+        for example in examples.value:
+            text = _mapping(example, file).get("text", example)
+            if not isinstance(text, yaml.ScalarNode):
+                raise _where(example, file).error('the example has no "text".')
+            yield _where(example, file), text.value
+    elif examples is not None:
+        raise _where(examples, file).error("these are not examples.", 'Write "examples: |", then one on each line.')
+
+
+def _entry_rows(node: yaml.Node, file: str, options: Options) -> Iterator[Row]:
+    entry = _mapping(node, file)
+    intent = entry.get("intent")
+    if intent is None and entry.keys() & {"synonym", "regex", "lookup"}:
+        options.notes["synonym, regex and lookup entries, left out"] += 1
+        return
+    has_unknown_keys = bool(entry.keys() - {"intent", "metadata"})  # perhaps a misspelt "examples"
+    if not isinstance(intent, yaml.ScalarNode) or not intent.value or ("examples" not in entry and has_unknown_keys):
+        raise _where(node, file).error('the entry needs an "intent" and its "examples".')
+    examples = [(where, text) for where, text in _examples(entry.get("examples"), file, options) if text.strip()]
+    if not examples:
+        options.report_choice(f'Left out the intent "{intent.value}" at line {_where(node, file).number}: no examples.')
+    for where, text in examples:
+        yield _example(where, text, intent.value)
+
+
 def read_rasa(path: str, options: Options) -> Iterator[Row]:
-    name = display_name(path)
+    file = display_name(path)
     try:
         # As nodes, which know their lines and are all text: an intent named "no" stays one.
-        root = yaml.compose("".join(line for _, line in read_lines(path, options)), yaml.BaseLoader)
+        documents = list(yaml.compose_all("".join(line for _, line in read_lines(path, options)), yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError) as error:
-        line = mark.line + 1 if (mark := getattr(error, "problem_mark", None)) else 1
-        raise Row({}, name, line).error(
-            f"not valid YAML: {getattr(error, 'problem', None) or type(error).__name__}."
-        ) from None
-    items = _mapping(root).get("nlu")
-    if not isinstance(items, yaml.SequenceNode):
-        options.notes['files with no "nlu" list, left out'] += 1
-        return
-    for item in items.value:
-        entry, where = _mapping(item), Row({}, name, item.start_mark.line + 1)
-        intent, examples = entry.get("intent"), entry.get("examples")
-        if intent is None and entry.keys() & {"synonym", "regex", "lookup"}:
-            options.notes["synonym, regex and lookup entries, left out"] += 1
-        elif not isinstance(intent, yaml.ScalarNode) or examples is None or isinstance(examples, yaml.MappingNode):
-            raise where.error('the entry needs an "intent" and its "examples".')
-        elif isinstance(examples, yaml.ScalarNode):
-            for number, line in enumerate(examples.value.split("\n"), examples.start_mark.line + 2):
-                if line.strip() and (examples.style != "|" or not line.lstrip().startswith("-")):
-                    raise Row({}, name, number).error(
-                        "this is not an example.", 'Write "examples: |", then lines that start with "- ".'
-                    )
-                if line.strip():
-                    yield _example(Row({}, name, number), line.lstrip()[1:], intent.value)
-        else:
-            for example in examples.value:
-                text, where = _mapping(example).get("text", example), Row({}, name, example.start_mark.line + 1)
-                if not isinstance(text, yaml.ScalarNode):
-                    raise where.error('the example has no "text".')
-                yield _example(where, text.value, intent.value)
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or getattr(error, "reason", None) or type(error).__name__
+        raise Row({}, file, mark.line + 1 if mark else 1).error(f"not valid YAML: {problem}.") from None
+    # Files that were pasted together have several, and a YAML loader would keep only the last.
+    sections = [value for document in documents for key, value in _pairs(document) if key.value == "nlu"]
+    options.notes['files with no "nlu" list, left out'] += not sections
+    for section in sections:
+        if isinstance(section, yaml.SequenceNode):
+            for entry in section.value:
+                yield from _entry_rows(entry, file, options)
+        elif section.value:
+            raise _where(section, file).error('"nlu" is not a list.', 'Start each entry with "- intent: ".')
 
 
 RASA = Format(read_rasa, ("*.yml", "*.yaml"))

@@ -1,163 +1,272 @@
-"""CSV and TSV, as spreadsheets save them. Every cell is text."""
+"""CSV and TSV as records: which column is which field, and what a cell means."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, islice, repeat
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from arnlu.errors import InputError
-from arnlu.formats.base import Format, Options, read_lines
-from arnlu.formats.markup import from_brackets
+from arnlu.audio.segments import FIELDS as AUDIO_FIELDS
+from arnlu.formats.base import Format, Options
+from arnlu.formats.cells import Headers, Table, header_key, read_cells, unguarded
+from arnlu.formats.markup import from_brackets, has_spaced_markup
 from arnlu.records import Record, Row
-from arnlu.records.files import MAX_LINE_BYTES, display_name
+from arnlu.records.files import display_name
 
-FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
-"""A cell that a spreadsheet would run, or one that looks like such a cell with its guard."""
+CELL_TYPES = "cell_types"
+"""The column by which a table that arnlu wrote reads back exactly. It names the cells that would be misread."""
+CellType = Literal["text", "json"]
+TAG_COLUMNS = "tokens", "tags"
+"""What that writer adds for other trainers."""
 
-_DELIMITERS = ",;\t|"
-_TITLE_LINES = 50
-_JSON_FIELDS = "entities", "asr_entities", "dropped", "nbest", "state", "prediction"
-_PARSED = frozenset((*_JSON_FIELDS, "turn"))
-_HEADERS = {
+JSON_FIELDS = frozenset(
+    {"entities", "asr_entities", "dropped", "nbest", "asr_scores", "asr_words", "vocabulary", "corrections"}
+    | {"state", "prediction"}
+)
+_TRANSCRIPTS = "text", "asr", "agent"
+_ALIASES = {
     "text": ("transcript", "transcription", "utterance", "utt", "sentence", "gold", "reference"),
     "asr": ("hypothesis", "hyp", "asr_text"),
     "intent": ("label", "class", "category"),
     "id": ("utt_id", "utterance_id"),
     "dialogue": ("dialog", "dialogue_id", "dialog_id"),
     "turn": ("turn_id",),
-    **dict.fromkeys(("group", "agent", "audio", "agent_audio", *_JSON_FIELDS), ()),
+    **dict.fromkeys(("group", "agent", "asr_error", *AUDIO_FIELDS, *sorted(JSON_FIELDS)), ()),
 }
+FIELD_OF_HEADER = {key: name for name, aliases in _ALIASES.items() for key in (name, *aliases)}
+_VAGUE_ALIASES = "gold", "reference"  # as often a label or a ticket's number as a transcript
+_IDENTIFIER = re.compile(r"(?=.*\d)[!-~]+")
+_CHUNK_ROWS = 512
 
 
-def _key(header: str) -> str:
-    return re.sub(r"[\s_-]+", "_", header.strip().casefold())
+class _Chunk(NamedTuple):
+    """Consecutive rows, held by column, since most columns need no work that is done cell by cell."""
+
+    lines: Sequence[int]
+    columns: list[Sequence[str]]
 
 
-def read_cells(path: str, options: Options, wanted: set[str], essential: set[str]) -> Iterator[Row]:
-    """Rows of cells by header. The header is the early line that has most of `wanted`, and one of `essential`."""
-    name, lines = display_name(path), read_lines(path, options)
-    csv.field_size_limit(MAX_LINE_BYTES)
-    quoting: Any = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
-    leading = list(islice(lines, _TITLE_LINES))
-    readings = [
-        (len(keys & wanted), -place, delimiter)
-        for place, (_, line) in enumerate(leading)
-        for delimiter in _DELIMITERS
-        if (keys := set(map(_key, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))))
-        & essential
-    ]
-    if not readings:
-        first = next((line.strip() for _, line in leading if line.strip()), "")
-        expected = "text, asr or audio" if "text" in essential else " or ".join(essential)
-        raise InputError(
-            f"{name} has no header with a column named {expected}. It begins {first[:100]!r}.\n"
-            "Name the column with --column text=HEADER, or add a header."
-        )
-    _, place, delimiter = max(readings, key=lambda reading: reading[:2])
-    rest = (line for _, line in chain(leading[-place:], lines))
-    reader = csv.reader(rest, delimiter=delimiter, quoting=quoting, skipinitialspace=options.quotes, strict=True)
-    number = 1 - place  # of the line at which the next row starts
-    try:
-        header = [cell.strip() for cell in next(reader)]
-        named = list(filter(None, map(_key, header)))
-        if len(set(named)) < len(named):
-            raise Row({}, name, number).error(f'two columns are named "{max(named, key=named.count)}".', "Rename one.")
-        # Some programs leave out a row's last cells if they are empty, but a row with no text is a stray line.
-        fewest = next((at for at, title in enumerate(header, 1) if _key(title) in essential), len(header) + 1)
-        is_titled, number = all(header), reader.line_num + 1 - place
-        for cells in reader:
-            if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
-                raise csv.Error("a quote that opens here takes in later rows")
-            start, number = number, reader.line_num + 1 - place
-            if not any(stripped := list(map(str.strip, cells))) or stripped == header:
-                continue
-            if len(cells) < fewest or any(stripped[len(header) :]):
-                cause = f"the row has {len(cells)} cells, and the header has {len(header)}."
-                remedy = f"Remove a line that is no row; put quotes round a cell that holds {delimiter!r}."
-                raise Row({}, name, start).error(cause, remedy)
-            cells += [""] * (len(header) - len(cells))
-            if is_titled:
-                fields = dict(zip(header, cells, strict=False))
-            else:
-                own = enumerate(zip(header, cells, strict=False), 1)
-                fields = {title or f"column {at}": cell for at, (title, cell) in own if title or cell.strip()}
-            yield Row(fields, name, start)
-    except csv.Error as error:
-        raise Row({}, name, number).error(
-            f"not a valid table: {error}.", "Check the row's quotes. If quotes are just text, give --no-quotes."
-        ) from None
+def _chunks(table: Table) -> Iterator[_Chunk]:
+    while rows := list(islice(table.rows, _CHUNK_ROWS)):
+        lines, cells = zip(*rows, strict=True)
+        yield _Chunk(lines, list(zip(*cells, strict=True)))
 
 
-def _fields_of(headers: Sequence[str], options: Options, where: Row) -> dict[str, str]:
-    """The record's field for each header. The user's choice comes first, then a field's own name, then its others."""
-    by_key, fields = {_key(header): header for header in headers}, {}
-    for name, header in options.columns.items():
-        if _key(header) not in by_key:
-            raise where.error(f'there is no column "{header}".', f"The columns: {', '.join(headers)}.")
-        fields[by_key[_key(header)]] = name
-    for name, others in _HEADERS.items():
-        found = [
-            by_key[key] for key in ([name] if name in by_key else others) if key in by_key and by_key[key] not in fields
-        ]
+def _expected_headers(options: Options) -> Headers:
+    chosen = set(map(header_key, options.columns.values()))
+    essential = {key for key, name in FIELD_OF_HEADER.items() if name in ("text", "asr", "audio")}
+    if "text" in options.columns:
+        description = f'"{options.columns["text"]}"'
+        remedy = "After --column text=, give the header as the file spells it."
+    else:
+        description = "text, asr or audio"
+        remedy = "Name the column with --column text=HEADER. If the table has no header, add one."
+    return Headers(FIELD_OF_HEADER.keys() | chosen, essential | chosen, description, remedy, chosen)
+
+
+def _match_fields(header: Sequence[str], options: Options, where: Row) -> dict[int, str]:
+    """The record's field for each column that has one: the user's choice, else its own name, else an alias."""
+    index_of = {header_key(title): index for index, title in enumerate(header) if title}
+    fields = {}
+    for name, title in options.columns.items():
+        if header_key(title) not in index_of:
+            raise where.error(f'there is no column "{title}".', f"The columns: {', '.join(header)}.")
+        fields[index_of[header_key(title)]] = name
+    for name, aliases in _ALIASES.items():
         if name in fields.values():
             continue
-        if len(found) > 1:
+        keys = [name] if name in index_of else aliases
+        matches = [index_of[key] for key in keys if key in index_of and index_of[key] not in fields]
+        if len(matches) > 1:
             raise where.error(
-                f'both "{found[0]}" and "{found[1]}" could be the {name}.', f"Choose with --column {name}=HEADER."
+                f'both "{header[matches[0]]}" and "{header[matches[1]]}" could be the {name}.',
+                f"Choose with --column {name}=HEADER.",
             )
-        fields |= dict.fromkeys(found, name)
-    taken = set(fields.values())
-    return {header: fields.get(header, f"{header} column" if header in taken else header) for header in headers}
-
-
-def _typed(row: Row, names: Sequence[str]) -> Record:
-    """`names` holds each cell's field."""
-    cells = dict(zip(names, row.fields.values(), strict=True))
-    has_offsets = bool(cells.get("entities") or cells.get("asr_entities"))
-    fields: Record = {}
-    for name, cell in cells.items():
-        cell = cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
-        cell = cell if has_offsets and name in ("text", "asr") else cell.strip()
-        if not cell and name in _HEADERS and name not in ("text", "asr", "agent"):
-            continue
-        if name in _PARSED or (cell[:1] == "{" and name.endswith("audio")):
-            try:
-                fields[name] = msgspec.json.decode(cell.lstrip("0") or "0" if name == "turn" else cell)
-            except (msgspec.DecodeError, RecursionError):
-                kind = "a whole number" if name == "turn" else "JSON"
-                raise row.error(f'the "{name}" cell is not {kind}. It begins {cell[:40]!r}.') from None
-        else:
-            fields[name] = cell
+        fields |= dict.fromkeys(matches, name)
     return fields
 
 
+def _check_text_alias(header: Sequence[str], fields: dict[int, str], sample: _Chunk, where: Row) -> None:
+    """Refuse a column that only an alias makes the text, if another column may as well be the text."""
+    index = next((index for index, name in fields.items() if name == "text"), None)
+    others = [title for index, title in enumerate(header) if title and index not in fields]
+    if index is None or header_key(header[index]) == "text" or not others or CELL_TYPES in others:
+        return
+    values = [cell.strip() for cell in sample.columns[index] if cell.strip()]
+    is_vague = header_key(header[index]) in _VAGUE_ALIASES and "asr" not in fields.values()
+    if values and (is_vague or all(map(_IDENTIFIER.fullmatch, values))):
+        raise where.error(
+            f'it is not clear that the column "{header[index]}" is the text. It begins {values[0][:40]!r}.',
+            f"Choose with --column text=HEADER. The columns: {', '.join(filter(None, header))}.",
+        )
+
+
+def _turn_number(cell: str) -> int:
+    number = float(cell)  # spreadsheets also write 2.0 and 2.00E+00
+    if not number.is_integer():
+        raise ValueError(cell)
+    return int(number)
+
+
+class _TableReader:
+    """What a cell means can depend on its whole column, so `survey` sees the rows before `rows` converts them."""
+
+    def __init__(self, file: str, table: Table, sample: _Chunk, options: Options) -> None:
+        self._file = file
+        self._header = header = table.header
+        self._options = options
+        where = Row({}, file, table.header_line)
+        fields = _match_fields(header, options, where)
+        if "text" not in options.columns:
+            _check_text_alias(header, fields, sample, where)
+        if renamed := [
+            f'"{header[index]}" as {name}' for index, name in fields.items() if header_key(header[index]) != name
+        ]:
+            options.report_choice(f"Read the column {', '.join(renamed)}.")
+
+        self._names = [
+            fields.get(index) or (f"{title} column" if title in fields.values() else title or f"column {index + 1}")
+            for index, title in enumerate(header)
+        ]
+        self._index_of = {name: index for index, name in enumerate(self._names)}
+        self._is_exported = CELL_TYPES in header
+        self._has_offsets = "entities" in self._names or "asr_entities" in self._names
+        self._may_have_markup = options.markup and "text" in self._names and "entities" not in self._names
+        self._has_markup = False
+        self._blank_columns = {name for name in _TRANSCRIPTS if name in self._names and not self._is_exported}
+
+    def survey(self, chunk: _Chunk) -> bool:
+        """Whether enough has been seen: later rows could change nothing."""
+        self._blank_columns = {
+            name for name in self._blank_columns if not "".join(chunk.columns[self._index_of[name]]).strip()
+        }
+        if self._may_have_markup and not self._has_markup:
+            texts = chunk.columns[self._index_of["text"]]
+            if self._is_exported:
+                texts = [
+                    text for text, types in zip(texts, self._cell_types(chunk), strict=True) if "text" not in types
+                ]
+            self._has_markup = "[" in "".join(texts) and any(map(has_spaced_markup, texts))
+        return not self._blank_columns and self._has_markup == self._may_have_markup
+
+    def rows(self, chunk: _Chunk) -> Iterator[Row]:
+        columns: list[Sequence[str]] = []
+        for name, column in zip(self._names, chunk.columns, strict=True):
+            cells = list(map(unguarded, column)) if "\0'" in "\0".join(("", *column)) else column
+            keeps_spaces = self._has_offsets and name in ("text", "asr")
+            columns.append(self._spaces_kept(cells, chunk) if keeps_spaces else list(map(str.strip, cells)))
+        records: list[Record] = list(map(dict, map(zip, repeat(self._names), zip(*columns, strict=True))))
+        cell_types = self._cell_types(chunk) if self._is_exported else [{}] * len(records)
+
+        for index, cells in enumerate(columns):
+            if not all(cells):
+                self._drop_blanks(records, index)
+            if self._names[index] in JSON_FIELDS or self._names[index] in ("turn", *AUDIO_FIELDS):
+                self._parse_column(records, index, chunk.lines, cell_types)
+        if self._has_markup:
+            for record in records:
+                if "text" in record:
+                    record["text"], record["entities"] = from_brackets(record["text"])
+        elif self._may_have_markup and not self._is_exported:
+            self._count_brackets(columns[self._index_of["text"]])
+        if self._is_exported:
+            self._restore_exported(records, chunk, cell_types)
+        return map(Row, records, repeat(self._file), chunk.lines)
+
+    def _spaces_kept(self, cells: Sequence[str], chunk: _Chunk) -> list[str]:
+        """Offsets count from the start of the cell as it is, so only a row with no entity is stripped."""
+        lists = [chunk.columns[self._index_of[name]] for name in ("entities", "asr_entities") if name in self._index_of]
+        return [cell if any(entities) else cell.strip() for cell, *entities in zip(cells, *lists, strict=True)]
+
+    def _drop_blanks(self, records: list[Record], index: int) -> None:
+        """A blank cell is a missing field, except where it can mean that nothing was said or heard."""
+        name = self._names[index]
+        title = self._header[index]
+        if name in self._blank_columns:
+            self._options.report_choice(f'Left out the column "{title}", which has no values.')
+        always_missing = self._is_exported or not title or name in self._blank_columns
+        if not always_missing and name not in _ALIASES:
+            return
+        for record in records:
+            if record[name]:
+                continue
+            if always_missing or name not in _TRANSCRIPTS or (name == "asr" and record.get("asr_error")):
+                del record[name]
+            elif name == "text" and record.get("asr"):
+                del record[name]
+                self._options.notes[f'rows with ASR text and a blank "{title}" cell, read as not yet transcribed'] += 1
+            elif name != "agent":
+                self._options.notes[f'rows with a blank "{title}" cell, read as an empty transcript'] += 1
+
+    def _parse_column(
+        self, records: list[Record], index: int, lines: Sequence[int], cell_types: Sequence[dict[str, CellType]]
+    ) -> None:
+        name = self._names[index]
+        for record, line, types in zip(records, lines, cell_types, strict=True):
+            cell = record.get(name)
+            if cell and self._header[index] not in types and (name not in AUDIO_FIELDS or cell[0] == "{"):
+                record[name] = self._parsed(cell, self._header[index], line, is_turn=name == "turn")
+
+    def _parsed(self, cell: str, title: str, line: int, *, is_turn: bool = False) -> Any:
+        try:
+            return _turn_number(cell) if is_turn else msgspec.json.decode(cell)
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            raise Row({}, self._file, line).error(
+                f'the "{title}" cell is not {"a whole number" if is_turn else "JSON"}. It begins {cell[:40]!r}.',
+                f'Correct it. If the column means something else, rename it with --column "NEW_NAME={title}".',
+            ) from None
+
+    def _count_brackets(self, texts: Sequence[str]) -> None:
+        if "[" in "".join(texts):
+            count = sum(bool(from_brackets(text)[1]) for text in texts)
+            self._options.notes["rows with [a:b] kept as text, since an entity is written [label : value]"] += count
+
+    def _cell_types(self, chunk: _Chunk) -> list[dict[str, CellType]]:
+        decode = msgspec.json.Decoder(dict[str, CellType]).decode
+        cell_types = []
+        for line, cell in zip(chunk.lines, chunk.columns[self._header.index(CELL_TYPES)], strict=True):
+            try:
+                cell_types.append(decode(cell) if cell.strip() else {})
+            except msgspec.DecodeError:
+                cause = f'the "{CELL_TYPES}" cell is not as arnlu wrote it. It begins {cell[:40]!r}.'
+                raise Row({}, self._file, line).error(cause, "Clear the cell.") from None
+        return cell_types
+
+    def _restore_exported(self, records: list[Record], chunk: _Chunk, cell_types: list[dict[str, CellType]]) -> None:
+        """Remove the columns that the writer added, and read the cells that it named as it says."""
+        added = [CELL_TYPES, *TAG_COLUMNS] if self._has_offsets else [CELL_TYPES]
+        index_of = {title: index for index, title in enumerate(self._header)}
+        for row_index, (record, types) in enumerate(zip(records, cell_types, strict=True)):
+            for name in added:
+                record.pop(name, None)
+            for title, cell_type in types.items():
+                if title not in index_of:  # the user has deleted the column
+                    continue
+                name = self._names[index_of[title]]
+                if name != title and name not in self._options.columns:  # a user's field that looks like an alias
+                    record.pop(name, None)
+                    name = title
+                cell = unguarded(chunk.columns[index_of[title]][row_index])
+                if cell_type == "json":
+                    record[name] = self._parsed(cell or "null", title, chunk.lines[row_index])
+                elif name != "text" or not (self._has_markup and record.get("entities")):
+                    record[name] = cell
+
+
 def read_table(path: str, options: Options) -> Iterator[Row]:
-    chosen = set(map(_key, options.columns.values()))
-    said = {key for name in ("text", "asr", "audio") for key in (name, *_HEADERS[name])}
-    wanted = {key for name, others in _HEADERS.items() for key in (name, *others)}
-    names: dict[tuple[str, ...], list[str]] = {}
-    # A row with no markup has no entities if another row has some, and is unlabelled if none has.
-    waiting: list[Row] = []
-    is_marked = False
-    for row in read_cells(path, options, wanted | chosen, said | chosen):
-        if (headers := tuple(row.fields)) not in names:
-            names[headers] = list(_fields_of(headers, options, row._replace(fields={})).values())
-        fields = _typed(row, names[headers])
-        row = Row(fields, row.file, row.number)
-        if not options.markup or "text" not in fields or "entities" in names[headers]:
-            yield row
-            continue
-        text, entities = from_brackets(fields["text"])
-        waiting.append(row)
-        if entities or is_marked:
-            is_marked = True
-            yield from (each._replace(fields={**each.fields, "entities": []}) for each in waiting[:-1])
-            yield row._replace(fields={**fields, "text": text, "entities": entities})
-            waiting.clear()
-    yield from waiting
+    table = read_cells(path, options, _expected_headers(options))
+    chunks = _chunks(table)
+    if (first := next(chunks, None)) is None:
+        return
+    reader = _TableReader(display_name(path), table, first, options)
+    surveyed = []
+    for chunk in chain([first], chunks):
+        surveyed.append(chunk)
+        if reader.survey(chunk):
+            break
+    for chunk in chain(surveyed, chunks):
+        yield from reader.rows(chunk)
 
 
 CSV = TSV = Format(read_table, ("*.csv", "*.tsv"))  # the header shows the delimiter

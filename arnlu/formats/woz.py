@@ -15,13 +15,12 @@ _DONT_CARE = re.compile(r"do ?n['o]?t ?care")
 
 def woz_state(entries: Iterable[tuple[str, str]]) -> State:
     """One spelling for the releases' `hotel-day`, `hotel-bookday` and `hotel-book day`, and for "don't care"."""
-    return {
-        re.sub(r"-book ?| ", lambda found: "-" * (found[0] != " "), slot.strip().lower()): (
-            DONT_CARE if _DONT_CARE.fullmatch(value.strip().lower()) else value.strip()
-        )
-        for slot, value in entries
-        if not is_unset(value)
-    }
+    state = {}
+    for slot, value in entries:
+        if not is_unset(value):
+            name = re.sub(r"-book ?", "-", slot.strip().lower()).replace(" ", "")
+            state[name] = DONT_CARE if _DONT_CARE.fullmatch(value.strip().lower()) else value.strip()
+    return state
 
 
 def turn_row(where: Row, dialogue: str, turn: int, **fields: object) -> Row:
@@ -93,11 +92,11 @@ def read_multiwoz(path: str, options: Options) -> Iterator[Row]:
                 )
         return
     for framed in corpus:
-        agents = ["", *(each.utterance for each in framed.turns[1::2])]
-        for turn, (prompt, said) in enumerate(zip(agents, framed.turns[::2], strict=False)):
-            slots = (item for frame in said.frames if frame.state for item in frame.state.slot_values.items())
+        agents = ["", *(reply.utterance for reply in framed.turns[1::2])]
+        for turn, (prompt, user_turn) in enumerate(zip(agents, framed.turns[::2], strict=False)):
+            slots = (item for frame in user_turn.frames if frame.state for item in frame.state.slot_values.items())
             state = woz_state((slot, spellings[0]) for slot, spellings in slots if spellings)
-            yield turn_row(where, framed.dialogue_id, turn, agent=prompt, text=said.utterance, state=state)
+            yield turn_row(where, framed.dialogue_id, turn, agent=prompt, text=user_turn.utterance, state=state)
 
 
 def read_spokenwoz(path: str, options: Options) -> Iterator[Row]:
@@ -113,9 +112,9 @@ def read_spokenwoz(path: str, options: Options) -> Iterator[Row]:
             return {"path": recording, "start": min(times), "end": max(times), "channel": channel}
 
         for turn, (agent, user, state) in enumerate(_turns(dialogue.log, options)):
-            heard = {"agent": agent.text if agent else "", "asr": user.text}
+            texts = {"agent": agent.text if agent else "", "asr": user.text}
             yield turn_row(
-                where, name, turn, **heard, audio=segment(user, 0), agent_audio=segment(agent, 1), state=state
+                where, name, turn, **texts, audio=segment(user, 0), agent_audio=segment(agent, 1), state=state
             )
 
 

@@ -1,8 +1,10 @@
 """One file of rows or many, read as one stream, and each written to a file of its own."""
 
+import fnmatch
 import os
+import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -22,19 +24,44 @@ def listed(source: Sources) -> list[FilePath]:
     return [source] if isinstance(source, str | os.PathLike) else list(source)
 
 
+def files_in(folder: Path, patterns: Sequence[str], excluded: Iterable[FilePath] = ()) -> list[Path]:
+    """The files at any depth whose names match in any case, perhaps with `.gz`, in order.
+
+    Hidden files and folders are passed over, and so are the `excluded` ones, such as an earlier run's output.
+    """
+    globs = (pattern + ending for pattern in patterns for ending in ("", ".gz"))
+    matches = re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)", re.IGNORECASE).match
+    excluded_paths = {os.path.realpath(path) for path in excluded if path != "-"}
+
+    def is_input(parent: str, name: str) -> bool:
+        return not name.startswith(".") and os.path.realpath(Path(parent, name)) not in excluded_paths
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    files = []
+    for parent, subfolders, names in os.walk(folder, onerror=refuse):
+        subfolders[:] = [name for name in subfolders if is_input(parent, name)]
+        files += [Path(parent, name) for name in names if matches(name) and is_input(parent, name)]
+    return sorted(files)
+
+
 class FileSet:
+    """Input files, each paired with its output: the one output file, or a file of its name in the output folder."""
+
     def __init__(self, source: Sources, output: FilePath) -> None:
         given = listed(source)
         self._is_many = len(given) != 1 or os.path.isdir(given[0])  # noqa: PTH112 (false for a name that is too long)
         self._pairs = _in_folder(given, output) if self._is_many else [(given[0], output)]
         self.sources = [source for source, _ in self._pairs]
+        self.outputs = [output for _, output in self._pairs]
 
     def rows(self) -> Iterator[Row]:
         return chain.from_iterable(map(read_rows, self.sources))
 
     @contextmanager
     def writer(self) -> Iterator[Callable[[str | None, bytes], None]]:
-        """`write(file, lines)`, in the files' order. An output takes its place when the next one is begun."""
+        """`write(file, lines)`, in the files' order. An output replaces the old file when the next one is begun."""
         waiting = deque(self._pairs)
         with ExitStack() as stack:
 
@@ -77,15 +104,12 @@ def _in_folder(given: Sequence[FilePath], output: FilePath) -> list[tuple[FilePa
 
 
 def _files_of(path: Path, output: Path) -> list[tuple[Path, Path]]:
-    """With each one's name in the output."""
+    """The files that `path` stands for, and the name of each in the output folder."""
     if not path.is_dir():
         if not path.exists():  # now, and not after hours on the others
             raise InputError(f"Cannot read {path}: No such file or directory.")
         return [(path, Path(path.name))]
-    names = sorted(each.relative_to(path) for each in path.rglob("*") if each.name.lower().endswith(_ENDINGS))
-    names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
-    if (root := path.resolve()) in output.parents:  # an earlier run's results are no input
-        names = [name for name in names if output not in (root / name).parents]
-    if not names:
+    files = files_in(path, ["*.jsonl"], excluded=[output])
+    if not files:
         raise InputError(f"{path} is a directory with no {' or '.join(_ENDINGS)} file.\nName the files themselves.")
-    return [(path / name, name) for name in names]
+    return [(file, file.relative_to(path)) for file in files]

@@ -28,9 +28,9 @@ def test_slurp_has_a_row_a_sentence_or_with_hypotheses_a_row_a_recording(saved):
         "action": "set",
         "entities": [{"type": "time", "filler": "nine am"}],
     }
-    heard = saved("heard.jsonl", "\n".join(json.dumps({"file": name, **guess}) for name in ("b.flac", "a.flac")))
-    rows = arnlu.convert([heard, gold], "slurp", audio_folder="/wavs")
-    assert rows == arnlu.convert(gold, "slurp", hypotheses=heard, audio_folder="/wavs")
+    hypotheses = saved("heard.jsonl", "\n".join(json.dumps({"file": name, **guess}) for name in ("b.flac", "a.flac")))
+    rows = arnlu.convert([hypotheses, gold], "slurp", audio_folder="/wavs")
+    assert rows == arnlu.convert(gold, "slurp", hypotheses=hypotheses, audio_folder="/wavs")
     assert [(row["audio"], row["group"], row["asr"]) for row in rows] == [
         (f"/wavs/{name}.flac", "5", "nine am") for name in "ab"
     ]
@@ -85,8 +85,8 @@ def test_multiwoz_takes_the_state_from_the_next_turn_in_any_release(saved):
         {"hotel-book day": ["monday"], "hotel-area": ["dontcare"], "hotel-name": ["a|b"]},
     ]
     turns = [
-        {"utterance": text, "frames": [{"state": {"slot_values": values[place // 2]}}, {}]}
-        for place, text in enumerate(["one", "two", "three"])
+        {"utterance": text, "frames": [{"state": {"slot_values": values[index // 2]}}, {}]}
+        for index, text in enumerate(["one", "two", "three"])
     ]
     assert arnlu.convert(saved("dialogues_001.json", [{"dialogue_id": "D1.json", "turns": turns}]), "multiwoz") == rows
 
@@ -95,10 +95,10 @@ def test_spokenwoz_points_into_each_calls_two_channels(saved, cli, tmp_path):
     saved("woz/._data.json", b"\0")
     saved("woz/B.wav", b"")
     folder = saved("woz/data.json", {name: {"log": [*LOG, entry("bye")]} for name in "AB"}).parent
-    told = cli(
+    summary = cli(
         "convert", "--from", "spokenwoz", folder, "--ids", saved("testListFile.json", "B\r\n"), "-o", tmp_path / "o"
     ).stderr
-    assert "2 last turns with no state" in told
+    assert "2 last turns with no state" in summary
     _, row = read_rows(tmp_path / "o")
     assert (row["asr"], row["state"]) == ("three", STATES[1])
     assert row["audio"] == {"path": "my files/woz/B.wav", "start": 4, "end": 5.5, "channel": 0}
@@ -114,8 +114,8 @@ def test_dstc2_keeps_the_further_hypotheses(saved):
     path = saved(
         "calls/x/label.json", {"session-id": "x", "turns": [{"transcription": "thai", "goal-labels": {"food": "thai"}}]}
     )
-    said = {"agent": "Hello", "text": "thai", "asr": "tie", "nbest": ["thai"], "state": {"food": "thai"}}
-    assert arnlu.convert(path.parent.parent, "dstc2") == [{"id": "x-0", "dialogue": "x", "turn": 0, **said}]
+    fields = {"agent": "Hello", "text": "thai", "asr": "tie", "nbest": ["thai"], "state": {"food": "thai"}}
+    assert arnlu.convert(path.parent.parent, "dstc2") == [{"id": "x-0", "dialogue": "x", "turn": 0, **fields}]
 
 
 def test_dstc11_joins_its_text_to_its_audio(saved, tmp_path):

@@ -62,7 +62,7 @@ def test_rasa(saved, cli, tmp_path):
         ("no", "to NYC from Oslo", [("city", "NYC"), ("city", "Oslo")]),
         ("12", "a big one", [("size", "big"), ("x", "big")]),
     ]
-    assert [each.get("value") or each["role"] for each in rows[1]["entities"]] == ["new york", "from"]
+    assert [entity.get("value") or entity["role"] for entity in rows[1]["entities"]] == ["new york", "from"]
 
 
 def test_nemo_audio_stays_reachable(saved, cli, tmp_path):
@@ -108,9 +108,9 @@ def test_hypotheses_join_by_id_and_none_is_lost(saved, cli, tmp_path, kind):
         "--hypotheses-from",
         kind,
     )
-    told = cli(*command, "-o", tmp_path / "o").stderr
-    assert "1 rows have no hypothesis: c." in told
-    assert "1 hypotheses have no row: z." in told
+    summary = cli(*command, "-o", tmp_path / "o").stderr
+    assert "1 rows have no hypothesis: c." in summary
+    assert "1 hypotheses have no row: z." in summary
     matched = [{"id": "b", "text": "Hm", "asr": ""}, {"id": "a", "text": "To Oslo.", "asr": "to oslo"}]
     assert read_rows(tmp_path / "o") == [*matched, {"id": "c", "text": "left"}, {"id": "z", "asr": "extra"}]
     assert "2 rows with no partner, left out" in cli(*command, "-o", tmp_path / "o", "--matched-only").stderr

@@ -59,7 +59,7 @@ def test_columns_are_mapped_and_others_pass_through(saved):
 
 
 def test_a_table_with_no_markup_is_unlabelled(saved):
-    assert arnlu.convert(saved("a.csv", "text,asr\na,\n"), "csv") == [{"text": "a", "asr": ""}]
+    assert arnlu.convert(saved("a.csv", "text\na\n"), "csv") == [{"text": "a"}]
 
 
 @pytest.mark.parametrize(
