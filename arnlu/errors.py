@@ -4,7 +4,15 @@ from collections.abc import Iterable
 
 
 class ArnluError(Exception):
-    """The message gives the place, the cause and the remedy; the CLI prints it with no traceback."""
+    """The message gives the place, the cause and the remedy; the CLI prints it with no traceback.
+
+    Example:
+        >>> try:
+        ...     arnlu.score("missing.jsonl")
+        ... except arnlu.ArnluError as error:
+        ...     print(error)
+        Cannot read missing.jsonl: No such file or directory.
+    """
 
 
 class InputError(ArnluError):

@@ -10,10 +10,13 @@ def printable(text: str) -> str:
 
 
 def display_width(text: str) -> int:
-    return sum(
-        0 if unicodedata.category(char) in ("Mn", "Me", "Cf") else 1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in text
-    )
+    return sum(map(_char_width, text))
+
+
+def _char_width(char: str) -> int:
+    if unicodedata.category(char) in ("Mn", "Me", "Cf"):  # combining marks and joiners
+        return 0
+    return 2 if unicodedata.east_asian_width(char) in ("W", "F") else 1
 
 
 def format_table(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:

@@ -31,7 +31,7 @@ def command(request, model_folder, tmp_path):
 
 @pytest.fixture
 def rows(tmp_path):
-    row = {"text": "one", "asr": "one", "audio": record(tmp_path / "a.wav", "one"), "own": 10**30}
+    row = {"text": "one", "asr": "one", "audio": record(tmp_path / "a.wav", "one"), "custom": 10**30}
     return write_rows(tmp_path / "rows.jsonl", [row] * 3)
 
 
@@ -54,7 +54,7 @@ def test_a_bad_row_is_named_and_the_old_file_kept(command, rows, refused, line, 
 
 def test_input_and_output_may_be_one_path(command, rows, cli):
     cli(*command, rows, "-o", rows)
-    assert [row["own"] for row in read_rows(rows)] == [10**30] * 3
+    assert [row["custom"] for row in read_rows(rows)] == [10**30] * 3
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

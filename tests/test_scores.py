@@ -30,7 +30,7 @@ def test_the_interval_is_the_binomial_one_and_copies_within_a_group_do_not_narro
     half_width = 1.96 * (0.8 * 0.2 / 400) ** 0.5
     assert (once.low, once.high) == pytest.approx((0.8 - half_width, 0.8 + half_width), abs=0.006)
     assert nine_times == once
-    ungrouped = arnlu.score([{**each, "group": None} for each in rows * 9])["accuracy"]
+    ungrouped = arnlu.score([{**fields, "group": None} for fields in rows * 9])["accuracy"]
     assert ungrouped.high - ungrouped.low == pytest.approx(2 * half_width / 3, abs=0.004)
 
 

@@ -7,7 +7,7 @@ from isal.isal_zlib import crc32
 
 from arnlu.errors import ModelError, first_line
 from arnlu.records import Record
-from arnlu.records.files import replacing
+from arnlu.records.scratch import replacing
 
 FORMAT_VERSION = 1
 MANIFEST = "arnlu.json"

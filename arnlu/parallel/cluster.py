@@ -21,10 +21,12 @@ class Cluster:
         self._task = ray.remote(max_retries=_RETRIES, max_calls=0)(_on_worker)  # 0: a GPU's worker keeps its model too
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item], *, wants_gpu: bool) -> Iterator[Result]:
-        resources, folder = self._ray.cluster_resources(), Path.cwd()
+        resources = self._ray.cluster_resources()
+        folder = Path.cwd()
         task = self._task.options(num_gpus=1) if wants_gpu and resources.get("GPU") else self._task
         # More than can run at once, which keeps workers busy and lets an autoscaler see the demand.
-        for pending in ahead((task.remote(work, item, folder) for item in items), 2 * int(resources.get("CPU", 0)) + 2):
+        in_flight = 2 * int(resources.get("CPU", 0)) + 2
+        for pending in ahead((task.remote(work, item, folder) for item in items), in_flight):
             try:
                 result = self._ray.get(pending)
             except self._ray.exceptions.RayTaskError:
@@ -45,13 +47,14 @@ def _on_worker(work: Callable[[Item], Result], item: Item, folder: Path) -> Resu
         return error
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Ray would try a mistyped address for many minutes."""
     import socket
     from urllib.parse import urlsplit
 
-    if port := (parts := urlsplit(address if "://" in address else f"//{address}")).port:
-        socket.create_connection((parts.hostname, port), timeout=10).close()
+    url = urlsplit(address if "://" in address else f"//{address}")
+    if url.port:
+        socket.create_connection((url.hostname, url.port), timeout=10).close()
 
 
 @contextmanager
@@ -68,7 +71,7 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
         yield Cluster(ray)
         return
     try:
-        _knock(address)
+        _check_reachable(address)
         ray.init(address, logging_level="ERROR", log_to_driver=False)  # workers' output would mix with rows in a pipe
     except (OSError, ValueError, RuntimeError) as error:
         raise SettingsError(

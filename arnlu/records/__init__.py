@@ -48,22 +48,31 @@ class _Grouping(msgspec.Struct):
 
 
 class Row(NamedTuple):
-    """A record and where it came from."""
+    """A record and where it came from. Tasks and scorers are given these.
+
+    Example:
+        >>> row = Row({"text": "call Oleg", "asr": "call oh leg"}, "calls.jsonl", 12)
+        >>> row.model_input(), row.reading("gold").model_input()
+        ('call oh leg', 'call Oleg')
+    """
 
     fields: Mapping[str, Any]
     file: str | None  # None for records passed from Python
-    number: int  # line in the file, or place among the records, from 1
+    number: int  # line in the file, or position among the records, from 1
     line: bytes = b""
     stream: Stream = "asr"  # what its model reads
 
     def place(self) -> str:
-        place = f"{self.file}, line {self.number}" if self.file else f"row {self.number}"
+        """Where the row is, for a message: `calls.jsonl, line 812 (id "a-17")`."""
+        location = f"{self.file}, line {self.number}" if self.file else f"row {self.number}"
         name = self.fields.get("id")
-        if isinstance(name, str | int):
-            place += f" (id {ascii(name)[:80] if _is_broken(name) else msgspec.json.encode(name).decode()[:80]})"
-        return place
+        if not isinstance(name, str | int):
+            return location
+        quoted = ascii(name) if _has_lone_surrogate(name) else msgspec.json.encode(name).decode()
+        return f"{location} (id {quoted[:80]})"
 
     def error(self, cause: str, remedy: str = "") -> InputError:
+        """An error that names this row, for the caller to raise."""
         return InputError(f"{self.place()}: {cause}\n{remedy}".rstrip())
 
     def parse(self, shape: type[T]) -> T:
@@ -105,7 +114,7 @@ class Row(NamedTuple):
             both.asr = None
         if both.text is None and both.asr is None:
             raise self.missing('"text"' if self.stream == "gold" else '"text" or "asr"')
-        if _is_broken(both.text) or _is_broken(both.asr):
+        if _has_lone_surrogate(both.text) or _has_lone_surrogate(both.asr):
             raise self.error("the text holds a lone surrogate, which is not a character.")
         return both
 
@@ -144,40 +153,43 @@ class Row(NamedTuple):
         return self.number if key is None else str(key)
 
 
-def _is_broken(value: object) -> bool:
+def _has_lone_surrogate(value: object) -> bool:
     """Python strings, unlike parsed JSON, can hold half of a surrogate pair."""
     return isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value) is not None
 
 
 def _is_too_deep(value: object) -> bool:
-    level = [value]
+    level: list[Any] = [value] if isinstance(value, dict | list) else []
     for _ in range(MAX_DEPTH):
-        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
-        if not (level := [each for own in inner for each in own if isinstance(each, dict | list)]):
+        children: list[Any] = []
+        for container in level:
+            children += container.values() if isinstance(container, dict) else container
+        level = [child for child in children if isinstance(child, dict | list)]
+        if not level:
             return False
     return True
 
 
 def parse_line(line: bytes, file: str, number: int) -> Row:
+    remedy = _FORMAT
     try:
         fields = msgspec.json.decode(line.decode())
     except UnicodeDecodeError as error:
         cause = f"byte {error.start + 1} (0x{line[error.start]:02x}) is not UTF-8."
-        raise Row({}, file, number).error(
-            cause, "Save the file as UTF-8. A compressed file's name must end in .gz."
-        ) from None
+        remedy = "Save the file as UTF-8. A compressed file's name must end in .gz."
     except msgspec.DecodeError as error:
         reason = str(error).removeprefix("JSON is malformed: ")
-        raise Row({}, file, number).error(
-            f"not valid JSON: {reason}. It begins {line.decode().strip()[:40]!r}.", _FORMAT
-        ) from None
+        cause = f"not valid JSON: {reason}. It begins {line.decode().strip()[:40]!r}."
     except RecursionError:
-        raise Row({}, file, number).error("the JSON is nested too deeply.", _FORMAT) from None
-    if len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH and _is_too_deep(fields):
-        raise Row({}, file, number).error(f"the JSON is nested more than {MAX_DEPTH} deep.", _FORMAT)
-    if not isinstance(fields, dict):
-        raise Row({}, file, number).error(f"expected a JSON object, found {line.decode().strip()[:40]!r}.", _FORMAT)
-    return Row(fields, file, number, line)
+        cause = "the JSON is nested too deeply."
+    else:
+        if len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH and _is_too_deep(fields):
+            cause = f"the JSON is nested more than {MAX_DEPTH} deep."
+        elif isinstance(fields, dict):
+            return Row(fields, file, number, line)
+        else:
+            cause = f"expected a JSON object, found {line.decode().strip()[:40]!r}."
+    raise Row({}, file, number).error(cause, remedy)
 
 
 def rows_in_blocks(blocks: Iterable[Block], file: str) -> Iterator[Row]:
@@ -226,12 +238,12 @@ def line_with(line: bytes, changes: Mapping[str, Any]) -> bytes:
 def in_chunks(rows: Iterable[Row], count: int = 4096, size: int = 4 << 20) -> Iterator[list[Row]]:
     """Consecutive rows, about `count` of them or `size` bytes at a time."""
     chunk: list[Row] = []
-    held = 0
+    chunk_bytes = 0
     for row in rows:
         chunk.append(row)
-        held += len(row.line)
-        if len(chunk) == count or held >= size:
+        chunk_bytes += len(row.line)
+        if len(chunk) == count or chunk_bytes >= size:
             yield chunk
-            chunk, held = [], 0
+            chunk, chunk_bytes = [], 0
     if chunk:
         yield chunk

@@ -24,7 +24,7 @@ _Scalar = str | int | float | bool
 WrittenState = dict[str, _Scalar | list[_Scalar] | None]
 
 
-class Place(msgspec.Struct, gc=False):
+class TurnId(msgspec.Struct, gc=False):
     dialogue: str | int
     turn: Annotated[int, msgspec.Meta(ge=0)]
 
@@ -42,12 +42,18 @@ def as_state(written: WrittenState) -> State:
     state = {}
     for slot, value in written.items():
         if not isinstance(value, str):
-            each = value if isinstance(value, list) else [] if value is None else [value]
-            texts = {one if isinstance(one, str) else msgspec.json.encode(one).decode() for one in each}
-            value = "|".join(sorted(text for text in texts if not is_unset(text)))
+            value = _as_text(value)
         if not is_unset(value):
             state[slot] = value
     return state
+
+
+def _as_text(value: _Scalar | list[_Scalar] | None) -> str:
+    if value is None:
+        return ""
+    alternatives = value if isinstance(value, list) else [value]
+    texts = {item if isinstance(item, str) else msgspec.json.encode(item).decode() for item in alternatives}
+    return "|".join(sorted(text for text in texts if not is_unset(text)))
 
 
 def state_of(row: Row) -> State:
@@ -55,16 +61,16 @@ def state_of(row: Row) -> State:
 
 
 def in_dialogues(rows: Sequence[Row]) -> list[list[int]]:
-    """Each dialogue's rows by turn, as places in `rows`. Turns count from 0, or from 1 if all dialogues' do."""
-    turns: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+    """Each dialogue's rows by turn, as indices into `rows`. Turns count from 0, or from 1 if all dialogues' do."""
+    dialogues: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
     for index, row in enumerate(rows):
-        place = row.parse(Place)
-        turns[str(place.dialogue)].append((place.turn, index))
-    first = min([1, *(turn for own in turns.values() for turn, _ in own)])
-    for name, own in turns.items():
-        own.sort()
-        check_turns(name, [(turn, rows[index]) for turn, index in own], first)
-    return [[index for _, index in own] for own in turns.values()]
+        turn_id = row.parse(TurnId)
+        dialogues[str(turn_id.dialogue)].append((turn_id.turn, index))
+    first = min([1, *(turn for turns in dialogues.values() for turn, _ in turns)])
+    for name, turns in dialogues.items():
+        turns.sort()
+        check_turns(name, [(turn, rows[index]) for turn, index in turns], first)
+    return [[index for _, index in turns] for turns in dialogues.values()]
 
 
 def check_turns(dialogue: str, turns: Sequence[tuple[int, Row]], first: int) -> None:
@@ -86,12 +92,12 @@ def slot_kinds(values: Mapping[str, Counter[str]]) -> dict[str, SlotKind]:
     """From how often each slot has each value: mostly clock times, nearly always one of a few, or open."""
     kinds: dict[str, SlotKind] = {}
     for slot, counts in values.items():
-        own = Counter({value: count for value, count in counts.items() if value != DONT_CARE})
-        if 2 * sum(count for value, count in own.items() if CLOCK_TIME.fullmatch(value)) > own.total():
+        stated = Counter({value: count for value, count in counts.items() if value != DONT_CARE})
+        if 2 * sum(count for value, count in stated.items() if CLOCK_TIME.fullmatch(value)) > stated.total():
             kinds[slot] = "time"
         else:
-            usual = sum(count for _, count in own.most_common(_MOST_CATEGORIES))
-            kinds[slot] = "categorical" if usual >= _USUAL_SHARE * own.total() else "open"
+            usual = sum(count for _, count in stated.most_common(_MOST_CATEGORIES))
+            kinds[slot] = "categorical" if usual >= _USUAL_SHARE * stated.total() else "open"
     return kinds
 
 

@@ -1,6 +1,5 @@
 """All that an unfinished run needs in order to go on, as one file that is replaced atomically."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,7 +42,7 @@ class Checkpoint(NamedTuple):
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    parts: Mapping[str, Weights] = dict(zip(Checkpoint._fields[1:], checkpoint[1:], strict=True))
+    parts = {"weights": checkpoint.weights, "optimiser": checkpoint.optimiser, "best": checkpoint.best}
     tensors = {
         f"{part}:{name}": value.contiguous() for part, weights in parts.items() for name, value in weights.items()
     }

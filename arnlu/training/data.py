@@ -1,4 +1,4 @@
-"""The rows that train and the rows that choose the epoch, and each epoch's own examples."""
+"""The rows that train and the rows that choose the epoch, and the examples of each epoch."""
 
 import logging
 from collections import defaultdict
@@ -118,29 +118,32 @@ class Data:
     def _usable(self, noised: Sequence[Row], clean: Sequence[Row]) -> list[Row]:
         """An inserted word can take a row past one of the task's limits. Its group then trains as it was."""
         groups = defaultdict(list)
-        for place, row in enumerate(clean):
-            groups[row.group()].append(place)
+        for index, row in enumerate(clean):
+            groups[row.group()].append(index)
         rows = list(noised)
-        for places in groups.values():  # a turn is no valid input without the rest of its dialogue
+        for indices in groups.values():  # a turn is no valid input without the rest of its dialogue
             try:
-                self._recipe.task_class.examples([noised[place] for place in places], self._recipe.task)
+                self._recipe.task_class.examples(_take(noised, indices), self._recipe.task)
             except InputError:
-                for place in places:
-                    rows[place] = clean[place]
+                for index in indices:
+                    rows[index] = clean[index]
         return rows
 
     def _read(self, source: Source) -> tuple[list[Row], list[Example]]:
         stream: Stream = "audio" if self._recipe.modality == "audio" else "asr"
         rows = [row._replace(line=b"", stream=stream) for row in read_rows(source)]
         if cascade := self._cascade:
-            apart = [[place] for place in range(len(rows))]
-            rows = Team().share_out(lambda own: [row for row, _ in cascade.of_recorded(own, replace=True)], rows, apart)
+
+            def transcribed(share: list[Row]) -> list[Row]:
+                return [row for row, _ in cascade.of_recorded(share, replace=True)]
+
+            rows = Team().share_out(transcribed, rows, [[index] for index in range(len(rows))])
         if not rows:
             raise no_rows(source)
         return rows, self._recipe.task_class.examples(list(map(_without_asr_error, rows)), self._recipe.task)
 
-    def _in_pieces(self, whole: Iterable[Example]) -> list[Example]:
-        return [piece for example in whole for piece in self._recipe.task_class.pieces(example)]
+    def _in_pieces(self, examples: Iterable[Example]) -> list[Example]:
+        return [piece for example in examples for piece in self._recipe.task_class.pieces(example)]
 
     def _make_simulator(self) -> Simulator | None:
         loop, rows = self._recipe.loop, self.train_rows
@@ -164,14 +167,14 @@ class Data:
         )
         return Simulator(clean, profile)
 
-    def _with_asr(self, rows: Sequence[Row], *key: int) -> Sequence[Row]:
+    def _with_asr(self, rows: Sequence[Row], *seed_path: int) -> Sequence[Row]:
         if self._simulator is None:
             return rows
         loop = self._recipe.loop
         clean: Iterable[Row] = filter(_lacks_asr, rows)
         if "entities" not in self._recipe.task_class.predicts:  # a field that the task never reads must not stop it
             clean = (row._replace(fields=with_fields(row.fields, {"entities": None})) for row in clean)
-        heard = simulated_fields(clean, Run(self._simulator, loop.noise, loop.restyle, [loop.seed, *key]))
+        heard = simulated_fields(clean, Run(self._simulator, loop.noise, loop.restyle, [loop.seed, *seed_path]))
         return [
             row._replace(fields=with_fields(row.fields, next(heard)[1])) if _lacks_asr(row) else row for row in rows
         ]

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from arnlu.errors import ModelError, first_line
 from arnlu.models.manifest import MANIFEST, read_manifest
 from arnlu.records import Record
-from arnlu.records.files import replacing
+from arnlu.records.scratch import replacing
 
 _WORK = "unfinished"
 _IDENTITY = "run.json"
@@ -23,10 +23,12 @@ class RunFolder:
 
     def __init__(self, path: Path, *, resume: bool, rank: int = 0) -> None:
         """Of a team, only the process of rank 0 writes to the folder."""
-        self.path, self._rank = path, rank
+        self.path = path
+        self._rank = rank
         self._work = path / _WORK
         self.checkpoint = self._work / "checkpoint.safetensors"
-        self.transcripts = Path(f"{path.resolve()}.unfinished{rank or ''}")  # made before the folder is, so beside it
+        # A cascade's transcripts are made before the folder is, so they lie beside it.
+        self.transcripts = Path(f"{path.resolve()}.unfinished{rank or ''}")
         if path.exists() and not path.is_dir():
             raise ModelError(f"{path} is a file.\nGive --out a new or empty folder.")
         if self.finished:

@@ -1,5 +1,6 @@
 """Which rows train, which are held out, and in what batches: all pure functions of the seed."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
@@ -22,8 +23,8 @@ def plan_epoch(sizes: Sequence[int], batch_size: int, seed: int, epoch: int) -> 
     for start in range(0, len(order), bucket):
         batches.append([])
         for index in sorted(order[start : start + bucket], key=sizes.__getitem__):
-            held = len(batches[-1])
-            if held == batch_size or (held and (held + 1) * sizes[index] > batch_size * _TYPICAL_SIZE_LIMIT):
+            count = len(batches[-1])
+            if count == batch_size or (count and (count + 1) * sizes[index] > batch_size * _TYPICAL_SIZE_LIMIT):
                 batches.append([])
             batches[-1].append(index)
     return [batches[index] for index in random.permutation(len(batches))]
@@ -51,7 +52,7 @@ def hold_out(groups: Sequence[Hashable], labels: Sequence[Sequence[str]], share:
     for index, group in enumerate(groups):
         members[group].append(index)
     candidates = list(members.values())
-    remaining = Counter(label for own in labels for label in own)
+    remaining = Counter(label for row_labels in labels for label in row_labels)
     held: set[int] = set()
     for choice in np.random.default_rng(seed).permutation(len(candidates)):
         if len(held) >= wanted:
@@ -67,7 +68,8 @@ def hold_out(groups: Sequence[Hashable], labels: Sequence[Sequence[str]], share:
 def sample_groups(groups: Sequence[Hashable], most: int, seed: int) -> list[int]:
     """Whole groups, drawn until they hold `most` rows."""
     sizes = Counter(groups)
-    names, chosen = list(sizes), set()
+    names = list(sizes)
+    chosen = set()
     for choice in np.random.default_rng(seed).permutation(len(names)):
         if most > 0:
             chosen.add(names[choice])
@@ -77,5 +79,5 @@ def sample_groups(groups: Sequence[Hashable], most: int, seed: int) -> list[int]
 
 def default_epochs(rows: int, batch_size: int) -> int:
     """Four, or as many more as a small set needs to get a few hundred steps."""
-    steps = -(-rows // batch_size)
-    return min(max(4, -(-300 // steps)), 40)
+    steps = math.ceil(rows / batch_size)
+    return min(max(4, math.ceil(300 / steps)), 40)

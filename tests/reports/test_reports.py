@@ -32,8 +32,8 @@ class Page(HTMLParser):
     def charts(self):
         assert all(source.startswith("data:image/svg+xml;base64,") for source in self.sources)
         return [
-            "".join(ElementTree.fromstring(base64.b64decode(each.partition(",")[2])).itertext())
-            for each in self.sources
+            "".join(ElementTree.fromstring(base64.b64decode(source.partition(",")[2])).itertext())
+            for source in self.sources
         ]
 
 
@@ -61,11 +61,11 @@ def test_corrections_are_nested_and_end_at_the_two_transcripts():
     rows = list(
         records.read_rows([{"text": text, "asr": asr, "asr_entities": []} for text, asr in pairs] + [{"text": "alone"}])
     )
-    levels = [[row.fields for row in own[:-1]] for own in partly_corrected(rows, [0, 0.25, 0.5, 0.75, 1])]
+    levels = [[row.fields for row in level[:-1]] for level in partly_corrected(rows, [0, 0.25, 0.5, 0.75, 1])]
     assert levels[0] == [{"text": text, "asr": asr} for text, asr in pairs]
-    rates = [arnlu.wer(own, normalise=True).wer for own in levels]
+    rates = [arnlu.wer(level, normalise=True).wer for level in levels]
     assert rates == pytest.approx([rates[0] * share for share in (1, 0.75, 0.5, 0.25, 0)], abs=0.04)
-    assert not any(" " in own[1]["asr"] for own in levels)
+    assert not any(" " in level[1]["asr"] for level in levels)
 
 
 def test_the_figures_show_what_errors_cost_and_where(gold_model, model_folder, cli, tmp_path):
@@ -94,8 +94,8 @@ def test_the_figures_show_what_errors_cost_and_where(gold_model, model_folder, c
     assert plain["by_label"]["asr"]["intent music"]["mentions"] == 100
     assert plain["failures"]["flipped"] == round(300 * (on_gold - on_asr))
     assert all(
-        each["asr"] == MISHEARD[each["gold"]] and each["flips"] == each["rows"]
-        for each in plain["failures"]["confusions"][:3]
+        confusion["asr"] == MISHEARD[confusion["gold"]] and confusion["flips"] == confusion["rows"]
+        for confusion in plain["failures"]["confusions"][:3]
     )
     example = plain["failures"]["examples"][0]
     (said,), (heard,) = ([piece["text"] for piece in example[side] if piece.get("differs")] for side in ("gold", "asr"))
@@ -140,7 +140,7 @@ def test_a_trackers_page_has_accuracy_by_turn_and_blames_only_the_first_wrong_tu
         for turn, (text, asr) in enumerate(misheard)
     ]
     failures = arnlu.report(tracker_folder, rows + dialogue_rows(9), tmp_path / "r.html").models[0].failures
-    assert [(each.gold, each.asr) for each in failures.confusions] == [("south", "east")]
+    assert [(confusion.gold, confusion.asr) for confusion in failures.confusions] == [("south", "east")]
     assert (failures.examples[0].on_gold, failures.examples[0].on_asr) == ("area: south", "area: east")
     assert "turn" in Page(tmp_path / "r.html").charts()[1]
 
@@ -163,10 +163,10 @@ def test_the_transfer_report(cli, tmp_path):
     assert read_rows(tmp_path / "out") == arnlu.align(rows)
     figures = json.loads((tmp_path / "r.json").read_text())
     assert figures["total"] == {"kept": 2, "deleted": 1, "dissimilar": 1}
-    assert [each["score"] for each in figures["lowest"]] == sorted(
-        each["score"] for row in arnlu.align(rows) for each in row["asr_entities"]
+    assert [kept["score"] for kept in figures["lowest"]] == sorted(
+        entity["score"] for row in arnlu.align(rows) for entity in row["asr_entities"]
     )
-    found = {"".join(piece["text"] for piece in each["asr"] if piece.get("inside")) for each in figures["lowest"]}
+    found = {"".join(piece["text"] for piece in kept["asr"] if piece.get("inside")) for kept in figures["lowest"]}
     assert found == {"margret", "oh leg pop off"}
     page = Page(tmp_path / "r.html")
     assert HOSTILE in page.text

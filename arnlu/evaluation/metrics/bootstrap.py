@@ -119,12 +119,14 @@ class PairedTally:
     def p_values(self, statistic: Statistic) -> dict[ScoreName, float | None]:
         """Twice the share of resamples on the rarer side of no difference: the level at which the interval meets it."""
         differences = self._difference(statistic)(self.tally.totals(RESAMPLES))
-        return {
-            name: min(1.0, 2 * (1 + int(min((values[1:] <= 0).sum(), (values[1:] >= 0).sum()))) / (RESAMPLES + 1))
-            if self.tally.groups > 1 and not np.isnan(values[0])
-            else None
-            for name, values in differences.items()
-        }
+        return {name: self._p_value(values) for name, values in differences.items()}
+
+    def _p_value(self, differences: Values) -> float | None:
+        if self.tally.groups <= 1 or np.isnan(differences[0]):
+            return None
+        resampled = differences[1:]
+        rarer_side = int(min((resampled <= 0).sum(), (resampled >= 0).sum()))
+        return min(1.0, 2 * (1 + rarer_side) / (RESAMPLES + 1))
 
     @staticmethod
     def _difference(statistic: Statistic) -> Statistic:

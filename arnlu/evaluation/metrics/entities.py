@@ -56,7 +56,7 @@ class Phrase(NamedTuple):
         words = tuple(self.text[start:end].lower() for start, end in word_spans(self.text))
         return self.label, words or (self.text,)
 
-    def place(self) -> tuple[str, tuple[int, int] | None]:
+    def located(self) -> tuple[str, tuple[int, int] | None]:
         return self.label, self.span
 
 
@@ -68,7 +68,8 @@ class EntityScorer:
 
     def count(self, row: Row, prediction: Mapping[str, Any] | None) -> Counts:
         labels = labels_of(row)
-        said, read = labels.gold or labels.asr, labels.asr or labels.gold
+        said = labels.gold or labels.asr
+        read = labels.asr or labels.gold  # by the model
         assert said is not None and read is not None
         gold = self._respelt(_phrases(said))
         guesses = self._respelt(_guesses(row, prediction, "asr" if labels.asr else "text", read.text))
@@ -81,7 +82,7 @@ class EntityScorer:
             counts["no offsets", "", ""] = 1
         else:
             in_input = gold if read is said else self._respelt(_phrases(read))
-            _match(counts, "span_f1", map(Phrase.place, in_input), map(Phrase.place, guesses))
+            _match(counts, "span_f1", map(Phrase.located, in_input), map(Phrase.located, guesses))
         _match_nearest(counts, gold_lowered, guesses_lowered)
         for phrase in gold:
             counts["mentions", "", phrase.label] += 1
@@ -95,7 +96,8 @@ class EntityScorer:
         labels = sorted({label for _, _, label in totals} - {""})
 
         def ratio(metric: str, among: Sequence[str]) -> Values:
-            return share(*(sum(totals.get((metric, part, label), 0.0) for label in among) for part in ("hits", "of")))
+            hits = sum(totals.get((metric, "hits", label), 0.0) for label in among)
+            return share(hits, sum(totals.get((metric, "of", label), 0.0) for label in among))
 
         metrics = [name for name in _METRICS if name != "span_f1" or ("no offsets", "", "") not in totals]
         scores: dict[ScoreName, Values] = {name: ratio(name, labels) for name in metrics}
@@ -111,7 +113,7 @@ class EntityScorer:
 
 
 def _phrases(marked: Marked) -> list[Phrase]:
-    return [_phrase(marked.text, *mention[:3]) for mention in marked.mentions]
+    return [_phrase(marked.text, mention.start, mention.end, mention.label) for mention in marked.mentions]
 
 
 def _phrase(text: str, start: int, end: int, label: Label) -> Phrase:
@@ -147,13 +149,18 @@ def _match_nearest(counts: Counts, gold: Iterable[tuple[str, str]], guesses: Ite
 
     Phrases come as (label, text). They are matched twice, by words and by characters, and both passes count.
     """
-    by_label: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for side, phrases in enumerate((gold, guesses)):
-        for label, text in phrases:
-            by_label[label][side].append(text)
-    for label, (wanted, found) in by_label.items():
+    gold_texts, guessed_texts = _by_label(gold), _by_label(guesses)
+    for label in gold_texts | guessed_texts:
+        wanted, found = gold_texts.get(label, []), guessed_texts.get(label, [])
         for by_words in (True, False):
             distances = match_distances(wanted, found, by_words=by_words)
             counts["slu_f1", "of", label] += len(wanted) + len(found) + 2 * sum(distances)
             if distances:
                 counts["slu_f1", "hits", label] += 2 * len(distances)
+
+
+def _by_label(phrases: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    texts: dict[str, list[str]] = {}
+    for label, text in phrases:
+        texts.setdefault(label, []).append(text)
+    return texts

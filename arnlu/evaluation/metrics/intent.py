@@ -36,9 +36,9 @@ class IntentScorer:
         seen = gold + predicted
         f1 = 2 * right / np.maximum(seen, 1)
         scores: dict[ScoreName, Values] = {}
-        for place, label in enumerate(labels if self.detailed else ()):
+        for index, label in enumerate(labels if self.detailed else ()):
             name = f"intent {label}"  # in a joint model, an entity type may have the same name
-            scores |= {(name, "f1"): share(2 * right[place], seen[place]), (name, "mentions"): gold[place]}
+            scores |= {(name, "f1"): share(2 * right[index], seen[index]), (name, "mentions"): gold[index]}
         # The mean is over labels that occur, as a label or as a prediction. One that a resample lacks keeps its F1
         # from the whole data: leaving rare labels out would put the interval beside the value, not round it.
         f1 = np.where(seen > 0, f1, f1[:, :1])

@@ -40,18 +40,21 @@ class Scores(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, tally: Tally, estimates: Mapping[ScoreName, Estimate], **rest: Any) -> "Scores":
         overall: dict[str, Estimate] = {}
-        labels: defaultdict[str | int, dict[str, Estimate]] = defaultdict(dict)
+        metrics_by_part: defaultdict[str | int, dict[str, Estimate]] = defaultdict(dict)
         for name, estimate in estimates.items():
             if isinstance(name, str):
                 overall[name] = estimate
             else:
-                labels[name[0]][name[1]] = estimate
-        parts = {
-            label: LabelScores(round(own.pop("mentions").value) if "mentions" in own else 0, own)
-            for label, own in labels.items()
-        }
-        by_label = {label: own for label, own in parts.items() if isinstance(label, str)}
-        by_turn = {turn: own for turn, own in parts.items() if isinstance(turn, int)}
+                part, metric = name
+                metrics_by_part[part][metric] = estimate
+        by_label: dict[str, LabelScores] = {}
+        by_turn: dict[int, LabelScores] = {}
+        for part, metrics in metrics_by_part.items():
+            mentions = round(metrics.pop("mentions").value) if "mentions" in metrics else 0
+            if isinstance(part, str):
+                by_label[part] = LabelScores(mentions, metrics)
+            else:
+                by_turn[part] = LabelScores(mentions, metrics)
         return cls(tally.rows, tally.groups, overall, by_label=by_label, by_turn=by_turn, **rest)
 
     def __getitem__(self, name: str) -> Estimate:
@@ -70,7 +73,7 @@ class Scores(msgspec.Struct, frozen=True):
         return note
 
 
-_SHOWN = ("span_f1", "cer")
+_SHOWN_BY_LABEL = ("span_f1", "cer")
 
 
 def side_by_side(columns: Mapping[str, Scores]) -> str:
@@ -79,11 +82,10 @@ def side_by_side(columns: Mapping[str, Scores]) -> str:
     table += [[name, *(column.metrics.get(name, "n/a") for column in scores)] for name in scores[0].metrics]
     table.append(["rows (groups)", *(f"{column.rows:,} ({column.groups:,})" for column in scores)])
     note = " ".join(filter(None, ["Percentages, with 95% bootstrap intervals over groups.", scores[0].normalisation]))
-    parts = (
-        _by_part(heading, {name: getattr(own, field) for name, own in list(columns.items())[:2]})
-        for field, heading in (("by_label", ["label", "mentions"]), ("by_turn", ["turn", "rows"]))
-    )
-    return f"{format_table(table)}\n{''.join(parts)}{note}"
+    first_two = list(columns.items())[:2]  # a third column is the cost, which has only overall scores
+    labels = _by_part(["label", "mentions"], {name: column.by_label for name, column in first_two})
+    turns = _by_part(["turn", "rows"], {name: column.by_turn for name, column in first_two})
+    return f"{format_table(table)}\n{labels}{turns}{note}"
 
 
 def _by_part(heading: list[str], columns: Mapping[str, Mapping[Any, LabelScores]]) -> str:
@@ -93,8 +95,11 @@ def _by_part(heading: list[str], columns: Mapping[str, Mapping[Any, LabelScores]
         return ""
     *others, last = shown
     headline, *rest = next(iter(shown[last].values())).metrics
-    cells = [*((name, headline) for name in (*others, last)), *((last, name) for name in rest if name in _SHOWN)]
-    mentions = {label: own.mentions for scores in shown.values() for label, own in scores.items()}
+    cells = [
+        *((name, headline) for name in (*others, last)),
+        *((last, name) for name in rest if name in _SHOWN_BY_LABEL),
+    ]
+    mentions = {label: scores.mentions for column in shown.values() for label, scores in column.items()}
     table: list[list[object]] = [[*heading, *(metric for _, metric in cells)]]
     if others:
         table.append(["", "", *(name for name, _ in cells)])
@@ -110,11 +115,12 @@ class Scoreboard:
     def __init__(self, parts: Iterable[str], *, normalise: bool = False, detailed: bool = False) -> None:
         """`detailed` asks for scores by label from those that keep them out of the terminal's table."""
         self._scorers: dict[str, Scorer] = {part: registry.find("scorer", part)() for part in parts}
-        normalising: list[Any] = [own for own in self._scorers.values() if normalise and hasattr(own, "normalisation")]
+        scorers: list[Any] = list(self._scorers.values())
+        normalising = [scorer for scorer in scorers if normalise and hasattr(scorer, "normalisation")]
         if normalise and not normalising:
             raise SettingsError(f"The scores of {' and '.join(self._scorers)} have no normalisation to turn on.")
-        for each in normalising:
-            each.normalise = True
+        for scorer in normalising:
+            scorer.normalise = True
         for scorer in self._scorers.values():
             if detailed and hasattr(scorer, "detailed"):
                 scorer.detailed = True
@@ -213,7 +219,8 @@ def _score_rows(source: Source, rows: Iterable[Row], keys: Iterable[str], normal
             raise no_rows(source)
         cause = f'no row has a "prediction" that holds {" or ".join(known)}.'
         raise first.error(cause, "Run `arnlu predict` first, or use `arnlu evaluate`.")
-    board, tally = Scoreboard(parts, normalise=normalise), Tally()
+    board = Scoreboard(parts, normalise=normalise)
+    tally = Tally()
     unpredicted = asr_failed = 0
     for row in board.checked(rows):
         prediction = _prediction_of(row)

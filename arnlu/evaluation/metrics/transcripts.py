@@ -18,8 +18,9 @@ class TranscriptScorer:
         guess = (prediction or {}).get("transcript") or ""
         if not isinstance(guess, str):
             raise row.error('"prediction.transcript" must be a string.')
-        ((right, *errors),) = align_words([transcript_of(row)], [guess], normalise=True, threads=1).counts.tolist()
-        return {"words": right + errors[0] + errors[1], "errors": sum(errors)}
+        alignments = align_words([transcript_of(row)], [guess], normalise=True, threads=1)
+        right, substitutions, deletions, insertions = alignments.counts[0].tolist()
+        return {"words": right + substitutions + deletions, "errors": substitutions + deletions + insertions}
 
     def scores(self, totals: Mapping[str, Values]) -> dict[str, Values]:
         wer = share(totals["errors"], totals["words"])

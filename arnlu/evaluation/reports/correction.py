@@ -35,13 +35,19 @@ def partly_corrected(rows: Sequence[Row], shares: Sequence[float]) -> Iterator[l
 def _corrected(gold: str, asr: str, words: Sequence[AlignedWord], mended: Sequence[bool]) -> str:
     """Each word brings the punctuation and space that stood before it in the text that it is taken from."""
     parts: list[str] = []
-    ends = [0, 0]
+    gold_end = asr_end = 0  # of the last word that was passed in each text
     for word, is_mended in zip(words, mended, strict=True):
-        side, spans = int(not is_mended or word.edit == "="), (word.reference_span, word.hypothesis_span)
-        if span := spans[side]:
-            part = (gold, asr)[side][ends[side] : span[1]]
+        if is_mended and word.edit != "=":
+            text, start, span = gold, gold_end, word.reference_span
+        else:
+            text, start, span = asr, asr_end, word.hypothesis_span
+        if span:
+            part = text[start : span[1]]
             # A text's first word has no space before it, and needs one if it no longer comes first.
-            is_glued = parts and not ends[side] and unicodedata.east_asian_width(part[0]) not in "WF"
-            parts.append(f" {part}" if is_glued else part)
-        ends = [own[1] if own else end for own, end in zip(spans, ends, strict=True)]
-    return ("".join(parts) + asr[ends[1] :]).strip()
+            needs_space = parts and not start and unicodedata.east_asian_width(part[0]) not in ("W", "F")
+            parts.append(f" {part}" if needs_space else part)
+        if word.reference_span:
+            gold_end = word.reference_span[1]
+        if word.hypothesis_span:
+            asr_end = word.hypothesis_span[1]
+    return ("".join(parts) + asr[asr_end:]).strip()

@@ -8,7 +8,7 @@ import msgspec
 from arnlu.alignment.mentions import Mention, Span
 from arnlu.alignment.words import AlignedWord, align_words
 
-_CONTEXT = 160  # characters on each side of the place of interest
+_CONTEXT = 160  # characters on each side of the word of interest
 _LONGEST = 3 * _CONTEXT
 
 
@@ -33,35 +33,41 @@ def excerpts(
     """Gold and ASR text round an offset into the gold text; by default, round their first difference."""
     words = aligned_words(*texts)
     if focus is None:
-        centre = next((place for place, word in enumerate(words) if word.edit != "="), 0)
+        candidates = (index for index, word in enumerate(words) if word.edit != "=")
     else:
-        after = (place for place, word in enumerate(words) if word.reference_span and word.reference_span[1] > focus)
-        centre = next(after, 0)
+        candidates = (
+            index for index, word in enumerate(words) if word.reference_span and word.reference_span[1] > focus
+        )
+    centre = next(candidates, 0)
 
-    def side(index: int) -> list[Piece]:
-        spans = [(word.reference_span, word.hypothesis_span)[index] for word in words]
+    def excerpt(text: str, spans: Sequence[Span | None], entities: Sequence[Mention]) -> list[Piece]:
         middle = max((span[1] for span in spans[:centre] if span), default=0)
         wrong = [span for span, word in zip(spans, words, strict=True) if span and word.edit != "="]
-        return _pieces(
-            texts[index], max(0, min(middle - _CONTEXT, len(texts[index]) - _LONGEST)), wrong, mentions[index]
-        )
+        first = max(0, min(middle - _CONTEXT, len(text) - _LONGEST))
+        return _pieces(text, first, wrong, entities)
 
-    return side(0), side(1)
+    gold = excerpt(texts[0], [word.reference_span for word in words], mentions[0])
+    asr = excerpt(texts[1], [word.hypothesis_span for word in words], mentions[1])
+    return gold, asr
 
 
 def _pieces(text: str, first: int, wrong: Sequence[Span], mentions: Sequence[Mention]) -> list[Piece]:
     last = min(first + _LONGEST, len(text))
-    wrong = [span for span in wrong if span[1] > first and span[0] < last]
-    mentions = [each for each in mentions if each.end > first and each.start < last]
-    edges = (edge for span in (*wrong, *(each[:2] for each in mentions)) for edge in span)
-    cuts = sorted({first, last, *(edge for edge in edges if first < edge < last)})
+    wrong = [(start, end) for start, end in wrong if end > first and start < last]
+    mentions = [mention for mention in mentions if mention.end > first and mention.start < last]
+    spans = [*wrong, *((mention.start, mention.end) for mention in mentions)]
+    cuts = sorted({first, last, *(edge for span in spans for edge in span if first < edge < last)})
     pieces = [
         Piece(
             text[start:end],
-            any(left <= start < right for left, right in wrong),
-            any(each.start <= start < each.end for each in mentions),
-            [clipped(each.label, 40) for each in mentions if each.end == end][:5],
+            differs=any(left <= start < right for left, right in wrong),
+            inside=any(mention.start <= start < mention.end for mention in mentions),
+            closes=[clipped(mention.label, 40) for mention in mentions if mention.end == end][:5],
         )
         for start, end in pairwise(cuts)
     ]
-    return [Piece("…")] * (first > 0) + pieces + [Piece("…")] * (last < len(text))
+    if first > 0:
+        pieces.insert(0, Piece("…"))
+    if last < len(text):
+        pieces.append(Piece("…"))
+    return pieces

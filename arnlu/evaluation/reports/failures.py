@@ -57,45 +57,50 @@ def find_failures(board: Scoreboard, pairs: Sequence[tuple[Trial, Trial]], *, se
 
     spoilt = {turn_of(asr) for _, asr in pairs if not all(verdicts(asr))} if sequential else set()
     seen, flips = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
-    right, flipped = 0, []
+    right = 0
+    flipped = []
     for gold, asr in pairs:
         if not any(verdicts(gold)) or (sequential and turn_of(asr, 1) in spoilt):
             continue
-        own = set() if asr.row.asr_failed else _confusions(gold.row.fields["text"], asr.row.fields["asr"])
+        errors = set() if asr.row.asr_failed else _confusions(gold.row.fields["text"], asr.row.fields["asr"])
         right += 1
-        seen.update(own)
+        seen.update(errors)
         if any(before and not after for before, after in zip(verdicts(gold), verdicts(asr), strict=True)):
-            flips.update(own)
+            flips.update(errors)
             flipped.append((gold, asr))
     worst = sorted(flips, key=lambda pair: (-flips[pair], seen[pair], pair))[:_CONFUSIONS]
     shown = sorted(random.Random(0).sample(range(len(flipped)), min(_EXAMPLES, len(flipped))))
     confusions = [Confusion(*pair, flips[pair], seen[pair]) for pair in worst]
-    return Failures(right, len(flipped), confusions, [_example(*flipped[place]) for place in shown])
+    return Failures(right, len(flipped), confusions, [_example(*flipped[index]) for index in shown])
 
 
 def _confusions(gold: str, asr: str) -> set[tuple[str, str]]:
     """Each run of errors, as the phrase that was said and the one that was heard."""
-    runs = (
-        list(run) for is_right, run in groupby(aligned_words(gold, asr), lambda word: word.edit == "=") if not is_right
-    )
-    return {
-        (clipped(" ".join(filter(None, said)).lower(), 80), clipped(" ".join(filter(None, heard)).lower(), 80))
-        for said, heard in (([word.reference for word in run], [word.hypothesis for word in run]) for run in runs)
-    }
+    confusions = set()
+    for is_right, run in groupby(aligned_words(gold, asr), lambda word: word.edit == "="):
+        if not is_right:
+            words = list(run)
+            said = " ".join(word.reference for word in words if word.reference)
+            heard = " ".join(word.hypothesis for word in words if word.hypothesis)
+            confusions.add((clipped(said.lower(), 80), clipped(heard.lower(), 80)))
+    return confusions
 
 
 def _example(gold: Trial, asr: Trial) -> Example:
-    mentions = [
-        [Mention(each["start"], each["end"], str(each["label"])) for each in trial.prediction.get("entities", ())]
-        for trial in (gold, asr)
-    ]
-    first, second = _answers(gold.prediction), _answers(asr.prediction)
-    differing = [name for name in first | second if first.get(name) != second.get(name)]
-    on_gold, on_asr = (
-        clipped("; ".join(f"{name}: {own.get(name, '(unset)')}" for name in differing)) for own in (first, second)
-    )
+    on_gold, on_asr = _answers(gold.prediction), _answers(asr.prediction)
+    differing = [name for name in on_gold | on_asr if on_gold.get(name) != on_asr.get(name)]
+
+    def described(answers: Record) -> str:
+        return clipped("; ".join(f"{name}: {answers.get(name, '(unset)')}" for name in differing))
+
     name = clipped(str(asr.row.fields.get("id", f"line {asr.row.number}")), 80)
-    return Example(name, *excerpts((gold.row.fields["text"], asr.row.model_input()), mentions), on_gold, on_asr)
+    texts = gold.row.fields["text"], asr.row.model_input()
+    gold_pieces, asr_pieces = excerpts(texts, [_mentions(gold.prediction), _mentions(asr.prediction)])
+    return Example(name, gold_pieces, asr_pieces, described(on_gold), described(on_asr))
+
+
+def _mentions(prediction: Record) -> list[Mention]:
+    return [Mention(entity["start"], entity["end"], str(entity["label"])) for entity in prediction.get("entities", ())]
 
 
 def _answers(prediction: Record) -> Record:

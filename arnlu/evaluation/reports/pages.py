@@ -23,12 +23,12 @@ _NAMES = {"jga": "joint goal accuracy", "jga_true_previous": "the same, from the
 
 class Line(NamedTuple):
     name: str
-    places: Sequence[float]
+    x_values: Sequence[float]
     scores: Sequence[Estimate]
 
 
 class Chart(NamedTuple):
-    across: str
+    x_label: str
     metric: str
     lines: Sequence[Line]
 
@@ -48,19 +48,21 @@ def _picture(chart: Chart) -> str:
     with rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
         figure = Figure((5.6, 3.5 + 0.12 * len(chart.lines)), layout="constrained")
-        axes, handles = figure.subplots(), []
+        axes = figure.subplots()
+        handles = []
         for line, colour, marker in zip(chart.lines, cycle(_COLOURS), cycle(_MARKERS)):
-            values = [100 * each.value for each in line.scores]
-            handles += axes.plot(line.places, values, color=colour, marker=marker, markersize=4)
-            low, high = 100 * np.array([(each.low, each.high) for each in line.scores], float).T  # None is NaN
-            axes.fill_between(line.places, low, high, color=colour, alpha=0.1, linewidth=0)
-        axes.set(xlabel=chart.across, ylabel=f"{_metric_name(chart.metric)} (%)")
+            values = [100 * score.value for score in line.scores]
+            handles += axes.plot(line.x_values, values, color=colour, marker=marker, markersize=4)
+            low, high = 100 * np.array([(score.low, score.high) for score in line.scores], float).T  # None is NaN
+            axes.fill_between(line.x_values, low, high, color=colour, alpha=0.1, linewidth=0)
+        axes.set(xlabel=chart.x_label, ylabel=f"{_metric_name(chart.metric)} (%)")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
         names = ["".join(filter(str.isprintable, clipped(line.name, 24))) for line in chart.lines]
         figure.legend(handles, names, loc="outside upper center", ncols=2, frameon=False)
-        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+        svg = io.BytesIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
 
 

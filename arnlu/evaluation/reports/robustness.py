@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import get_args
 
@@ -54,9 +55,17 @@ class Report(msgspec.Struct, frozen=True):
 
 
 def report(models: Models, source: Source, output: FilePath | None = None, *, normalise: bool = False) -> Report:
-    """Evaluate models of one task on labelled rows, and write the figures to `output`: HTML, or JSON if it is .json.
+    """Evaluate models of one task on labelled rows, and show where ASR errors cost them most.
 
-    `models` is one model or folder, a list of them, or a dictionary by name. The others are compared with the first.
+    Args:
+        models: A model or its folder, a list of them, or a dictionary by name. The others are compared with the first.
+        source: A JSON Lines file, "-" for standard input, or the rows as dictionaries.
+        output: Where to write the page, or the figures if the name ends in .json. None writes nothing.
+        normalise: Compare state values in lower case, and with one to nine as digits.
+
+    Example:
+        >>> figures = arnlu.report({"robust": "model", "plain": "other-model"}, "test.jsonl", "report.html")
+        >>> print(figures.models[1].behind_first[0].estimate)
     """
     named = _by_name(models)
     if output is not None:
@@ -76,7 +85,7 @@ def _input_files(models: Iterable[Model | FilePath], source: Source) -> Iterator
     if isinstance(source, str | os.PathLike):
         yield source
     for model in models:
-        folder = Path(model.folder if isinstance(model, Model) else model)
+        folder = _folder_of(model)
         yield folder / MANIFEST
         yield from model_files(folder, model.manifest if isinstance(model, Model) else read_manifest(folder))
 
@@ -85,41 +94,53 @@ def _by_name(models: Models) -> Mapping[str, Model | FilePath]:
     if isinstance(models, Mapping):
         return models
     listed = [models] if isinstance(models, Model | str | os.PathLike) else list(models)
-    names = [Path(each.folder if isinstance(each, Model) else each).resolve().name for each in listed]
+    names = [_folder_of(model).resolve().name for model in listed]
     return {
-        f"{name} ({place})" if names.count(name) > 1 else name: each
-        for place, (name, each) in enumerate(zip(names, listed, strict=True), 1)
+        f"{name} ({number})" if names.count(name) > 1 else name: model
+        for number, (name, model) in enumerate(zip(names, listed, strict=True), 1)
     }
+
+
+def _folder_of(model: Model | FilePath) -> Path:
+    return Path(model.folder if isinstance(model, Model) else model)
 
 
 def _figures(models: Mapping[str, Model | FilePath], given: Sequence[Row], source: Source, normalise: bool) -> Report:
     reports: list[ModelReport] = []
     first_parts, first_trials = None, None
-    for name, each in models.items():
-        model = each if isinstance(each, Model) else load(each)  # one at a time, for memory's sake
+    for name, model in models.items():
+        if not isinstance(model, Model):
+            model = load(model)  # one at a time, for memory's sake
         first_parts = first_parts or model.task.predicts
         if model.task.predicts != first_parts:
             raise SettingsError(f"{name} does not predict what the first model does.\nCompare models of one task.")
-        board, rows = Scoreboard(first_parts, normalise=normalise), [row for row, _ in model.heard(given)]
+        board = Scoreboard(first_parts, normalise=normalise)
+        rows = [row for row, _ in model.heard(given)]
         trials = list(run_trials(model.task, rows, board, labelled=True))
-        pairs = [(own["gold"], own["asr"]) for own in trials if len(own) == 2]
-        in_use = [list(own.values())[-1] for own in trials]
+        pairs = [(row_trials["gold"], row_trials["asr"]) for row_trials in trials if len(row_trials) == 2]
+        in_use = [row_trials.get("audio") or row_trials.get("asr") or row_trials["gold"] for row_trials in trials]
         first_trials = first_trials or in_use
-        detailed = Scoreboard(first_parts, normalise=normalise, detailed=True)
-        columns = {column: [own[column] for own in trials if column in own] for column in get_args(Stream)}
         reports.append(
             ModelReport(
                 name,
-                summarise_trials(model.task, trials, board),
-                _curve(model, rows, pairs, board) if pairs else [],
-                {column: detailed.summarise(_tally(own)).by_label for column, own in columns.items() if own},
-                find_failures(board, pairs, sequential=model.task.sequential) if pairs else None,
-                _differences(first_trials, in_use, board) if reports else [],
+                evaluation=summarise_trials(model.task, trials, board),
+                curve=_curve(model, rows, pairs, board) if pairs else [],
+                by_label=_by_label(trials, Scoreboard(first_parts, normalise=normalise, detailed=True)),
+                failures=find_failures(board, pairs, sequential=model.task.sequential) if pairs else None,
+                behind_first=_differences(first_trials, in_use, board) if reports else [],
             )
         )
     if not reports:
         raise SettingsError("A report needs a model.")
     return Report(Path(source_name(source)).name, board.headlines, reports)
+
+
+def _by_label(trials: Sequence[Mapping[Stream, Trial]], board: Scoreboard) -> dict[str, dict[str, LabelScores]]:
+    scores = {}
+    for stream in get_args(Stream):
+        if column := [row_trials[stream] for row_trials in trials if stream in row_trials]:
+            scores[stream] = board.summarise(_tally(column)).by_label
+    return scores
 
 
 def _tally(trials: Sequence[Trial]) -> Tally:
@@ -136,10 +157,10 @@ def _curve(model: Model, rows: Sequence[Row], pairs: Sequence[tuple[Trial, Trial
         return Point(align_words(*texts, normalise=True).wer, {name: estimates[name] for name in board.headlines})
 
     def tried(corrected: Sequence[Row]) -> list[Trial]:
-        predictions = (each for chunk in model.task.chunks(corrected) for each in model.task.predict(chunk))
+        predictions = chain.from_iterable(map(model.task.predict, model.task.chunks(corrected)))
         return [
-            Trial(row, own, board.count(row, own))
-            for row, own in zip(corrected, predictions, strict=True)
+            Trial(row, prediction, board.count(row, prediction))
+            for row, prediction in zip(corrected, predictions, strict=True)
             if has_both_columns(row)
         ]
 
@@ -151,27 +172,33 @@ def _differences(first: Sequence[Trial], other: Sequence[Trial], board: Scoreboa
     paired = PairedTally()
     for ours, theirs in zip(first, other, strict=True):
         paired.add(ours.row.group(), ours.counts, theirs.counts)
-    estimates, chances = paired.estimate(board.scores), paired.p_values(board.scores)
-    return [Difference(name, estimates[name], chances[name]) for name in board.headlines]
+    estimates, p_values = paired.estimate(board.scores), paired.p_values(board.scores)
+    return [Difference(name, estimates[name], p_values[name]) for name in board.headlines]
 
 
 def _charts(result: Report) -> dict[str, list[Chart]]:
-    curves = [
-        Chart(
-            "word error rate (%)",
-            name,
-            [
-                Line(own.name, [100 * point.wer for point in own.curve], [point.scores[name] for point in own.curve])
-                for own in result.models
-                if own.curve
-            ],
-        )
-        for name in result.headlines
-    ]
-    lines = [
-        Line(f"{column}: {own.name}", list(scores.by_turn), [turn["jga"] for turn in scores.by_turn.values()])
-        for own in result.models
-        for column, scores in own.evaluation.columns().items()
-        if scores.by_turn and (own is result.models[0] or column != "gold text" or not own.evaluation.asr)
-    ]
-    return {"curves": [chart for chart in curves if chart.lines], "turns": [Chart("turn", "jga", lines)] * bool(lines)}
+    return {"curves": list(_wer_charts(result)), "turns": list(_turn_charts(result))}
+
+
+def _wer_charts(result: Report) -> Iterator[Chart]:
+    for metric in result.headlines:
+        lines = []
+        for model in result.models:
+            if model.curve:
+                rates = [100 * point.wer for point in model.curve]
+                lines.append(Line(model.name, rates, [point.scores[metric] for point in model.curve]))
+        if lines:
+            yield Chart("word error rate (%)", metric, lines)
+
+
+def _turn_charts(result: Report) -> Iterator[Chart]:
+    """Of the models after the first, only what each reads in use is drawn."""
+    lines = []
+    for model in result.models:
+        for column, scores in model.evaluation.columns().items():
+            is_in_use = column != "gold text" or not model.evaluation.asr
+            if scores.by_turn and (is_in_use or model is result.models[0]):
+                accuracies = [turn["jga"] for turn in scores.by_turn.values()]
+                lines.append(Line(f"{column}: {model.name}", list(scores.by_turn), accuracies))
+    if lines:
+        yield Chart("turn", "jga", lines)

@@ -68,20 +68,33 @@ class _Reviewer:
                 if kept.score < 1:
                     add = heapq.heappush if len(self.lowest) < _DOUBTFUL else heapq.heappushpop
                     add(self.lowest, (-kept.score, -number, -kept.source, row, kept))
-            self.dropped += [_transfer(row, number, each) for each in row.dropped[: _DROPS - len(self.dropped)]]
+            self.dropped += [_transfer(row, number, drop) for drop in row.dropped[: _DROPS - len(self.dropped)]]
 
 
 def _transfer(row: _Aligned, number: int, fate: _Kept | _Dropped) -> Transfer:
     entity = (row.entities or [])[fate.source]
-    label, kept = str(entity.label), fate if isinstance(fate, _Kept) else None
-    mentions = [[Mention(each.start, each.end, label)] if each else [] for each in (entity, kept)]
+    label = str(entity.label)
     name = clipped(f"row {number}" if row.id is None else str(row.id), 80)
-    verdict = kept.score if kept else None, getattr(fate, "reason", None)
-    return Transfer(name, clipped(label, 80), *verdict, *excerpts((row.text, row.asr), mentions, entity.start))
+    on_gold = [Mention(entity.start, entity.end, label)]
+    on_asr = [Mention(fate.start, fate.end, label)] if isinstance(fate, _Kept) else []
+    gold, asr = excerpts((row.text, row.asr), [on_gold, on_asr], entity.start)
+    if isinstance(fate, _Kept):
+        return Transfer(name, clipped(label, 80), score=fate.score, reason=None, gold=gold, asr=asr)
+    return Transfer(name, clipped(label, 80), score=None, reason=fate.reason, gold=gold, asr=asr)
 
 
 def align_report(source: Sources, output: FilePath, report: FilePath, **options: Any) -> Summary:
-    """`align_file`, which also writes a page to `report`, or its figures if that name ends in .json."""
+    """Transfer labels as `align_file` does, and write a page that shows what was kept and dropped.
+
+    Args:
+        source: A JSON Lines file of rows with `text`, `asr` and `entities`; or a folder, or several of either.
+        output: Where the aligned rows go. For several files, it is a folder.
+        report: Where to write the page, or the figures if the name ends in .json.
+        options: Those of `align_file`, such as `min_score`.
+
+    Example:
+        >>> print(arnlu.align_report("pairs.jsonl", "aligned.jsonl", "transfer.html"))
+    """
     reviewer = _Reviewer()
     with open_output(report) as stream:
         summary = align_file(source, output, observer=reviewer.read, **options)

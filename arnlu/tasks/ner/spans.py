@@ -20,8 +20,8 @@ class Found(NamedTuple):
     types: Indices
     chance: NDArray[np.floating[Any]]
 
-    def take(self, places: NDArray[Any]) -> "Found":
-        return Found(self.first[places], self.last[places], self.types[places], self.chance[places])
+    def take(self, indices: NDArray[Any]) -> "Found":
+        return Found(self.first[indices], self.last[indices], self.types[indices], self.chance[indices])
 
 
 class Spans(NamedTuple):
@@ -42,18 +42,19 @@ def all_spans(words: Indices, sentence_bounds: Indices, max_width: int) -> Spans
     return Spans(first, first + np.arange(bounds[-1]) - np.repeat(bounds[:-1], counts), bounds)
 
 
-def owners(bounds: Indices, places: Indices) -> Indices:
+def owners(bounds: Indices, indices: Indices) -> Indices:
     """The sentence that holds each of some words or windows."""
-    return np.searchsorted(bounds, places, side="right") - 1
+    return np.searchsorted(bounds, indices, side="right") - 1
 
 
-def tagged(log_chances: NDArray[np.float32], sentence_bounds: Indices) -> Found:
+def tagged(log_probs: NDArray[np.float32], sentence_bounds: Indices) -> Found:
     """The mentions in the likeliest well-formed tags. Tag 0 is O; type t has B at 1 + 2t and I at 2 + 2t."""
-    tags = np.append(best_tags(log_chances, sentence_bounds), 0)
-    first, not_inside = np.flatnonzero(tags % 2), np.flatnonzero((tags == 0) | (tags % 2 == 1))
+    tags = np.append(best_tags(log_probs, sentence_bounds), 0)
+    first = np.flatnonzero(tags % 2)
+    not_inside = np.flatnonzero((tags == 0) | (tags % 2 == 1))
     last = not_inside[np.searchsorted(not_inside, first, side="right")] - 1
     types = tags[first] // 2
-    return Found(first, last, types, tag_chances(first, last, types, log_chances, sentence_bounds))
+    return Found(first, last, types, tag_chances(first, last, types, log_probs, sentence_bounds))
 
 
 def _compiled(function: Function) -> Function:
@@ -82,16 +83,18 @@ def select(found: Found, threshold: float, *, nested: bool) -> Found:
 
 @_compiled
 def _without_clashes(
-    first: Indices, last: Indices, chance: NDArray[np.float64], threshold: float, nested: bool
+    first: Indices, last: Indices, probs: NDArray[np.float64], threshold: float, nested: bool
 ) -> NDArray[np.bool_]:
     keep = np.zeros(len(first), np.bool_)
     words = last.max() + 1 if len(last) else 0
     taken = np.zeros(words, np.bool_)
-    farthest_end, earliest_start = np.zeros(words, np.int64), np.full(words, words)  # of kept spans, by their other end
+    farthest_end = np.zeros(words, np.int64)  # of the kept spans that start at each word
+    earliest_start = np.full(words, words)  # of those that end at it
     for index in range(len(first)):
-        if chance[index] <= threshold:
+        if probs[index] <= threshold:
             break
-        start, end, clashes = first[index], last[index], False
+        start, end = first[index], last[index]
+        clashes = False
         for word in range(start, end + 1):
             if nested:
                 clashes |= (word > start and farthest_end[word] > end) or (word < end and earliest_start[word] < start)
@@ -101,44 +104,51 @@ def _without_clashes(
             keep[index] = True
             for word in range(start, end + 1):
                 taken[word] = True
-            farthest_end[start], earliest_start[end] = max(farthest_end[start], end), min(earliest_start[end], start)
+            farthest_end[start] = max(farthest_end[start], end)
+            earliest_start[end] = min(earliest_start[end], start)
     return keep
 
 
 @_compiled
-def best_tags(log_chances: NDArray[np.float32], sentence_bounds: Indices) -> Indices:
+def best_tags(log_probs: NDArray[np.float32], sentence_bounds: Indices) -> Indices:
     """Viterbi: each sentence's likeliest BIO tags in which I only follows the B or I of its own type."""
-    words, count = log_chances.shape
-    tags, came_from = np.zeros(words, np.int64), np.zeros((words, count), np.int32)
+    words, count = log_probs.shape
+    tags = np.zeros(words, np.int64)
+    backpointers = np.zeros((words, count), np.int32)
     before, now = np.empty(count), np.empty(count)
     for sentence in range(len(sentence_bounds) - 1):
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
         before.fill(-np.inf)
-        before[0], best = 0.0, 0
+        before[0] = 0.0
+        best = 0
         for word in range(start, end):
             next_best = 0
             for tag in range(count):
                 source = best
                 if tag and tag % 2 == 0:
                     source = tag if before[tag] > before[tag - 1] else tag - 1
-                now[tag], came_from[word, tag] = before[source] + log_chances[word, tag], source
+                now[tag] = before[source] + log_probs[word, tag]
+                backpointers[word, tag] = source
                 if now[tag] > now[next_best]:
                     next_best = tag
-            before, now, best = now, before, next_best
+            before, now = now, before
+            best = next_best
         for word in range(end - 1, start - 1, -1):
-            tags[word], best = best, came_from[word, best]
+            tags[word] = best
+            best = backpointers[word, best]
     return tags
 
 
 @_compiled
 def tag_chances(
-    first: Indices, last: Indices, types: Indices, log_chances: NDArray[np.float32], sentence_bounds: Indices
+    first: Indices, last: Indices, types: Indices, log_probs: NDArray[np.float32], sentence_bounds: Indices
 ) -> NDArray[np.float64]:
-    """A span's chance is that of B, then of I to its end, then of anything but I."""
-    chances = np.empty(len(first))
+    """A span's probability is that of B, then of I to its end, then of anything but I."""
+    probs = np.empty(len(first))
     ends = sentence_bounds[np.searchsorted(sentence_bounds, first, side="right")]
     for index in range(len(first)):
-        inside, after = 2 + 2 * types[index], last[index] + 1
-        total = np.float64(log_chances[first[index], inside - 1]) + log_chances[first[index] + 1 : after, inside].sum()
-        chances[index] = np.exp(total) * (1 - np.exp(log_chances[after, inside]) if after < ends[index] else 1)
-    return chances
+        inside = 2 + 2 * types[index]
+        after = last[index] + 1
+        total = np.float64(log_probs[first[index], inside - 1]) + log_probs[first[index] + 1 : after, inside].sum()
+        probs[index] = np.exp(total) * (1 - np.exp(log_probs[after, inside]) if after < ends[index] else 1)
+    return probs
