@@ -91,9 +91,9 @@ class Format(NamedTuple):
     """Given the rows of all the files, gives distinct ids to those that would share one."""
 
 
-def not_in_encoding(where: Row, options: Options, cause: str = "the text is not {}.") -> InputError:
+def not_in_encoding(where: Row, options: Options) -> InputError:
     return where.error(
-        cause.format(options.encoding),
+        f"the text is not {options.encoding}.",
         "Give the file's encoding with --encoding, such as cp1252 or utf-16. Save a workbook as CSV first.",
     )
 
@@ -127,8 +127,10 @@ def read_lines(path: str, options: Options) -> Iterator[tuple[int, str]]:
                 if len(line) > MAX_LINE_BYTES:
                     raise line_too_long(file, number)
                 if "\0" in line:
-                    cause = "the line has a zero byte, so it is not {} text."
-                    raise not_in_encoding(Row({}, file, number), options, cause)
+                    raise Row({}, file, number).error(
+                        f"the line has a zero byte, which {options.encoding} text does not.",
+                        "Remove it, or give the file's encoding with --encoding, such as utf-16.",
+                    )
                 if number == 1 and line.startswith("```"):
                     raise Row({}, file, 1).error("the file starts with a Markdown code fence.", "Remove its ``` lines.")
                 yield number, line.removeprefix("\ufeff")  # files that were joined have one in the middle too

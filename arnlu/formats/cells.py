@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Set
+from dataclasses import replace
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
+_TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Grand total", "Subtotal", "Sum"})
 
 
 class Headers(NamedTuple):
@@ -28,6 +30,7 @@ class Headers(NamedTuple):
     description: str  # of the essential ones, for the message
     remedy: str
     chosen: Set[str] = frozenset()  # by the user
+    has_bare_quotes: bool = False  # as published, with tabs, the format's quotes are just text
 
 
 class Table(NamedTuple):
@@ -97,9 +100,13 @@ def read_cells(path: str, options: Options, headers: Headers) -> Table:
         )
     title_lines = sum(bool(line.strip(f"{_DELIMITERS} \n")) for line in leading[: found.line_index])
     options.notes["lines above the header, left out"] += title_lines
+    if headers.has_bare_quotes and found.delimiter == "\t" and '"' not in leading[found.line_index]:
+        options = replace(options, quotes=False)
     rows = _rows(chain(leading[found.line_index :], lines), name, found, headers, options)
     header_line, header = next(rows)
     keys = [key for key in map(header_key, header) if key]
+    if headers.essential.isdisjoint(keys):
+        raise Row({}, name, header_line).error("the header is in quotes.", "Leave out --no-quotes.")
     if len(set(keys)) < len(keys):
         raise Row({}, name, header_line).error(f'two columns are named "{max(keys, key=keys.count)}".', "Rename one.")
     return Table(list(map(unguarded, header)), header_line, rows)
@@ -117,8 +124,9 @@ def _rows(
         header = [cell.strip() for cell in next(reader)]
         yield header_line, header
         width = len(header)
+        essential = [index for index, title in enumerate(header) if header_key(title) in headers.essential]
         # Some programs leave out a row's last cells if they are empty, but a row with no text is a stray line.
-        fewest = next((count for count, title in enumerate(header, 1) if header_key(title) in headers.essential), width)
+        fewest = essential[0] + 1 if essential else width
         next_line = header_line + reader.line_num
         for cells in reader:
             line = next_line
@@ -141,6 +149,9 @@ def _rows(
                     )
                 cells[width:] = []
                 cells.extend([""] * (width - len(cells)))
+            if first in _TOTALS and not any(cells[index].strip() for index in essential):
+                options.notes["rows of totals, left out"] += 1
+                continue
             yield line, cells
     except csv.Error as error:
         remedy = "Check the row's quotes. If quotes are just text, give --no-quotes." if options.quotes else ""

@@ -138,7 +138,7 @@ def _converted(
         yield row
     if not summary.rows:
         names = ", ".join(map(display_name, files[:3])) or "the input"
-        reasons = summary.details() or [f"There is nothing in it that --from {format} reads as a row."]
+        reasons = summary.details() or [f"It is empty, or has nothing that --from {format} reads as a row."]
         raise InputError("\n".join([f"No rows came from {names}.", *reasons]))
 
 

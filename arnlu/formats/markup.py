@@ -8,13 +8,18 @@ from itertools import pairwise
 from arnlu.records import Record
 
 # Transcribers put their notes in brackets too, as in "[inaudible 00:01:23]" and "[Speaker 1: John]".
-_NO_NOTE = r"(?! *(?i:inaudible|unintelligible|indiscernible|indistinct|cross ?talk|speaker \d+)\b)"
-_SPACED = r"[^\[\]:]*[^\[\]: ] +(?=: )"
-_TIGHT = r" *[^\W\d][\w./-]* *"
-_MARKUP = re.compile(rf"\[{_NO_NOTE}({_SPACED}|{_TIGHT}):(?!//)(?! *\])([^\[\]]+)\]")
+_NO_NOTE = r"(?!\s*(?i:inaudible|unintelligible|indiscernible|indistinct|cross\s?talk|speaker\s\d+)\b)"
+_SPACED = r"[^\[\]:]*[^\[\]:\s]\s+(?=:\s)"
+_TIGHT = r"\s*[^\W\d][\w./-]*\s*"
+_MARKUP = re.compile(rf"\[{_NO_NOTE}({_SPACED}|{_TIGHT}):(?!//)(?!\s*\])([^\[\]]+)\]")
 _SPACED_MARKUP = re.compile(rf"\[{_NO_NOTE}{_SPACED}:[^\[\]]+\]")
 
 _UNSPACED_NARROW = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")  # Thai, Lao, Burmese and Khmer
+
+
+def composed(text: str) -> str:
+    """With each accent and its letter as one character, so that offsets do not depend on how a file was saved."""
+    return unicodedata.normalize("NFC", text)
 
 
 def strip_markup(
@@ -51,6 +56,7 @@ def from_tokens(
     tokens: Sequence[str], spans: Iterable[tuple[int, int, str]], gaps: Sequence[str]
 ) -> tuple[str, list[Record]]:
     """`spans` holds first and last tokens, and `gaps` what comes before each token."""
+    tokens = list(map(composed, tokens))
     starts = []
     length = 0
     for gap, token in zip(gaps, tokens, strict=True):

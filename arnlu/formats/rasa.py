@@ -7,7 +7,7 @@ import msgspec
 import yaml
 
 from arnlu.formats.base import Format, Options, read_lines, record
-from arnlu.formats.markup import strip_markup
+from arnlu.formats.markup import composed, strip_markup
 from arnlu.records import Record, Row
 from arnlu.records.files import display_name
 
@@ -56,7 +56,7 @@ def _example(where: Row, marked: str, intent: str) -> Row:
                 raise where.error(f"the entity {match[0][:80]} is not valid: {error}.") from None
         return words, [annotation.fields() for annotation in annotations]
 
-    text, entities = strip_markup(marked.strip(), _ENTITY, parse)
+    text, entities = strip_markup(composed(marked.strip()), _ENTITY, parse)
     return record(where, text=text, intent=intent, entities=entities)
 
 
@@ -106,13 +106,15 @@ def _entry_rows(node: yaml.Node, file: str, options: Options) -> Iterator[Row]:
 
 def read_rasa(path: str, options: Options) -> Iterator[Row]:
     file = display_name(path)
+    source = "".join(line for _, line in read_lines(path, options))
     try:
         # As nodes, which know their lines and are all text: an intent named "no" stays one.
-        documents = list(yaml.compose_all("".join(line for _, line in read_lines(path, options)), yaml.BaseLoader))
+        documents = list(yaml.compose_all(source, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or getattr(error, "reason", None) or type(error).__name__
-        raise Row({}, file, mark.line + 1 if mark else 1).error(f"not valid YAML: {problem}.") from None
+        remedy = "It has no-break spaces, which YAML does not take for spaces." if "\xa0" in source else ""
+        raise Row({}, file, mark.line + 1 if mark else 1).error(f"not valid YAML: {problem}.", remedy) from None
     # Files that were pasted together have several, and a YAML loader would keep only the last.
     sections = [value for document in documents for key, value in _pairs(document) if key.value == "nlu"]
     options.notes['files with no "nlu" list, left out'] += not sections

@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from arnlu.audio.segments import FIELDS as AUDIO_FIELDS
+from arnlu.errors import InputError
 from arnlu.formats.base import Format, Options
 from arnlu.formats.cells import Headers, Table, header_key, read_cells, unguarded
-from arnlu.formats.markup import from_brackets, has_spaced_markup
+from arnlu.formats.markup import composed, from_brackets, has_spaced_markup
 from arnlu.records import Record, Row
 from arnlu.records.files import display_name
 
@@ -150,6 +151,14 @@ class _TableReader:
             self._has_markup = "[" in "".join(texts) and any(map(has_spaced_markup, texts))
         return not self._blank_columns and self._has_markup == self._may_have_markup
 
+    def check_not_blank(self) -> None:
+        inputs = [name for name in ("text", "asr", "audio") if name in self._names]
+        if inputs and self._blank_columns.issuperset(inputs):
+            raise InputError(
+                f'{self._file}: the column "{self._header[self._index_of[inputs[0]]]}" has no values.\n'
+                "Fill it in, or name another with --column text=HEADER."
+            )
+
     def rows(self, chunk: _Chunk) -> Iterator[Row]:
         columns: list[Sequence[str]] = []
         for name, column in zip(self._names, chunk.columns, strict=True):
@@ -167,7 +176,7 @@ class _TableReader:
         if self._has_markup:
             for record in records:
                 if "text" in record:
-                    record["text"], record["entities"] = from_brackets(record["text"])
+                    record["text"], record["entities"] = from_brackets(composed(record["text"]))
         elif self._may_have_markup and not self._is_exported:
             self._count_brackets(columns[self._index_of["text"]])
         if self._is_exported:
@@ -265,6 +274,7 @@ def read_table(path: str, options: Options) -> Iterator[Row]:
         surveyed.append(chunk)
         if reader.survey(chunk):
             break
+    reader.check_not_blank()
     for chunk in chain(surveyed, chunks):
         yield from reader.rows(chunk)
 

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import accumulate, islice
 
 import msgspec
@@ -130,11 +129,12 @@ _SLUE_HEADERS = Headers(
     essential={"normalized_text"},
     description="normalized_text",
     remedy="Give SLUE-VoxPopuli's own file. For another table, use --from tsv.",
+    has_bare_quotes=True,
 )
 
 
 def read_slue(path: str, options: Options) -> Iterator[Row]:
-    table = read_cells(path, replace(options, quotes=False), _SLUE_HEADERS)
+    table = read_cells(path, options, _SLUE_HEADERS)
     keys = list(map(header_key, table.header))
     for line, values in table.rows:
         # Offsets count from the start of the text as it is.

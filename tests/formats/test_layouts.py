@@ -75,8 +75,16 @@ def test_massive_keeps_the_spacing_of_utt(saved, text, annotated, expected):
     assert (row["text"], [(entity["start"], entity["end"]) for entity in row["entities"]]) == (text, [expected])
 
 
-def test_slue_headers_match_in_any_case(saved):
-    path = saved("a.tsv", "ID\tNormalized Text\tNORMALIZED-NER\nx\tin may\t[['DATE', 3, 3]]\n")
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ID\tNormalized Text\tNORMALIZED-NER\nx\tin may\t[['DATE', 3, 3]]\n",
+        '"id"\t"normalized_text"\t"normalized_ner"\n"x"\t"in may"\t"[[\'DATE\', 3, 3]]"\n',
+        "id,normalized_text,normalized_ner\nx,in may,\"[['DATE', 3, 3]]\"\n",
+    ],
+)
+def test_slue_as_a_spreadsheet_saves_it(saved, content):
+    path = saved("a.tsv", content)
     (row,) = arnlu.convert(path, "slue")
     assert (row["id"], phrases(row)) == ("x", [("DATE", "may")])
 

@@ -35,6 +35,8 @@ def delimited(delimiter):
         "Text\n\nExported; by hand, today\n" + CLEAN,
         "sep=;\n" + delimited(";"),
         delimited("\t"),
+        CLEAN + "Total,,3\n",
+        CLEAN.replace("ü", "u\u0308").replace(" : ", "\xa0:\xa0"),
         CLEAN.replace("\n3,", "\nid,text,label\n3,").rstrip(),
     ],
 )
@@ -74,6 +76,7 @@ def test_a_table_with_no_markup_is_unlabelled(saved):
         ("utterance,sentence\na,b\n", "could be the text"),
         ("text,turn\na,first\n", 'line 2: the "turn" cell is not a whole number'),
         ('text,entities\na,"[{""start"":0,""end"":4,""label"":""x""}]"\n', "line 2: entity 0 ends at 4"),
+        ("text,label\n,a\n", 'the column "text" has no values'),
         ("text,label\n", "No rows came from"),
     ],
 )
