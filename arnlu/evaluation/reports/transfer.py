@@ -13,8 +13,8 @@ from arnlu.alignment.summary import Summary
 from arnlu.alignment.transfer import align_file
 from arnlu.evaluation.reports.excerpts import Piece, clipped, excerpts
 from arnlu.evaluation.reports.pages import render
-from arnlu.parallel.filesets import Sources, listed
-from arnlu.records.files import FilePath, display_name, open_output
+from arnlu.parallel.filesets import FileSet, Sources, listed
+from arnlu.records.files import FilePath, check_report_path, display_name, open_output
 
 _DOUBTFUL = 60
 _DROPS = 30
@@ -95,6 +95,8 @@ def align_report(source: Sources, output: FilePath, report: FilePath, **options:
     Example:
         >>> print(arnlu.align_report("pairs.jsonl", "aligned.jsonl", "transfer.html"))
     """
+    files = FileSet(source, output)
+    check_report_path(report, files.sources, [output, *files.outputs])
     reviewer = _Reviewer()
     with open_output(report) as stream:
         summary = align_file(source, output, observer=reviewer.read, **options)
