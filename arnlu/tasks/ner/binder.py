@@ -46,7 +46,7 @@ class Binder(nn.Module):
         spans = all_spans(words, reading.word_bounds, self.max_width)
         vectors = self._span_vectors(first, last, spans.first, spans.last)
         starts, ends, types = targets.mentions.T
-        places = spans.place(starts, ends)
+        places = spans.index_of(starts, ends)
         unsure_words, unsure_spans = _unsure(targets.unsure, spans, len(type_states))
 
         sides = (

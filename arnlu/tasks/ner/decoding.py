@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from arnlu.errors import SettingsError
 from arnlu.records import Record
-from arnlu.tasks.ner.spans import Found, all_spans, select, tag_chances, tagged
+from arnlu.tasks.ner.spans import Found, all_spans, select, tag_probs, tagged
 from arnlu.tokenization.words import Sentence, Words
 
 Head = Callable[..., NDArray[np.float32]]
@@ -59,8 +59,8 @@ class EntityFinder(NamedTuple):
         least = min(self.threshold, _LEAST_CANDIDATE) if self.tags else self.threshold
         found = Found(*map(np.concatenate, zip(*self._candidates(self.spans, words, least), strict=True)))
         if self.tags:
-            by_tags = tag_chances(*found[:3], self.tags(words.first), words.word_bounds)
-            found = found._replace(chance=(found.chance + by_tags) / 2)
+            by_tags = tag_probs(*found[:3], self.tags(words.first), words.word_bounds)
+            found = found._replace(prob=(found.prob + by_tags) / 2)
         return select(found, self.threshold, nested=self.schema["nested"])
 
     def _candidates(self, head: Head, words: Words[Any], least: float) -> Iterator[Found]:

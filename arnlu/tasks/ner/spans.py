@@ -18,10 +18,10 @@ class Found(NamedTuple):
     first: Indices
     last: Indices
     types: Indices
-    chance: NDArray[np.floating[Any]]
+    prob: NDArray[np.floating[Any]]
 
     def take(self, indices: NDArray[Any]) -> "Found":
-        return Found(self.first[indices], self.last[indices], self.types[indices], self.chance[indices])
+        return Found(self.first[indices], self.last[indices], self.types[indices], self.prob[indices])
 
 
 class Spans(NamedTuple):
@@ -31,7 +31,7 @@ class Spans(NamedTuple):
     last: Indices
     bounds: Indices  # where each word's spans start
 
-    def place(self, first: Indices, last: Indices) -> Indices:
+    def index_of(self, first: Indices, last: Indices) -> Indices:
         return self.bounds[first] + last - first
 
 
@@ -54,7 +54,7 @@ def tagged(log_probs: NDArray[np.float32], sentence_bounds: Indices) -> Found:
     not_inside = np.flatnonzero((tags == 0) | (tags % 2 == 1))
     last = not_inside[np.searchsorted(not_inside, first, side="right")] - 1
     types = tags[first] // 2
-    return Found(first, last, types, tag_chances(first, last, types, log_probs, sentence_bounds))
+    return Found(first, last, types, tag_probs(first, last, types, log_probs, sentence_bounds))
 
 
 def _compiled(function: Function) -> Function:
@@ -75,9 +75,9 @@ def select(found: Found, threshold: float, *, nested: bool) -> Found:
 
     Flat spans clash if they overlap; nested ones only if they cross.
     """
-    order = np.argsort(-found.chance, kind="stable")
+    order = np.argsort(-found.prob, kind="stable")
     kept = found.take(order)
-    kept = kept.take(_without_clashes(kept.first, kept.last, kept.chance.astype(np.float64), threshold, nested))
+    kept = kept.take(_without_clashes(kept.first, kept.last, kept.prob.astype(np.float64), threshold, nested))
     return kept.take(np.lexsort((-kept.last, kept.first)))
 
 
@@ -140,7 +140,7 @@ def best_tags(log_probs: NDArray[np.float32], sentence_bounds: Indices) -> Indic
 
 
 @_compiled
-def tag_chances(
+def tag_probs(
     first: Indices, last: Indices, types: Indices, log_probs: NDArray[np.float32], sentence_bounds: Indices
 ) -> NDArray[np.float64]:
     """A span's probability is that of B, then of I to its end, then of anything but I."""
