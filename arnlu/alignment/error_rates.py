@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 from arnlu import _core
 from arnlu.alignment.pairs import Batch, Pair, batch_of, label_name, read_batches
@@ -40,35 +41,50 @@ class ErrorRates(Rates, frozen=True):
     by_label: dict[str, Rates]  # over the words that each label's entities touch
 
     def __str__(self) -> str:
-        basis = "without case, accents and punctuation" if self.normalised else "as written, split at white space"
+        basis = "as written, split at white space"
+        if self.normalised:
+            basis = "without case, accents and punctuation, and numbers by what was said"
         parts = [
             f"WER {self.wer:.2%}  CER {self.cer:.2%}\n"
             f"{self.substitutions:,} substitutions, {self.deletions:,} deletions and {self.insertions:,} insertions "
             f"on {self.words:,} words in {self.rows:,} rows\nWords are compared {basis}."
         ]
         if self.confusions:
-            rows = [[each.gold or "(none)", each.asr or "(none)", f"{each.count:,}"] for each in self.confusions]
+            rows = [
+                [gold or "(none)", asr or "(none)", f"{count:,}"] for gold, asr, count in map(astuple, self.confusions)
+            ]
             parts.append(format_table([["gold", "asr", "count"], *rows], text_columns=2))
         if self.by_label:
-            rows = [[name, f"{own.words:,}", f"{own.wer:.1%}", f"{own.cer:.1%}"] for name, own in self.by_label.items()]
+            rows = [
+                [label, f"{rates.words:,}", f"{rates.wer:.1%}", f"{rates.cer:.1%}"]
+                for label, rates in self.by_label.items()
+            ]
             parts.append(format_table([["label", "words", "WER", "CER"], *rows]))
         return "\n\n".join(parts)
 
 
 def wer(source: Source, *, normalise: bool = False, confusions: int = 10, threads: int | None = None) -> ErrorRates:
-    """The errors of `asr` against `text`, over all rows.
+    """The word and character errors of `asr` against `text`, over all rows.
 
-    Words are split at white space and compared as written, as jiwer does. With `normalise`, case, accents and
-    punctuation do not count, and each character of a script with no spaces is a word.
+    Args:
+        source: The path of a JSON Lines file, or dictionaries. Each row has `text` and `asr`.
+        normalise: Compare what was said. Case, accents and punctuation then do not count, though the marks of a value
+            do, and "42" equals "forty two". Otherwise words are split at white space and compared as written.
+        confusions: How many of the commonest confusions to list.
+        threads: By default, one for each core.
+
+    >>> wer([{"text": "set it to -5", "asr": "Set it to 5."}], normalise=True).wer
+    0.25
     """
     if confusions < 0:
         raise SettingsError(f"confusions must be 0 or more, not {confusions}.")
-    by_thread: dict[int, _core.ErrorCounter] = defaultdict(lambda: _core.ErrorCounter(normalise))
+    comparison = _core.SPOKEN if normalise else _core.VERBATIM
+    by_thread: dict[int, _core.ErrorCounter] = defaultdict(lambda: _core.ErrorCounter(comparison))
 
-    def work(batch: Batch) -> int:
+    def count_errors(batch: Batch) -> int:
         return batch.feed(by_thread[threading.get_ident()].add)
 
-    rows = sum(map_in_order(work, read_batches(source), thread_count(threads)))
+    rows = sum(map_in_order(count_errors, read_batches(source), thread_count(threads)))
     if not rows:
         raise no_rows(source)
     by_label = defaultdict(list)
@@ -87,17 +103,17 @@ def wer(source: Source, *, normalise: bool = False, confusions: int = 10, thread
 
 def edit_counts(gold: str, asr: str) -> tuple[int, int]:
     """The word edits and the character edits between two texts as written."""
-    counter = _core.ErrorCounter(False)
+    counter = _core.ErrorCounter(_core.VERBATIM)
     counter.add(msgspec.json.encode(Pair(gold, asr)))
     _, substitutions, deletions, insertions, _, character_errors = counter.total()
     return substitutions + deletions + insertions, character_errors
 
 
 def character_errors_by_label(row: Row) -> list[tuple[str, int, int]]:
-    """For each label of one row, its entities' characters and the errors on them, without case and punctuation."""
-    counter = _core.ErrorCounter(True)
+    """For each label of one row, its entities' characters and the errors on them, as `normalise` counts them."""
+    counter = _core.ErrorCounter(_core.SPOKEN)
     batch_of([row]).feed(counter.add)
-    return [(label_name(label), counts[-2], counts[-1]) for label, counts in counter.by_label()]
+    return [(label_name(label), characters, errors) for label, (*_, characters, errors) in counter.by_label()]
 
 
 def _word(utf8: bytes) -> str | None:

@@ -18,10 +18,11 @@ Result = TypeVar("Result")
 _ROWS_A_BATCH = 512
 
 
-class Entity(msgspec.Struct, gc=False):
+class Entity(msgspec.Struct, gc=False, omit_defaults=True):
     start: int
     end: int
     label: Label
+    text: str | None = None  # if given, it must be what the offsets point at
 
 
 class Pair(msgspec.Struct, gc=False):
@@ -69,14 +70,19 @@ def check_length(row: Row, field: str, text: str) -> None:
 def check_offsets(
     row: Row, entities: Iterable[Entity], field: str, text: str, kind: str = "entity", first: int = 0
 ) -> None:
+    """Refuses an entity that lies outside `text`, the row's `field`, or that quotes other words than it points at."""
     for index, entity in enumerate(entities, first):
+        remedy = 'Offsets count characters from 0, and "end" is exclusive.'
         if entity.end > len(text):
             cause = f'{kind} {index} ends at {entity.end}, but "{field}" has {len(text)} characters.'
         elif not 0 <= entity.start < entity.end:
             cause = f"{kind} {index} starts at {entity.start} and ends at {entity.end}."
+        elif entity.text is not None and entity.text != (found := text[entity.start : entity.end]):
+            cause = f'{kind} {index} is {entity.text[:80]!r}, but its offsets point at {found[:80]!r} in "{field}".'
+            remedy += " An emoji is one character, though JavaScript and UTF-8 count it as several."
         else:
             continue
-        raise row.error(cause, 'Offsets count characters from 0, and "end" is exclusive.')
+        raise row.error(cause, remedy)
 
 
 def file_batches(path: FilePath, size: int = BLOCK_BYTES) -> Iterator[Batch]:

@@ -26,6 +26,12 @@ DEFAULT_MIN_SCORE: Mapping[str, float] = {"spoken": 0.75, "paper": 0.5}
 _TASK_BYTES = 4 << 20  # enough work to pay for a trip to another machine
 
 
+class _Options(NamedTuple):
+    paper_rule: bool
+    english: bool
+    min_score: float
+
+
 class _Aligned(NamedTuple):
     file: str
     originals: list[Row]  # if the rows came from Python
@@ -50,8 +56,17 @@ def align(
 ) -> list[Record]:
     """Copies of the rows, with `asr_entities` and `dropped` added. Each entity is in exactly one of the two.
 
-    `language` is a code such as "en" or "zh"; numbers, fillers and spelling are understood in English only.
-    Spans that score below `min_score` are dropped. For a file too large to hold in memory, use `align_file`.
+    Args:
+        rows: Dictionaries with `text`, `asr` and `entities`, or the path of a JSON Lines file of them. For a file too
+            large to hold in memory, use `align_file`.
+        rule: "spoken" compares what was said. "paper" is the AR-NLU paper's test on what was written.
+        language: A code such as "en" or "zh". Numbers, fillers and spelling are understood in English only.
+        min_score: Spans that score less are dropped. By default 0.75, or 0.5 with the paper's rule.
+        threads: By default, one for each core.
+
+    >>> row = {"text": "at -5", "asr": "at minus five", "entities": [{"start": 3, "end": 5, "label": "TEMP"}]}
+    >>> align([row])[0]["asr_entities"]
+    [{'start': 3, 'end': 13, 'label': 'TEMP', 'source': 0, 'score': 1.0}]
     """
     records: list[Record] = []
     for batch in _transfer(read_batches(rows), rule, language, min_score, threads):
@@ -65,8 +80,8 @@ def align(
 
 def align_row(row: Row) -> list[Record]:
     """One row's `asr_entities`, by the default rule."""
-    json = batch_of([row]).feed(lambda line: _core.transfer(line, False, True, DEFAULT_MIN_SCORE["spoken"]))[0]
-    return msgspec.json.decode(json, type=_Results).asr_entities
+    options = _Options(paper_rule=False, english=True, min_score=DEFAULT_MIN_SCORE["spoken"])
+    return msgspec.json.decode(_align_batch(options, batch_of([row])).json, type=_Results).asr_entities
 
 
 def align_file(
@@ -80,10 +95,18 @@ def align_file(
     observer: Callable[[bytes], None] | None = None,
     ray: str | None = None,
 ) -> Summary:
-    """`align` from one JSON Lines file to another, in constant memory. The rows' own bytes pass through unchanged.
+    """`align` from one JSON Lines file to another, in constant memory. The other fields pass through byte for byte.
 
-    For several files or a folder of them, `output` is a folder. `ray` is the address of a cluster to work on.
-    `observer` is shown the output, some whole lines at a time.
+    Args:
+        source: A file, several files, or a folder of them.
+        output: The file to write; for several files or a folder, a folder.
+        rule, language, min_score, threads: As for `align`.
+        observer: A function that is shown the output, some whole lines at a time.
+        ray: The address of a Ray cluster to work on.
+
+    Example:
+        summary = arnlu.align_file("pairs.jsonl", "aligned.jsonl")
+        print(summary.total["kept"])
     """
     summary = Summary()
     totals: dict[bytes, list[int]] = {}
@@ -119,14 +142,17 @@ def _transfer(
         raise SettingsError(unknown_name("rule", rule, DEFAULT_MIN_SCORE))
     if not (code := re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]+)*", language.lower())):
         raise SettingsError(f'"{language}" is not a language code.\nGive one such as en, en-GB, de or zh.')
-    least = DEFAULT_MIN_SCORE[rule] if min_score is None else min_score
-    if not 0 <= least <= 1:
-        raise SettingsError(f"The minimum score must be from 0 to 1, not {least}.")
-    work = partial(_aligned, (rule == "paper", code[1] in ("en", "eng"), least))
-    return (
-        cluster.map(work, batches, wants_gpu=False) if cluster else map_in_order(work, batches, thread_count(threads))
+    if min_score is None:
+        min_score = DEFAULT_MIN_SCORE[rule]
+    if not 0 <= min_score <= 1:
+        raise SettingsError(f"The minimum score must be from 0 to 1, not {min_score}.")
+    work = partial(
+        _align_batch, _Options(paper_rule=rule == "paper", english=code[1] in ("en", "eng"), min_score=min_score)
     )
+    if cluster:
+        return cluster.map(work, batches, wants_gpu=False)
+    return map_in_order(work, batches, thread_count(threads))
 
 
-def _aligned(options: tuple[bool, bool, float], batch: Batch) -> _Aligned:
+def _align_batch(options: _Options, batch: Batch) -> _Aligned:
     return _Aligned(batch.file, batch.rows, *batch.feed(lambda lines: _core.transfer(lines, *options)))

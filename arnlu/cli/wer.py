@@ -15,7 +15,12 @@ from arnlu.terminal import printable
 @click.command("wer")
 @source_argument
 @json_option
-@click.option("--normalise", "--normalize", is_flag=True, help="Ignore case, accents and punctuation.")
+@click.option(
+    "--normalise",
+    "--normalize",
+    is_flag=True,
+    help="Ignore case, accents and punctuation, and compare numbers by what was said.",
+)
 @click.option("--confusions", default=10, show_default=True, metavar="N", help="How many of the commonest to list.")
 @click.option("--show", multiple=True, metavar="ID", help="Print this row's alignment instead. Repeatable.")
 @click.option("--show-line", multiple=True, type=int, metavar="N", help="Likewise, by line number.")
@@ -51,5 +56,5 @@ def _show(source: str, ids: Collection[str], lines: Collection[int], normalise: 
             click.echo(f"line {row.number}  {printable(name)}  WER {aligned.wer:.1%}")
             click.echo(aligned.view(0, shutil.get_terminal_size().columns) + "\n")
     if unseen:
-        wanted = sorted(f'with id "{each}"' if isinstance(each, str) else f"on line {each}" for each in unseen)
+        wanted = sorted(f'with id "{key}"' if isinstance(key, str) else f"on line {key}" for key in unseen)
         raise InputError(f"{display_name(source)} has no row {' or '.join(wanted)}.")

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from arnlu import _core
 from arnlu.alignment.pairs import checked_pair
-from arnlu.alignment.words import align_words
+from arnlu.alignment.words import WordAlignments
+from arnlu.parallel.threads import thread_count
 from arnlu.records import Row, in_chunks
-from arnlu.simulation.profile import DELETED, OUTCOMES, PADDED, REPLACED, RIGHT, START, WordErrorModel, Profile
+from arnlu.simulation.profile import DELETED, OUTCOMES, PADDED, REPLACED, RIGHT, START, Profile, WordErrorModel
 
 _RARE = 2  # words seen this often or less stand for those that were never seen
 _PRIOR_WORDS = 2.0
@@ -27,10 +28,10 @@ class _Counts:
         self.errors = self.words = 0
 
     def add(self, gold: str, asr: str, edits: str) -> None:
-        said = [gold[start:end].lower() for start, end in _core.word_spans(gold, True)]
+        said = [gold[start:end].lower() for start, end in _core.word_spans(gold, _core.NORMALISED)]
         previous = START
-        for place, (word, (outcome, phrase)) in enumerate(zip(said, _outcomes(asr, edits), strict=True), 1):
-            self.outcomes[word, previous, place == len(said), outcome] += 1
+        for number, (word, (outcome, phrase)) in enumerate(zip(said, _outcomes(asr, edits), strict=True), 1):
+            self.outcomes[word, previous, number == len(said), outcome] += 1
             if phrase:
                 (self.heard_as[word] if outcome == REPLACED else self.inserted)[phrase] += 1
             previous = outcome
@@ -38,22 +39,26 @@ class _Counts:
 
 def _outcomes(asr: str, edits: str) -> Iterator[tuple[int, str]]:
     """Each gold word's outcome, with its replacement or what was inserted. Insertions join a replaced neighbour."""
-    spans, markers = _core.word_spans(asr, True), {found.start(1) for found in _MARKER.finditer(asr)}
+    spans = _core.word_spans(asr, _core.NORMALISED)
+    markers = {found.start(1) for found in _MARKER.finditer(asr)}
 
     def phrase(first: int, count: int) -> str:
-        text, last = "", None
+        text = ""
+        previous_end = len(asr)
         for start, end in spans[first : first + min(count, _LONGEST_PHRASE)]:
-            word = f"<{asr[start:end]}>" if start in markers else asr[start:end]
-            text, last = text + " " * (last is not None and last < start) + word.lower(), end
-        return text
+            if previous_end < start:
+                text += " "
+            text += f"<{asr[start:end]}>" if start in markers else asr[start:end]
+            previous_end = end
+        return text.lower()
 
     heard = 0
     for found in re.finditer("(I*)(SI*|[=D])(I*$)?", edits):
-        before, own, after = found.groups("")
-        count = len(found[0]) - (own == "D")
-        if own[0] == "S":
+        before, edit, after = found.groups("")
+        count = len(found[0].replace("D", ""))  # of ASR words
+        if edit[0] == "S":
             yield REPLACED, phrase(heard, count)
-        elif own == "D":
+        elif edit == "D":
             yield DELETED, ""
         elif before or after:
             yield PADDED, phrase(heard, len(before)) if before else phrase(heard + 1, len(after))
@@ -67,7 +72,9 @@ def learn_profile(rows: Iterable[Row]) -> Profile | None:
     counts = _Counts()
     for chunk in in_chunks(rows):
         pairs = [checked_pair(row) for row in chunk]
-        aligned = align_words([pair.text for pair in pairs], [pair.asr for pair in pairs], normalise=True)
+        # Word for word, not by what was said: that "25" comes out as "twenty five" is worth learning.
+        said, heard = tuple(pair.text for pair in pairs), tuple(pair.asr for pair in pairs)
+        aligned = WordAlignments(said, heard, _core.NORMALISED, thread_count(None))
         counts.errors += int(aligned.counts[:, 1:].sum())
         counts.words += int(aligned.counts[:, :3].sum())
         edits, bounds = aligned.edits.decode(), aligned.bounds.tolist()
@@ -117,9 +124,10 @@ def _estimate(counts: _Counts) -> Profile:
 
 def _context_odds(seen: NDArray[np.float64], word_odds: NDArray[np.float64]) -> NDArray[np.float64]:
     """What the context adds to the words' own odds: fitted, since hard words in a row would pass for a burst."""
-    met, observed = seen.sum(-1).reshape(len(seen), -1), seen.sum(0).reshape(-1, len(OUTCOMES))
+    occurrences = seen.sum(-1).reshape(len(seen), -1)  # by word and context
+    observed = seen.sum(0).reshape(-1, len(OUTCOMES))
     odds: NDArray[np.float64] = np.ones_like(observed)
     for _ in range(30):
-        expected = odds * ((met / (word_odds @ odds.T)).T @ word_odds)
+        expected = odds * ((occurrences / (word_odds @ odds.T)).T @ word_odds)
         odds *= (observed + 0.1) / (expected + 0.1)
     return odds.reshape(seen.shape[1:])

@@ -22,7 +22,7 @@ class WordErrorModel(NamedTuple):
 class Profile(NamedTuple):
     contexts: Sequence[Sequence[Odds]]  # by the previous word's outcome or START, then by whether the word is the last
     word_models: dict[str, WordErrorModel]
-    other: WordErrorModel  # for any word without one of its own
+    other: WordErrorModel  # for any word that `word_models` lacks
     inserted: dict[str, float]
     parts: Sequence[float]  # how often a word that is replaced by sound becomes one, two and three words
     wer: float | None = None  # that of the recogniser that the profile was learnt from
@@ -51,11 +51,11 @@ _ENGLISH_INSERTED |= dict.fromkeys(("that", "you", "oh", "so", "um", "on", "me",
 def general_profile(words: Counter[str], *, english: bool) -> Profile:
     """`words` counts a sample of the text. Its commonest short words are the ones that come and go."""
     short = dict(Counter({word: count for word, count in words.items() if len(word) <= 3}).most_common(_SHORT_WORDS))
-    slight = 1, 0.7, 1.8, 1
-    word_models = {word: WordErrorModel(slight, {}) for word in short}
+    unstressed = 1, 0.7, 1.8, 1
+    word_models = {word: WordErrorModel(unstressed, {}) for word in short}
     if english:
         for word, *others in map(str.split, _ENGLISH_SETS.split("|")):
-            word_models[word] = WordErrorModel(slight, dict.fromkeys(others, 2 / len(others)))
+            word_models[word] = WordErrorModel(unstressed, dict.fromkeys(others, 2 / len(others)))
     # A word that the sample has only once is often a name, or something else that a recogniser has not met.
     word_models |= {
         word: WordErrorModel((1, 1, 0.7, 1), {})

@@ -10,7 +10,7 @@ import msgspec
 from arnlu.alignment.pairs import Entity, check_length, check_offsets
 from arnlu.audio.segments import rows_output
 from arnlu.errors import InputError, SettingsError
-from arnlu.records import Record, Row, Source, line_with, read_rows, source_name, with_fields
+from arnlu.records import Record, Row, Source, line_with, read_rows, replacing_asr, source_name, with_fields
 from arnlu.records.files import FilePath
 from arnlu.simulation.learning import learn_profile
 from arnlu.simulation.profile import Profile
@@ -44,9 +44,17 @@ def noise(
 ) -> list[Record]:
     """Copies of the rows with a simulated `asr`. Those with `entities` also get `asr_entities` and `dropped`.
 
-    `learn_from` holds pairs of `text` and `asr` whose errors are imitated. `wer` defaults to theirs, or else to 0.2.
-    `restyle` is the share of rows whose case, punctuation and numbers take the other form, on top of `wer`; by default,
-    as many as add one point.
+    Args:
+        rows: Dictionaries with `text`, or the path of a JSON Lines file of them. Whatever was made from an earlier
+            `asr`, such as `nbest` or `prediction`, is removed.
+        wer: The word error rate to reach. By default that of `learn_from`, or else 0.2.
+        learn_from: Rows with `text` and `asr`, whose errors are imitated.
+        restyle: The share of rows whose case, punctuation and numbers take the other form, on top of `wer`. By default,
+            as many as add one point.
+        seed: The same rows and seed give the same errors.
+
+    >>> noise([{"text": "Set it to -5."}], wer=0, restyle=1)[0]["asr"]
+    'set it to minus five'
     """
     return [with_fields(row.fields, new) for _, row, new in _simulate(rows, wer, learn_from, restyle, seed)]
 
@@ -60,8 +68,14 @@ def noise_file(
     restyle: float | None = None,
     seed: int = 0,
 ) -> NoiseSummary:
-    """`noise` from one JSON Lines file to another, in constant memory."""
-    count, run = 0, None
+    """`noise` from one JSON Lines file to another, in constant memory. The other arguments are those of `noise`.
+
+    Example:
+        summary = arnlu.noise_file("clean.jsonl", "noisy.jsonl", wer=0.3)
+        print(summary.rows, summary.wer)
+    """
+    count = 0
+    run = None
     with rows_output(source, output) as write:
         for run, row, new in _simulate(source, wer, learn_from, restyle, seed):  # noqa: B007 (the last is used)
             write(line_with(row.line, new))
@@ -101,7 +115,8 @@ def _simulate(
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[tuple[Row, _Said]]]:
     """Cut by their text alone, so that the result is the same from a file and from Python."""
-    batch, size = [], 0
+    batch = []
+    size = 0
     for row in rows:
         said = row.parse(_Said)
         if not said.text.isascii():
@@ -131,4 +146,4 @@ def _hear(batch: list[tuple[Row, _Said]], run: Run) -> Iterator[tuple[Row, Recor
                     kept.append({"start": start, "end": end, "label": label, "source": source, "score": 1.0})
                 else:
                     dropped.append({"source": source, "reason": "deleted"})
-        yield row, {"asr": asr, "asr_entities": kept, "dropped": dropped, "nbest": None}
+        yield row, replacing_asr({"asr": asr, "asr_entities": kept, "dropped": dropped})

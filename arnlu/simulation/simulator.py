@@ -26,19 +26,29 @@ class Heard(NamedTuple):
     spans: Spans  # an entity that was lost has (0, 0)
 
 
+class _Attempt(NamedTuple):
+    miss: float  # errors too many or too few
+    log_scale: float
+    errors: int
+    heard: Heard
+
+
 class Simulator:
     """Reads a sample of the text, for its language and its words."""
 
     def __init__(self, sample: Iterable[str], profile: Profile | None = None) -> None:
-        own, frequencies, dictionary = read_vocabulary(sample)
-        self.core = _core.Simulator(dictionary, frequencies, profile or general_profile(own, english=bool(dictionary)))
+        domain_words, frequencies, dictionary = read_vocabulary(sample)
+        profile = profile or general_profile(domain_words, english=bool(dictionary))
+        self.core = _core.Simulator(dictionary, frequencies, profile)
 
 
 class Run:
     """One pass over some rows, in batches. Each batch makes up for what those before it missed the rate by."""
 
     def __init__(self, simulator: Simulator, wer: float, restyle: float | None, seed: Sequence[int]) -> None:
-        self._core, self._wer, self._restyle = simulator.core, wer, restyle
+        self._core = simulator.core
+        self._wer = wer
+        self._restyle = restyle
         self._random = np.random.default_rng(seed)
         self._log_scale = 0.0
         self.errors = self.words = 0
@@ -46,68 +56,78 @@ class Run:
     def hear(self, texts: Sequence[str], spans: Spans) -> Heard:
         # `arnlu wer` splits at spaces unless asked not to, which measures nothing in a script that has none.
         sample = " ".join(texts)[:20_000]
-        normalise = len(_core.word_spans(sample, True)) > 2 * len(sample.split())
+        normalise = len(_core.word_spans(sample, _core.BARE)) > 2 * len(sample.split())
         return self._corrupted(self._restyled(texts, spans, normalise), normalise)
 
     def _restyled(self, texts: Sequence[str], spans: Spans, normalise: bool) -> Heard:
         result = Heard(list(texts), list(spans))
-        lots = self._random.random(len(texts))
+        draws = self._random.random(len(texts))
         budget = min(_FORM_WER, self._wer / 20)
         # A row that changes form has a tenth of its words changed, or more; so few rows need trying.
-        drawn = np.flatnonzero(lots < (10 * budget if self._restyle is None else self._restyle))
-        chosen: list[int] = drawn[lots[drawn].argsort()].tolist()
+        candidates = np.flatnonzero(draws < (10 * budget if self._restyle is None else self._restyle))
+        chosen: list[int] = candidates[draws[candidates].argsort()].tolist()
         if self._restyle is None:
             chosen = [index for index in chosen if len(texts[index]) <= _PIECE]
         originals = [texts[index] for index in chosen]
-        other = self._core.restyle(originals, [spans[index] for index in chosen])
+        restyled = Heard(*self._core.restyle(originals, [spans[index] for index in chosen]))
         if self._restyle is None:
             words = sum(text.count(" ") + 1 for text in texts)
-            chosen = chosen[: (_measure(originals, other[0], normalise)[0].cumsum() <= budget * words).sum()]
-        for index, text, own in zip(chosen, *other, strict=False):
-            result.texts[index], result.spans[index] = text, own
+            row_errors, _ = _measure(originals, restyled.texts, normalise)
+            chosen = chosen[: (row_errors.cumsum() <= budget * words).sum()]
+        for index, text, carried in zip(chosen, restyled.texts, restyled.spans, strict=False):
+            result.texts[index] = text
+            result.spans[index] = carried
         return result
 
     def _corrupted(self, clean: Heard, normalise: bool) -> Heard:
         """The draws are fixed, so errors grow with the scale, and a bracketing search finds the right one."""
         seed = int(self._random.integers(1 << 63))
-        low, high, at = -12.0, 12.0, self._log_scale
-        marks = {index: _marks(text) for index, text in enumerate(clean.texts) if len(text) > _PIECE}
-        spans = [own + marks[index] if index in marks else own for index, own in enumerate(clean.spans)]
-        best: tuple[float, float, int, Heard] | None = None
+        low, high = -12.0, 12.0
+        log_scale = self._log_scale
+        cuts = {index: _cut_points(text) for index, text in enumerate(clean.texts) if len(text) > _PIECE}
+        spans = [entities + cuts[index] if index in cuts else entities for index, entities in enumerate(clean.spans)]
+        best: _Attempt | None = None
         for _ in range(_MOST_TRIES):
-            heard = Heard(*self._core.corrupt(clean.texts, spans, seed, math.exp(at) if self._wer else 0.0))
-            each, words = _measure(*_in_pieces(clean.texts, heard, marks), normalise)
-            errors, wanted = int(each.sum()), self._wer * (self.words + words) - self.errors
-            if best is None or abs(errors - wanted) < best[0]:
-                best = abs(errors - wanted), at, errors, heard
-            if best[0] <= max(0.5, _TOLERANCE * (self.words + words)):
+            heard = Heard(*self._core.corrupt(clean.texts, spans, seed, math.exp(log_scale) if self._wer else 0.0))
+            row_errors, words = _measure(*_in_pieces(clean.texts, heard, cuts), normalise)
+            errors = int(row_errors.sum())
+            wanted = self._wer * (self.words + words) - self.errors
+            if best is None or abs(errors - wanted) < best.miss:
+                best = _Attempt(abs(errors - wanted), log_scale, errors, heard)
+            if best.miss <= max(0.5, _TOLERANCE * (self.words + words)):
                 break
-            low, high = (at, high) if errors < wanted else (low, at)
-            guess = at + math.log(max(wanted, 0.5) / max(errors, 0.5))
-            at = guess if low < guess < high else (low + high) / 2
+            if errors < wanted:
+                low = log_scale
+            else:
+                high = log_scale
+            guess = log_scale + math.log(max(wanted, 0.5) / max(errors, 0.5))
+            log_scale = guess if low < guess < high else (low + high) / 2
         assert best is not None
-        _, self._log_scale, errors, heard = best
-        self.errors, self.words = self.errors + errors, self.words + words
-        return heard
+        self._log_scale = best.log_scale
+        self.errors += best.errors
+        self.words += words
+        return best.heard
 
 
-def _marks(text: str) -> list[tuple[int, int]]:
+def _cut_points(text: str) -> list[tuple[int, int]]:
     """A character every so often, a space if one is near. They are carried through the errors as entities are."""
-    places = (max(text.find(" ", at, at + 100), at) for at in range(_PIECE // 4, len(text), _PIECE // 4))
-    return [(at, at + 1) for at in places]
+    steps = range(_PIECE // 4, len(text), _PIECE // 4)
+    offsets = (max(text.find(" ", step, step + 100), step) for step in steps)
+    return [(offset, offset + 1) for offset in offsets]
 
 
 def _in_pieces(
-    said: Sequence[str], heard: Heard, marks: Mapping[int, list[tuple[int, int]]]
+    said: Sequence[str], heard: Heard, cuts: Mapping[int, list[tuple[int, int]]]
 ) -> tuple[list[str], list[str]]:
-    """The two sides with long texts cut at their marks, which are taken out of `heard`. Aligning is quadratic."""
+    """The two sides with long texts cut at their cut points, which are taken out of `heard`. Aligning is quadratic."""
     sides = list(said), list(heard.texts)
-    for index, own in marks.items():
-        carried = heard.spans[index][-len(own) :]
-        del heard.spans[index][-len(own) :]
-        kept = [(old[0], new[0]) for old, new in zip(own, carried, strict=True) if new[1]]
+    for index, points in cuts.items():
+        carried = heard.spans[index][-len(points) :]
+        del heard.spans[index][-len(points) :]
+        kept = [(old_start, start) for (old_start, _), (start, end) in zip(points, carried, strict=True) if end]
         for side, texts in enumerate(sides):
-            whole, texts[index] = texts[index], ""
+            whole = texts[index]
+            texts[index] = ""
             texts += [whole[start:end] for start, end in pairwise([0, *(cut[side] for cut in kept), len(whole)])]
     return sides
 

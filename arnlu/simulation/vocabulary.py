@@ -14,13 +14,13 @@ from arnlu import _core
 from arnlu.records.files import read_blocks
 
 _EVERYDAY = 500  # occurrences in the frequency list, which leaves about 26,000 words
-_OWN_SHARE = 0.5  # recognisers are adapted to their domain, so its words are likelier than they are at large
+_DOMAIN_SHARE = 0.5  # recognisers are adapted to their domain, so its words are likelier than they are at large
 _SAMPLE_CHARACTERS = 2_000_000
 _LETTERS = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?")
 
 
 class Vocabulary(NamedTuple):
-    own: Counter[str]
+    domain_words: Counter[str]  # those of the user's text
     frequencies: dict[str, float]
     dictionary: bytes  # CMUdict, or nothing if the text is not English
 
@@ -36,27 +36,28 @@ def _everyday_english() -> dict[str, float]:
     blocks = read_blocks(_data_file("pyspellchecker", "spellchecker/resources/en.json.gz"))
     counts = msgspec.json.decode(b"".join(block.data for block in blocks), type=dict[str, int])
     everyday = {word: count for word, count in counts.items() if count >= _EVERYDAY}
-    scale = (1 - _OWN_SHARE) / sum(everyday.values())
+    scale = (1 - _DOMAIN_SHARE) / sum(everyday.values())
     return {word: scale * count for word, count in everyday.items()}
 
 
 def read_vocabulary(texts: Iterable[str]) -> Vocabulary:
     """From the first of `texts`. They count as English if half of their words are everyday English."""
-    sample, size = [], 0
+    sample = []
+    size = 0
     for text in texts:
         sample.append(text[:_SAMPLE_CHARACTERS])
         if (size := size + len(text)) >= _SAMPLE_CHARACTERS:
             break
     joined = " ".join(sample).lower()
-    met = Counter(joined[start:end] for start, end in _core.word_spans(joined, True))
-    own = Counter({word: count for word, count in met.items() if _LETTERS.fullmatch(word)})
+    counts = Counter(joined[start:end] for start, end in _core.word_spans(joined, _core.BARE))
+    domain_words = Counter({word: count for word, count in counts.items() if _LETTERS.fullmatch(word)})
     everyday = _everyday_english()
-    is_english = 2 * sum(count for word, count in own.items() if word in everyday) >= own.total()
+    is_english = 2 * sum(count for word, count in domain_words.items() if word in everyday) >= domain_words.total()
 
     frequencies = everyday.copy() if is_english else {}
     # In a small sample, one occurrence must not make a word common.
-    scale = _OWN_SHARE / max(own.total(), 50_000)
-    for word, count in own.items():
+    scale = _DOMAIN_SHARE / max(domain_words.total(), 50_000)
+    for word, count in domain_words.items():
         frequencies[word] = frequencies.get(word, 0.0) + scale * count
     dictionary = _data_file("cmudict", "cmudict/data/cmudict.dict").read_bytes() if is_english else b""
-    return Vocabulary(own, frequencies, dictionary)
+    return Vocabulary(domain_words, frequencies, dictionary)

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from arnlu.alignment.mentions import Span, word_spans
+from arnlu.alignment.mentions import Span, with_edge_marks, word_spans
 from arnlu.protocols import WordEncoder
 from arnlu.tokenization.tokens import Indices
 
@@ -16,7 +16,9 @@ States = TypeVar("States")  # a tensor or an array
 class Sentence(NamedTuple):
     """Words are tokenised one at a time, so that offsets never depend on the tokenizer."""
 
-    words: list[Span]  # in the untouched text
+    words: list[
+        Span
+    ]  # in the untouched text. Each has the marks of its value, though only its letters and digits are read
     ids: tuple[int, ...]
     tokens: tuple[Span, ...]  # each word's, among `ids`
 
@@ -36,28 +38,35 @@ def tokenise(encoder: WordEncoder, texts: Sequence[str], *, as_written: bool) ->
     parts = [_parts(text, words, as_written) for text, words in zip(texts, spans, strict=True)]
     tokenised = iter(encoder.word_ids([part for text in parts for part in text]))
     sentences = []
-    for words, own in zip(spans, parts, strict=True):
-        ids = [next(tokenised) for _ in own]
+    for text, words, text_parts in zip(texts, spans, parts, strict=True):
+        ids = [next(tokenised) for _ in text_parts]
         bounds = list(accumulate(map(len, ids), initial=0))
-        tokens = zip(bounds[1::2], bounds[2::2], strict=False) if as_written else pairwise(bounds)
-        kept = [(word, (start, end)) for word, (start, end) in zip(words, tokens, strict=True) if end > start]
-        sentences.append(
-            Sentence([word for word, _ in kept], tuple(chain.from_iterable(ids)), tuple(each for _, each in kept))
-        )
+        # As written, every other part is what stands between two words.
+        token_spans = zip(bounds[1::2], bounds[2::2], strict=False) if as_written else pairwise(bounds)
+        kept_words, kept_tokens = [], []
+        for word, (start, end) in zip(with_edge_marks(text, words), token_spans, strict=True):
+            if end > start:
+                kept_words.append(word)
+                kept_tokens.append((start, end))
+        sentences.append(Sentence(kept_words, tuple(chain.from_iterable(ids)), tuple(kept_tokens)))
     return sentences
 
 
 def _parts(text: str, words: Sequence[Span], as_written: bool) -> list[str]:
     """The words, with a space before those that have one. As written, each also has what precedes it as a part."""
-    parts, last = [], 0
+    parts = []
+    previous_end = 0
     for start, end in words:
+        word = text[start:end]
         if as_written:
-            gap = text[last:start]
-            parts += [gap.rstrip(), " " * (gap[-1:].isspace() or not start) + text[start:end]]
+            gap = text[previous_end:start]
+            parts += [gap.rstrip(), f" {word}" if gap[-1:].isspace() or start == 0 else word]
         else:
-            parts.append(" " * (start > last or not start) + text[start:end].lower())
-        last = end
-    return [*parts, text[last:].rstrip()] if as_written else parts
+            parts.append(f" {word.lower()}" if start > previous_end or start == 0 else word.lower())
+        previous_end = end
+    if as_written:
+        parts.append(text[previous_end:].rstrip())
+    return parts
 
 
 def windows(tokens: int, size: int) -> Iterator[tuple[range, range]]:
@@ -75,24 +84,30 @@ def read_words(
 ) -> Words[States]:
     """A token takes its state from the window whose core holds it, so a span may cross from one into the next."""
     inputs: list[Sequence[int]] = []
-    places: list[int] = []  # of each token, among those of all the windows
-    owners: list[int] = []
-    edges: list[Span] = []
-    word_bounds, window_bounds, read_so_far = [0], [0], 0
+    state_indices: list[int] = []  # of each token, among those of all the windows
+    token_windows: list[int] = []
+    edges: list[Span] = []  # each word's first and last token
+    word_bounds, window_bounds = [0], [0]
+    read_so_far = 0
     for sentence in sentences:
-        offset = len(places)
+        offset = len(state_indices)
         edges += [(start + offset, end - 1 + offset) for start, end in sentence.tokens]
         for whole, core in windows(len(sentence.ids), min(window, encoder.room)):
-            places += range(core.start + read_so_far - whole.start, core.stop + read_so_far - whole.start)
-            owners += [len(inputs)] * len(core)
+            state_indices += range(core.start + read_so_far - whole.start, core.stop + read_so_far - whole.start)
+            token_windows += [len(inputs)] * len(core)
             inputs.append(sentence.ids[whole.start : whole.stop])
             read_so_far += len(whole)
         word_bounds.append(len(edges))
         window_bounds.append(len(inputs))
     summaries: Any
     summaries, states = encoder.read(inputs)
-    place_of, (starts, ends) = np.array(places, np.int64), np.array(edges, np.int64).reshape(-1, 2).T
-    first, last = take(states, place_of[starts]), take(states, place_of[ends])
+    state_of = np.array(state_indices, np.int64)
+    first_tokens, last_tokens = np.array(edges, np.int64).reshape(-1, 2).T
     return Words(
-        first, last, summaries, np.array(owners, np.int64)[starts], *map(np.array, (word_bounds, window_bounds))
+        first=take(states, state_of[first_tokens]),
+        last=take(states, state_of[last_tokens]),
+        summaries=summaries,
+        window_of=np.array(token_windows, np.int64)[first_tokens],
+        word_bounds=np.array(word_bounds),
+        window_bounds=np.array(window_bounds),
     )

@@ -71,10 +71,17 @@ bool BoundaryFinder::locate_if_identical(std::span<const Sound> gold, std::span<
 void BoundaryFinder::locate(std::span<const Sound> gold, std::span<const Sound> asr, std::span<Cut> cuts) {
   if (locate_if_identical(gold, asr, cuts)) return;
   columns_ = static_cast<int>(asr.size()) + 1;
-  for (auto* totals : {&inside_total_, &between_total_}) totals->resize(columns_), (*totals)[0] = 0;
-  letters_.resize(columns_), phones_.resize(columns_), edges_.resize(columns_);
+  for (auto* totals : {&inside_total_, &between_total_}) {
+    totals->resize(columns_);
+    (*totals)[0] = 0;
+  }
+  letters_.resize(columns_);
+  phones_.resize(columns_);
+  edges_.resize(columns_);
   for (std::size_t i = 0; i < asr.size(); ++i) {
-    letters_[i] = asr[i].letter, phones_[i] = asr[i].phone, edges_[i] = asr[i].edge;
+    letters_[i] = asr[i].letter;
+    phones_[i] = asr[i].phone;
+    edges_[i] = asr[i].edge;
     inside_total_[i + 1] = inside_total_[i] + asr[i].weight;
     // An extra word is likelier beside an entity than at its edge.
     between_total_[i + 1] = between_total_[i] + (asr[i].weight * 6 + 9) / 10;
@@ -105,9 +112,11 @@ void BoundaryFinder::locate(std::span<const Sound> gold, std::span<const Sound> 
     if (cut[-1].gold == done) {
       --cut;
       leave_cut_row(cut->edge);
-      cut->skipped.end = column, cut->cost_after = row[column] + inside_total_[column] + cut_cost(cut->edge, column);
+      cut->skipped.end = column;
+      cut->cost_after = row[column] + inside_total_[column] + cut_cost(cut->edge, column);
       leave_cut_row(cut->edge);
-      cut->skipped.begin = column, cut->cost_before = row[column] + inside_total_[column];
+      cut->skipped.begin = column;
+      cut->cost_before = row[column] + inside_total_[column];
       continue;
     }
     const Sound& sound = gold[done - 1];
@@ -120,7 +129,8 @@ void BoundaryFinder::locate(std::span<const Sound> gold, std::span<const Sound> 
       --column;
       continue;
     }
-    --done, row -= columns_;
+    --done;
+    row -= columns_;
   }
 }
 

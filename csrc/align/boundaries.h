@@ -10,7 +10,7 @@
 
 namespace arnlu::align {
 
-// A place between two gold sounds where entities end or start.
+// A point between two gold sounds where entities end or start.
 struct Cut {
   int gold;   // the number of gold sounds before it
   Edge edge;  // what is there, in the gold text

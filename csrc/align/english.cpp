@@ -37,11 +37,26 @@ constexpr std::string_view kNoises[] = {
     "unk", "noise", "laughter", "laugh", "inaudible", "unintelligible", "crosstalk", "silence", "music", "cough"};
 constexpr std::pair<std::string_view, int> kRomanNumerals[] = {
     {"ii", 2}, {"iii", 3}, {"iv", 4}, {"vi", 6}, {"vii", 7}, {"viii", 8}, {"ix", 9}, {"xi", 11}, {"xii", 12}};
+
+constexpr std::string_view kLetterNames[26] = {
+    "alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel", "india", "juliet", "kilo", "lima", "mike",
+    "november", "oscar", "papa", "quebec", "romeo", "sierra", "tango", "uniform", "victor", "whiskey", "xray", "yankee",
+    "zulu"};
+constexpr std::pair<std::string_view, char> kOtherLetterNames[] = {
+    {"alfa", 'a'}, {"juliett", 'j'}, {"whisky", 'w'}, {"ray", 'x'}};
+
+constexpr std::string_view kMicrometres = "micrometers,micrometres,micrometer,micrometre,microns,micron";
+constexpr std::string_view kUnits[][2] = {
+    {"mm", "millimeters,millimetres,millimeter,millimetre"}, {"um", kMicrometres}, {"μm", kMicrometres},
+    {"ah", "amp hours,amp hour,ampere hours,ampere hour"}};
 // clang-format on
 
 class Lexicon {
  public:
   Lexicon() {
+    for (int letter = 0; letter < 26; ++letter) add(kLetterNames[letter], {Role::kLetterName, Term(letter)});
+    for (const auto& [word, letter] : kOtherLetterNames) add(word, {Role::kLetterName, Term(letter - 'a')});
+    // "November" becomes a month again here. TermBag knows that it is both.
     for (int term = 0; term < kTerms; ++term) add(kTermNames[term], {Role::kTerm, Term(term)});
     for (int term = 0; term < kHalf; ++term) add(kOrdinalNames[term], {Role::kOrdinal, Term(term)});
     for (int ten = 0; ten < 8; ++ten) add(kDecades[ten], {Role::kTerm, Term(kTwenty + ten)});
@@ -52,8 +67,9 @@ class Lexicon {
     for (const auto& [word, value] : kRomanNumerals) add(word, {Role::kRoman, Term(value)});
     for (const auto word : {"oh", "o", "nought"}) add(word, {Role::kZeroInNumber});
     for (const auto word : {"cent", "pence"}) add(word, {Role::kTerm, kCents});
-    add("o'clock", {Role::kTerm, kOClock}), add("clock", {Role::kTerm, kOClock});
-    add("double", {Role::kRepeater, Term(2)}), add("triple", {Role::kRepeater, Term(3)});
+    for (const auto word : {"o'clock", "clock"}) add(word, {Role::kTerm, kOClock});
+    add("double", {Role::kRepeater, Term(2)});
+    add("triple", {Role::kRepeater, Term(3)});
   }
 
   const Lexeme* find(Key word) const {
@@ -95,6 +111,7 @@ std::string_view spell_sign(char32_t sign) {
     case '&': return "and";
     case '+': return "plus";
     case '@': return "at";
+    case U'°': return "degrees";
     case '$': return "dollars";
     case U'¢': return "cents";
     case U'€': return "euros";
@@ -105,6 +122,44 @@ std::string_view spell_sign(char32_t sign) {
   }
 }
 
-bool is_currency(char32_t sign) { return sign == '$' || (sign > 0x7f && kind_of(sign) == Kind::kSign); }
+std::string_view letter_name(int letter) { return kLetterNames[letter]; }
+
+std::string_view mark_names(char32_t mark, MarkPosition position) {
+  using enum MarkPosition;
+  switch (mark) {
+    case '-':
+      if (position == kBeforeNumber || position == kAfter) return "minus,negative";
+      return position == kBetweenDigits ? "dash,hyphen,to,through,minus" : "dash,hyphen,minus";
+    case '#':
+      if (position == kBeforeNumber) return "number,hash,pound";
+      return position == kBeforeLetters ? "hashtag,hash" : "sharp,hash,pound,number";
+    case '.': return position == kBetweenDigits ? "point,dot" : "dot,point,period";
+    case '/': return position == kBetweenDigits ? "slash,over,stroke" : "slash,forward slash,stroke";
+    case ':': return position == kBetweenDigits ? "colon,to" : "colon";
+    case '+': return "plus,positive";
+    case '_': return "underscore";
+    case ',': return "comma";
+    case '*': return "star,asterisk,times";
+    case '^': return "caret";
+    case '=': return "equals";
+    case '?': return "question mark";
+    case '<': return "less than,under";
+    case '>': return "more than,greater than,over";
+    case U'≤': return "at most";
+    case U'≥': return "at least";
+    case U'±': return "plus or minus";
+    default: return {};
+  }
+}
+
+std::string_view unit_names(Key word) {
+  static const auto keys = [] {
+    std::array<Key, std::size(kUnits)> all;
+    for (std::size_t unit = 0; unit < all.size(); ++unit) all[unit] = key_of(kUnits[unit][0]);
+    return all;
+  }();
+  const auto found = std::find(keys.begin(), keys.end(), word);
+  return found == keys.end() ? std::string_view{} : kUnits[found - keys.begin()][1];
+}
 
 }  // namespace arnlu::align::english

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "align/pairing.h"
+#include "align/word_aligner.h"
 
 namespace arnlu::align {
 
@@ -22,7 +23,7 @@ struct Confusion {
 // One for each thread.
 class ErrorCounter {
  public:
-  explicit ErrorCounter(Splitting splitting) : splitting_(splitting) {}
+  explicit ErrorCounter(Comparison comparison) : words_(comparison) {}
 
   void add(const Row& row);
 
@@ -31,20 +32,20 @@ class ErrorCounter {
   std::unordered_map<Key, Confusion> confusions;
 
  private:
-  // Where a gold word's edit is in the path, and how many ASR words come before it.
+  // Where an edit is in the path, and how many gold and ASR words come before it.
   struct Step {
-    int edit, asr;
+    int edit, gold, asr;
   };
 
   void add_confusion(int gold_word, int asr_word);
-  void add_characters(Range gold, Range asr, Counts& counts);
+  void add_characters(Step first, int end, Counts& counts);
+  void compare_letters(Range gold, Range asr, Counts& counts);
   void add_entity(const Entity& entity);
 
-  Splitting splitting_;
-  Words gold_, asr_;
+  WordAligner words_;
   Levenshtein aligner_;
   std::string path_;
-  std::vector<Step> steps_;
+  std::vector<Step> steps_;  // by gold word
   std::vector<Key> gold_letters_, asr_letters_;
 };
 

@@ -108,8 +108,11 @@ int JsonCursor::integer() {
   digits();
   require(*first != '0' || at_ == first + 1);
   int value = 0;
-  if (at_ - first > 9) value = std::numeric_limits<int>::max(), first = at_;
-  for (; first != at_; ++first) value = 10 * value + (*first - '0');
+  if (at_ - first > 9) {
+    value = std::numeric_limits<int>::max();
+  } else {
+    for (; first != at_; ++first) value = 10 * value + (*first - '0');
+  }
   return is_negative ? -value : value;
 }
 
@@ -124,9 +127,12 @@ void JsonCursor::skip_value(int depth) {
     items('[', ']', [&] { skip_value(depth + 1); });
   } else if (!take("null") && !take("true") && !take("false")) {
     integer();
-    const auto is_one_of = [&](char a, char b) { return at_ != end_ && (*at_ == a || *at_ == b) && ++at_; };
-    if (is_one_of('.', '.')) digits();
-    if (is_one_of('e', 'E')) is_one_of('+', '-'), digits();
+    const auto take_either = [&](char a, char b) { return at_ != end_ && (*at_ == a || *at_ == b) && ++at_; };
+    if (take_either('.', '.')) digits();
+    if (take_either('e', 'E')) {
+      take_either('+', '-');
+      digits();
+    }
   }
 }
 

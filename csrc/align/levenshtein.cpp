@@ -25,7 +25,8 @@ struct Levenshtein::Carry {
     const std::uint64_t diagonal = (((free & block.rises) + block.rises) ^ block.rises) | free | block.falls;
     const std::uint64_t rises = block.falls | ~(diagonal | block.rises), falls = diagonal & block.rises;
     const std::uint64_t rises_above = rises << 1 | rise, falls_above = falls << 1 | fall;
-    rise = rises >> 63, fall = falls >> 63;
+    rise = rises >> 63;
+    fall = falls >> 63;
     return {falls_above | ~(diagonal | rises_above), rises_above & diagonal};
   }
 };

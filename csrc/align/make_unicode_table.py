@@ -16,6 +16,7 @@ UNSPACED_SCRIPTS = [(0xE00, 0x109F), (0x1780, 0x17FF), (0x3005, 0x3007), (0x3040
 UNSPACED_SCRIPTS += [(0x3400, 0x9FFF), (0xF900, 0xFAFF), (0xFF66, 0xFF9F), (0x20000, END)]
 # Letters that do not decompose, though they are typed as these where the keyboard lacks them.
 PLAIN = str.maketrans({"ø": "o", "đ": "d", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe", "ـ": "", "’": "'", "ʼ": "'"})
+DASHES = str.maketrans(dict.fromkeys("\u2010\u2012\u2013\u2212", "-"))  # hyphen, figure dash, en dash, minus sign
 HIRAGANA = {code: code - 0x60 for code in range(0x30A1, 0x30F7)}
 
 
@@ -31,7 +32,7 @@ def fold(char: str) -> str:
         return str(unicodedata.digit(char))
     bare = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())
     kept = (part for part in bare if not (unicodedata.category(part)[0] == "M" and within(part, OPTIONAL_MARKS)))
-    return "".join(kept).translate(PLAIN).translate(HIRAGANA)
+    return "".join(kept).translate(PLAIN).translate(DASHES).translate(HIRAGANA)
 
 
 def kind(char: str, folded: str) -> int:

@@ -56,7 +56,10 @@ class Reader {
       if (!other_.once && best_fit > -1000) return;
       reading_.resize(start);
       if (!wording()) return;
-      if (const int score = fit(); score > best_fit) best = reading_, best_fit = score;
+      if (const int score = fit(); score > best_fit) {
+        best = reading_;
+        best_fit = score;
+      }
     };
     (attempt(wordings), ...);
     reading_ = best;
@@ -97,19 +100,23 @@ class Reader {
     const std::string& text = numeral.whole;
     const std::uint64_t value = value_of(text);
     const bool is_amount = text.size() <= kLongestCardinal;
-    const bool has_halves = is_amount && value >= 100 && value < 10000;
+    const bool has_halves = is_amount && text[0] != '0' && value >= 100 && value < 10000;
+    // "07" may be said "seven", but its zero is kept unless something speaks for that.
+    const bool is_count = text[0] != '0' || text.size() == 1 || (text.size() == 2 && (other_.once || numeral.in_date));
     const bool like_a_year = !numeral.grouped && !numeral.is_money && value > 1100 && value < 2100 && value / 10 != 200;
     const auto in_halves = [&] {
       return has_halves && value % 100 && cardinal(value / 100) && two_digits(value % 100);
     };
-    best_of([&] { return like_a_year && in_halves(); },
-            [&] { return is_amount && (text[0] != '0' || text.size() <= 2) && cardinal(value); }, in_halves,
-            [&] { return has_halves && value > 1000 && value % 1000 && counted(value, 100, kHundred); },
-            [&] { return text.size() > 1 && digits(text); },
-            [&] {
-              return is_amount && value >= 1 && value <= 12 && other_.has(kJanuary + value - 1) && numeral.in_date &&
-                     say({kJanuary + static_cast<int>(value) - 1});
-            });
+    best_of(
+        [&] { return like_a_year && in_halves(); }, [&] { return is_amount && is_count && cardinal(value); }, in_halves,
+        [&] { return has_halves && value > 1000 && value % 1000 && counted(value, 100, kHundred); },
+        [&] { return text.size() > 1 && digits(text); },
+        [&] { return text.size() == 4 && text[0] == '0' && two_digits(value / 100) && two_digits(value % 100); },
+        [&] {
+          return is_amount && value >= 1 && value <= 12 && other_.has(kJanuary + value - 1) && numeral.in_date &&
+                 say({kJanuary + static_cast<int>(value) - 1});
+        },
+        [&] { return numeral.is_denominator && (value == 2 || value == 4) && say({value == 2 ? kHalf : kQuarter}); });
     // "May 5" is said "May fifth".
     reading_.last().ordinal =
         numeral.ordinal || (numeral.fraction.empty() && other_.ordinals >> reading_.last().term & 1);
@@ -174,8 +181,10 @@ Numeral parse_numeral(std::span<const Sound> letters) {
     while (is_digit(letter(at))) into += static_cast<char>(letter(at++));
   };
   take_digits(numeral.whole);
+  if (numeral.whole.empty()) numeral.whole = "0";
   while (letter(at) == ',' && digits_from(at + 1) == 3) {
-    ++at, numeral.grouped = true;
+    ++at;
+    numeral.grouped = true;
     take_digits(numeral.whole);
   }
   const auto is_suffix = [&](char32_t first, char32_t second) {
@@ -189,9 +198,20 @@ Numeral parse_numeral(std::span<const Sound> letters) {
     take_digits(numeral.minutes);
   } else if (!is_ascii_letter(letter(at + 2)) &&
              (is_suffix('s', 't') || is_suffix('n', 'd') || is_suffix('r', 'd') || is_suffix('t', 'h'))) {
-    at += 2, numeral.ordinal = true;
+    at += 2;
+    numeral.ordinal = true;
   }
   return numeral;
+}
+
+Key written_value(const Numeral& numeral) {
+  const auto without_last_zeros = [](const std::string& digits) {
+    return digits.substr(0, digits.find_last_not_of('0') + 1);
+  };
+  if (!numeral.minutes.empty()) return key_of(std::to_string(value_of(numeral.whole)) + ':' + numeral.minutes);
+  // $3.10 is $3.1, but version 3.10 is not version 3.1.
+  const std::string fraction = numeral.is_money ? without_last_zeros(numeral.fraction) : numeral.fraction;
+  return key_of(fraction.empty() ? without_last_zeros(numeral.whole) : numeral.whole + '.' + fraction);
 }
 
 Reading read_numeral(const Numeral& numeral, const TermBag& other) { return Reader(other).read(numeral); }

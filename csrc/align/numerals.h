@@ -19,12 +19,17 @@ struct Numeral {
   bool grouped = false;  // it had thousands separators
   bool ordinal = false;  // it had "st", "nd", "rd" or "th"
   bool is_money = false;
-  bool in_date = false;  // next to a slash or a dash, so that it may be a month
-  int length = 0;        // in the letters that it was parsed from
+  bool in_date = false;         // next to a slash or a dash, so that it may be a month
+  bool is_denominator = false;  // after a slash, so that 2 may be "half"
+  int length = 0;               // in the letters that it was parsed from
 };
 
-// `letters` starts with a digit.
+// `letters` starts with a digit, or with a point and a digit.
 Numeral parse_numeral(std::span<const Sound> letters);
+
+// Equal for two ways to write one value, such as "0.5" and ".5", and for "2,000,000" and the "2" of "2 million".
+// It tells apart numerals that can be read alike: "19:30" and "1930", or "21" and the "20" of "20 1".
+Key written_value(const Numeral& numeral);
 
 struct Spoken {
   Term term;

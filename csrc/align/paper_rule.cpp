@@ -50,8 +50,10 @@ Transfer PaperRule::search(Pairing& pairing, Range characters, Range words) {
     if (heard.size() > 8 * characters.size() + 64) return;  // hopeless, and not worth reading
     pairing.asr.letters(heard, candidate_);
     if (std::abs(static_cast<int>(candidate_.size()) - length) >= least) return;
-    if (const int distance = pairing.aligner.distance(entity_, candidate_); distance < least)
-      least = distance, best = span;
+    if (const int distance = pairing.aligner.distance(entity_, candidate_); distance < least) {
+      least = distance;
+      best = span;
+    }
   };
   consider(across);
   for (int begin = room.begin; begin <= across.begin + reach && least > 0; ++begin) {

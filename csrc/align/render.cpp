@@ -11,17 +11,27 @@ constexpr std::size_t kEntityBytes = 112;  // the most that one entry takes, apa
 struct Writer {
   char* at;
 
-  Writer& operator<<(std::string_view text) { return at = std::copy(text.begin(), text.end(), at), *this; }
-  Writer& operator<<(int number) { return at = std::to_chars(at, at + 11, number).ptr, *this; }
+  Writer& operator<<(std::string_view text) {
+    at = std::copy(text.begin(), text.end(), at);
+    return *this;
+  }
+  Writer& operator<<(int number) {
+    at = std::to_chars(at, at + 11, number).ptr;
+    return *this;
+  }
 
   void score(float value) {
     const int thousandths = static_cast<int>(value * 1000 + 0.5f);
-    if (thousandths >= 1000) return void(*this << "1.0");
+    if (thousandths >= 1000) {
+      *this << "1.0";
+      return;
+    }
+    // The 1 keeps the leading zeros, and then gives way to the point.
     *this << "0" << 1000 + thousandths;
     at[-4] = '.';
   }
   void end_list() {
-    at -= at[-1] == ',';
+    if (at[-1] == ',') --at;
     *this << "]";
   }
 };

@@ -1,4 +1,4 @@
-// Adds `asr_entities` and `dropped` to a row's JSON, leaving every byte of its own fields as it was.
+// Adds `asr_entities` and `dropped` to a row's JSON, leaving every byte of its other fields as it was.
 #pragma once
 
 #include <deque>

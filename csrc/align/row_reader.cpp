@@ -11,14 +11,18 @@ void RowReader::read(std::string_view line) {
   JsonCursor json(line);
   bool has_gold = false, has_asr = false, has_entities = false, has_results = false;
   entities_.clear();
+  quotes_.clear();
   const char* start = json.position();
   json.object([&](std::string_view key) {
     if (key == "text") {
-      row_.gold = json.string(gold_buffer_), has_gold = true;
+      row_.gold = json.string(gold_buffer_);
+      has_gold = true;
     } else if (key == "asr") {
-      row_.asr = json.string(asr_buffer_), has_asr = true;
+      row_.asr = json.string(asr_buffer_);
+      has_asr = true;
     } else if (key == "entities") {
       entities_.clear();
+      quotes_.clear();
       has_entities = json.is_next('[') || !json.take("null");
       if (has_entities) json.items('[', ']', [&] { read_entity(json); });
     } else {
@@ -30,24 +34,31 @@ void RowReader::read(std::string_view line) {
   if (!json.is_at_end()) throw InvalidRow{"something follows the JSON object"};
   if (!has_gold || !has_asr) throw InvalidRow{R"(it needs "text" and "asr")"};
   if (std::max(row_.gold.size, row_.asr.size) > kMostCharacters) throw InvalidRow{"its text is too long"};
-  for (const auto [span, label] : entities_) {
-    if (span.begin < 0 || span.empty() || span.end > row_.gold.size) throw InvalidRow{"an entity is out of range"};
-  }
+  check_entities();
   if (has_results) remove_earlier_results(line);
   row_.entities = entities_;
-  ++rows, rows_without_entities += !has_entities;
+  ++rows;
+  if (!has_entities) ++rows_without_entities;
 }
 
 void RowReader::read_entity(JsonCursor& json) {
   Range span{-1, -1};
-  std::string_view label;
+  std::string_view label, quote;
   json.object([&](std::string_view key) {
     if (key == "start" || key == "end") {
       (key == "start" ? span.begin : span.end) = json.integer();
     } else if (key == "label") {
       const char* start = json.position();
-      json.is_next('"') ? json.skip_value(4) : void(json.integer());
+      if (json.is_next('"')) {
+        json.skip_value(4);
+      } else {
+        json.integer();
+      }
       label = {start, json.end_of_last_token()};
+    } else if (key == "text") {
+      const char* start = json.position();
+      json.skip_value(4);
+      quote = {start, json.end_of_last_token()};
     } else {
       json.skip_value(4);
     }
@@ -58,7 +69,23 @@ void RowReader::read_entity(JsonCursor& json) {
     const int number = static_cast<int>(labels_.size());
     known = label_numbers_.emplace(labels_.emplace_back(label), number).first;
   }
+  if (!quote.empty() && quote != "null") quotes_.emplace_back(entities_.size(), quote);
   entities_.push_back({span, known->second});
+}
+
+// The row's own `text` may come after its entities, so this waits for the whole line.
+void RowReader::check_entities() {
+  for (const auto [span, label] : entities_) {
+    if (span.begin < 0 || span.empty() || span.end > row_.gold.size) throw InvalidRow{"an entity is out of range"};
+  }
+  for (const auto& [entity, json] : quotes_) {
+    const Text quote = JsonCursor(json).string(quote_buffer_);
+    const Range span = entities_[entity].characters;
+    bool is_slice = quote.size == span.size();
+    for (int index = 0; is_slice && index < quote.size; ++index)
+      is_slice = quote[index] == row_.gold[span.begin + index];
+    if (!is_slice) throw InvalidRow{"an entity's text is not at its offsets"};
+  }
 }
 
 void RowReader::remove_earlier_results(std::string_view line) {

@@ -45,12 +45,14 @@ class RowReader {
  private:
   void read(std::string_view line);
   void read_entity(JsonCursor& json);
+  void check_entities();
   void remove_earlier_results(std::string_view line);
 
   Row row_;
   std::string_view input_fields_;
   std::string rewritten_;
-  std::vector<std::uint32_t> gold_buffer_, asr_buffer_;
+  std::vector<std::uint32_t> gold_buffer_, asr_buffer_, quote_buffer_;
+  std::vector<std::pair<std::size_t, std::string_view>> quotes_;  // an entity's index, and the JSON of its `text`
   std::vector<Entity> entities_;
   std::deque<std::string> labels_;  // whose strings never move
   std::unordered_map<std::string_view, int> label_numbers_;

@@ -51,14 +51,35 @@ constexpr auto confusion_table() {
     }
   };
   alike(4, {kA, kE, kI, kO, kU});
-  alike(3, {kE, kI}), alike(3, {kO, kU}), alike(3, {kI, kY}), alike(4, {kU, kW});
+  alike(3, {kE, kI});
+  alike(3, {kO, kU});
+  alike(3, {kI, kY});
+  alike(4, {kU, kW});
   // The same place in the mouth, voiced or not.
-  alike(4, {kP, kB}), alike(4, {kT, kD}), alike(4, {kK, kG}), alike(4, {kF, kV}), alike(1, {kS, kZ});
-  alike(3, {kG, kJ}), alike(4, {kSh, kCh, kJ}), alike(3, {kCh, kK}), alike(4, {kX, kK}), alike(4, {kX, kS, kZ});
+  alike(4, {kP, kB});
+  alike(4, {kT, kD});
+  alike(4, {kK, kG});
+  alike(4, {kF, kV});
+  alike(1, {kS, kZ});
+  alike(3, {kG, kJ});
+  alike(4, {kSh, kCh, kJ});
+  alike(3, {kCh, kK});
+  alike(4, {kX, kK});
+  alike(4, {kX, kS, kZ});
   // The same manner.
-  alike(9, {kP, kB, kT, kD, kK, kG}), alike(6, {kS, kZ, kSh, kCh, kJ}), alike(8, {kF, kV, kTh, kS, kZ});
-  alike(4, {kM, kN}), alike(5, {kTh, kT, kD}), alike(6, {kB, kV}), alike(7, {kP, kF}), alike(6, {kV, kW});
-  alike(8, {kL, kR, kW}), alike(9, {kL, kN}), alike(7, {kJ, kY, kH}), alike(8, {kT, kD, kCh, kJ}), alike(9, {kB, kM});
+  alike(9, {kP, kB, kT, kD, kK, kG});
+  alike(6, {kS, kZ, kSh, kCh, kJ});
+  alike(8, {kF, kV, kTh, kS, kZ});
+  alike(4, {kM, kN});
+  alike(5, {kTh, kT, kD});
+  alike(6, {kB, kV});
+  alike(7, {kP, kF});
+  alike(6, {kV, kW});
+  alike(8, {kL, kR, kW});
+  alike(9, {kL, kN});
+  alike(7, {kJ, kY, kH});
+  alike(8, {kT, kD, kCh, kJ});
+  alike(9, {kB, kM});
   for (int phone = 0; phone < kSilent; ++phone) table[phone][phone] = 1;
   alike(12, {kUnknown});
   alike(9, {kSyllable});  // a recogniser's wrong character is most often one that sounds the same

@@ -26,8 +26,8 @@ enum Phone : std::uint8_t {
 // What lies just before a sound, from the most natural place for a span to end to the least.
 enum class Edge : std::uint8_t { kWord, kSeam, kClitic, kLetter, kNone };
 
-// What a word does in a number or a date.
-enum class Part : std::uint8_t { kOther, kNumber, kMonth, kLink, kSign, kUnreadDigits };
+// What a word does in a number or a date. A joiner is an unspoken mark inside a word, like the slash of "24/7".
+enum class Part : std::uint8_t { kOther, kNumber, kMonth, kLink, kSign, kUnreadDigits, kJoiner };
 
 struct Sound {
   char32_t letter;

@@ -1,18 +1,30 @@
 #include "align/speech.h"
 
+#include <bit>
 #include <utility>
 
 namespace arnlu::align {
 namespace {
 
 using english::Lexeme;
+using english::MarkPosition;
 using english::Role;
 using english::Term;
 
 // A longer word is no speech. Its middle stands as one letter, so that the cost of comparing it is bounded.
 constexpr int kLongestWord = 64;
 
-bool is_capital(char32_t code) { return code >= 'A' && code <= 'Z'; }
+std::string_view first_name(std::string_view names) { return names.substr(0, names.find(',')); }
+
+bool is_in_number(Term term) { return term <= english::kTrillion || term == english::kPoint; }
+
+bool is_month(const Lexeme* lexeme) { return lexeme && english::part_of(lexeme->term) == Part::kMonth; }
+
+// A word's term, if it is a number word or a scale.
+const Lexeme* number_word(std::string_view spelling) {
+  const Lexeme* lexeme = english::look_up(key_of(spelling));
+  return lexeme && lexeme->role <= Role::kOrdinal && lexeme->term <= english::kTrillion ? lexeme : nullptr;
+}
 
 std::vector<Sound> sounds_of(std::string_view word, Part part) {
   std::vector<Sound> sounds;
@@ -44,11 +56,12 @@ Term scale_of_suffix(std::span<const Sound> rest) {
 }  // namespace
 
 english::TermBag Speech::usual_terms(const Words& words, Range range) {
-  words_ = &words, english_ = true, other_ = terms_ = {};
+  start(words, range, true, {}, {});
   for (int word = range.begin; word < range.end; ++word) {
     if (const Lexeme* lexeme = english::look_up(words.key(word))) {
       if (lexeme->role == Role::kZeroInNumber) terms_.add(english::kZero);
       if (lexeme->role == Role::kRepeater) terms_.twice |= 0x3ff;
+      if (lexeme->role == Role::kLetterName) terms_.letter_names |= 1 << lexeme->term;
       if (lexeme->role <= Role::kOrdinal) terms_.add(lexeme->term, lexeme->role == Role::kOrdinal);
       continue;
     }
@@ -58,39 +71,118 @@ english::TermBag Speech::usual_terms(const Words& words, Range range) {
       is_plain = (words.text()[at] | 0x20u) - 'a' < 26;
     if (!is_plain) {
       sounds_.clear();
-      read_letters(word);
+      read_letters(word_ = word);
     }
   }
   if (terms_.has(english::kArticle)) terms_.add(english::kOne);
   return terms_;
 }
 
-void Speech::read(const Words& words, Range range, bool english, const english::TermBag& other,
-                  std::span<const Key> voiced) {
-  words_ = &words, english_ = english, other_ = other, terms_ = {};
+void Speech::start(const Words& words, Range range, bool english, const english::TermBag& other,
+                   std::span<const Key> other_words) {
+  words_ = &words;
+  range_ = range;
+  english_ = english;
+  is_exact_ = false;
+  other_ = other;
+  other_words_ = other_words;
+  terms_ = {};
   sounds_.clear();
-  owed_currency_ = 0, repeats_ = 1;
+  owed_currency_ = 0;
+  repeats_ = 1;
+}
+
+void Speech::read(const Words& words, Range range, bool english, const english::TermBag& other,
+                  std::span<const Key> voiced, std::span<const Key> other_words) {
+  start(words, range, english, other, other_words);
   for (int word = range.begin; word < range.end; ++word) {
     const Key key = words.key(word);
     const Lexeme* lexeme = english ? english::look_up(key) : nullptr;
-    const char32_t before = words.text().peek(words[word].begin - 1), after = words.text().peek(words[word].end);
-    const bool is_mute = (before == '<' && after == '>') || (lexeme && lexeme->role == Role::kFiller) ||
-                         (lexeme && lexeme->role == Role::kNoise && (before == '[' || before == '('));
-    if (is_mute && std::find(voiced.begin(), voiced.end(), key) == voiced.end()) continue;
-    if (!lexeme || lexeme->role != Role::kTerm || !english::is_scale(lexeme->term)) pay_currency();
-    if (lexeme && lexeme->role == Role::kTerm && lexeme->term == english::kCurrency) terms_.add(english::kCurrency);
-    if (before == '.' && other.has(english::kDot) && word > range.begin &&
-        words[word - 1].end + 1 == words[word].begin) {
-      next_edge_ = Edge::kWord;
-      say({english::kDot}, {words[word].begin - 1, words[word].begin});  // as in "example.com"
-    }
-    next_edge_ = Edge::kWord;
-    if (!lexeme || !read_known_word(word, *lexeme)) read_letters(word);
+    if (!is_mute(word, lexeme) || std::find(voiced.begin(), voiced.end(), key) != voiced.end()) read_word(word, lexeme);
   }
   pay_currency();
 }
 
-// The word's entry, if it is a number word or a scale.
+std::span<const SaidWord> Speech::read_exactly(const Words& words, Range range, const english::TermBag& other,
+                                               std::span<const Key> other_words) {
+  start(words, range, true, other, other_words);
+  is_exact_ = true;
+  said_.clear();
+  for (int word = range.begin; word < range.end; ++word) read_word(word, english::look_up(words.key(word)));
+  pay_currency();
+  tidy_said_words();
+  return said_;
+}
+
+bool Speech::is_mute(int word, const Lexeme* lexeme) const {
+  const Range range = (*words_)[word];
+  const char32_t before = words_->text().peek(range.begin - 1);
+  if (before == '<' && words_->text().peek(range.end) == '>') return true;
+  if (!lexeme) return false;
+  if (lexeme->role == Role::kNoise) return before == '[' || before == '(';
+  if (lexeme->role != Role::kFiller) return false;
+  // The "mm" of "5 mm" is a unit where the other transcript has millimetres.
+  return !ends_number(word - 1) || name_in_other(english::unit_names(words_->key(word))).empty();
+}
+
+void Speech::read_word(int word, const Lexeme* lexeme) {
+  const bool is_term = lexeme && lexeme->role == Role::kTerm;
+  if (!is_term || !english::is_scale(lexeme->term)) pay_currency();
+  if (is_term && lexeme->term == english::kCurrency) terms_.add(english::kCurrency);
+  word_ = word;
+  if (english_ && word > range_.begin) read_mark_before(word);
+  next_edge_ = Edge::kWord;
+  if (!lexeme || !read_known_word(word, *lexeme)) read_letters(word);
+}
+
+// A mark that is in neither of the words beside it, as in "AB-12" or "5-10", is said only if the other names it.
+void Speech::read_mark_before(int word) {
+  const Text& text = words_->text();
+  const Range gap{(*words_)[word - 1].end, (*words_)[word].begin};
+  if (gap.size() != 1 || text[gap.begin] == ' ') return;
+  const bool is_between_numbers = ends_number(word - 1) && starts_number(word);
+  const bool has_digits = is_between_numbers && !term_at(word);  // "twenty-five" is no range
+  const auto position = has_digits ? MarkPosition::kBetweenDigits : MarkPosition::kInside;
+  next_edge_ = Edge::kWord;
+  say(name_in_other(english::mark_names(fold_to_one(text[gap.begin]), position)), gap, Part::kOther);
+}
+
+// The first of some names, separated by commas, whose words the other transcript has. Empty if there is none.
+std::string_view Speech::name_in_other(std::string_view names) const {
+  const auto has_words = [&](std::string_view name) {
+    auto after = other_words_.begin();
+    for (std::size_t begin = 0, end; begin < name.size(); begin = end + 1) {
+      end = std::min(name.find(' ', begin), name.size());
+      after = std::find(after, other_words_.end(), key_of(name.substr(begin, end - begin)));
+      if (after == other_words_.end()) return false;
+    }
+    return true;
+  };
+  std::string_view found;
+  for (std::size_t begin = 0; begin < names.size() && !other_words_.empty();) {
+    const std::string_view name = first_name(names.substr(begin));
+    // "Forward slash" is preferred to the "slash" within it.
+    if ((found.empty() || name.ends_with(found)) && has_words(name)) found = name;
+    begin += name.size() + 1;
+  }
+  return found;
+}
+
+bool Speech::starts_number(int word) const {
+  if (word >= words_->size()) return false;
+  const char32_t first = words_->text()[(*words_)[word].begin];
+  const Lexeme* lexeme = term_at(word);
+  return lexeme ? is_in_number(lexeme->term) : is_digit(first) || is_currency(first);
+}
+
+bool Speech::ends_number(int word) const {
+  if (word < 0) return false;
+  const char32_t last = words_->text()[(*words_)[word].end - 1];
+  const Lexeme* lexeme = term_at(word);
+  return lexeme ? is_in_number(lexeme->term) : is_digit(last) || last == '%';
+}
+
+// The word's entry, if it is a term.
 const Lexeme* Speech::term_at(int word) const {
   const Lexeme* lexeme = word >= 0 && word < words_->size() ? english::look_up(words_->key(word)) : nullptr;
   return lexeme && lexeme->role == Role::kTerm ? lexeme : nullptr;
@@ -101,7 +193,7 @@ bool Speech::read_known_word(int word, const Lexeme& lexeme) {
   const Range source = (*words_)[word];
   const auto is_numeric = [&](int neighbour) {
     const Lexeme* other = term_at(neighbour);
-    return other && (other->term <= english::kTrillion || other->term == english::kPoint);
+    return other && is_in_number(other->term);
   };
   const Lexeme* next = nullptr;
   switch (lexeme.role) {
@@ -120,7 +212,9 @@ bool Speech::read_known_word(int word, const Lexeme& lexeme) {
         terms_.add(spoken.term);
         return true;
       }
+      const bool is_literal = repeats_ == 1 && spoken.term == lexeme.term;
       for (int times = std::exchange(repeats_, 1); times > 0; --times) say(spoken, source);
+      if (is_exact_) said_.back().is_literal = is_literal;
       return true;
     }
     case Role::kZeroInNumber:
@@ -139,7 +233,15 @@ bool Speech::read_known_word(int word, const Lexeme& lexeme) {
       return true;
     case Role::kAbbreviation:
       if (is_capital(words_->text()[source.end - 1])) return false;  // "MS" is spelled out
+      if (is_exact_ && !(ends_number(word - 1) && !name_in_other(lexeme.spoken).empty())) return false;
       say(lexeme.spoken, source, Part::kOther);
+      return true;
+    case Role::kLetterName:
+      terms_.letter_names |= 1 << lexeme.term;
+      // "Whisky" is said as "whiskey" is. The "ray" of "x-ray" is only half of a name.
+      if (lexeme.term == 'x' - 'a' || !is_exact_) return false;
+      say(english::letter_name(lexeme.term), source, Part::kOther);
+      said_.back().is_literal = true;
       return true;
     default: return false;
   }
@@ -150,7 +252,7 @@ void Speech::load_letters(int word) {
   const Text& text = words_->text();
   letters_.clear();
   const auto add = [&](char32_t code, int at) { letters_.push_back({code, {at, at + 1}}); };
-  if (range.size() <= kLongestWord) {
+  if (range.size() <= kLongestWord || is_exact_) {
     text.fold(range, add);
   } else {
     const Range middle{range.begin + kLongestWord / 2, range.end - kLongestWord / 2 + 1};
@@ -169,63 +271,166 @@ void Speech::load_letters(int word) {
   }
 }
 
-// A word is runs of letters, numerals and signs: "Q3", "$5.2M", "AT&T's".
+// A word is runs of letters, numerals, signs and marks: "Q3", "-$5.2M", "AT&T's", "bo_nash@example.net".
 void Speech::read_letters(int word) {
   load_letters(word);
   const int size = static_cast<int>(letters_.size());
   char32_t currency = 0;
-  for (int at = 0; at < size;) {
-    const Sound& first = letters_[at];
+  for (int index = 0; index < size;) {
+    const Sound& first = letters_[index];
     const Kind kind = kind_of(first.letter);
-    if (at > 0 && first.edge == Edge::kNone) next_edge_ = Edge::kNone;
-    if (kind == Kind::kDigit) {
-      at = english_ ? read_numeral(at, std::exchange(currency, 0)) : read_run(at, Part::kUnreadDigits);
+    if (index > 0 && first.edge == Edge::kNone) next_edge_ = Edge::kNone;
+    const bool is_leading_point = english_ && first.letter == '.' && index + 1 < size &&
+                                  is_digit(letters_[index + 1].letter) &&
+                                  (index == 0 || !is_alphanumeric(kind_of(letters_[index - 1].letter)));
+    if (kind == Kind::kDigit || is_leading_point) {
+      index = english_ ? read_numeral(index, std::exchange(currency, 0)) : read_run(index, Part::kUnreadDigits);
     } else if (kind == Kind::kPunctuation || kind == Kind::kSpace) {
-      if (next_edge_ != Edge::kWord) next_edge_ = first.letter == '\'' ? Edge::kClitic : Edge::kNone;
-      append({{{first.letter, first.source, kSilent, 0}}});
-      next_edge_ = first.letter == '\'' ? Edge::kLetter : Edge::kNone;
-      ++at;
+      read_mark(index++);
       continue;
-    } else if (kind == Kind::kSign && english_) {
-      if (english::is_currency(first.letter)) terms_.add(english::kCurrency);
-      if (english::is_currency(first.letter) && at + 1 < size && is_digit(letters_[at + 1].letter)) {
-        currency = first.letter;
-        append({{{first.letter, first.source, kSilent, 0, Edge::kNone, Part::kNumber}}});
-      } else if (const auto name = english::spell_sign(first.letter); !name.empty()) {
-        say(name, first.source, Part::kSign);
-      } else {
-        append({&first, 1});
-      }
-      ++at;
+    } else if (english_ && (kind == Kind::kSign || first.letter == U'°')) {
+      currency = read_sign(index++);
     } else {
-      at = read_run(at, Part::kOther);
+      index = read_run(index, Part::kOther);
     }
     next_edge_ = Edge::kSeam;
   }
 }
 
+void Speech::read_mark(int index) {
+  const Sound& mark = letters_[index];
+  if (mark.letter == '\'') {
+    if (next_edge_ != Edge::kWord) next_edge_ = Edge::kClitic;
+    append({{{mark.letter, mark.source, kSilent, 0}}});
+    next_edge_ = Edge::kLetter;
+    return;
+  }
+  const char32_t before = index > 0 ? letters_[index - 1].letter : U' ';
+  const char32_t after = index + 1 < std::ssize(letters_) ? letters_[index + 1].letter : U' ';
+  MarkPosition position = MarkPosition::kInside;
+  if (after == ' ') {
+    position = MarkPosition::kAfter;
+  } else if (is_digit(before) && is_digit(after)) {
+    position = MarkPosition::kBetweenDigits;
+  } else if (!is_alphanumeric(kind_of(before)) &&
+             (is_digit(after) || is_currency(after) || after == '.' || after == '-')) {
+    position = MarkPosition::kBeforeNumber;
+  } else if (index == 0) {
+    position = MarkPosition::kBeforeLetters;
+  }
+  const bool is_sign = position == MarkPosition::kBeforeNumber;
+  const std::string_view names = english_ ? english::mark_names(mark.letter, position) : "";
+  std::string_view name = name_in_other(names);
+  // Dates and fractions are said without their slashes. A recogniser may also drop the marks of an address.
+  const bool is_date_or_fraction = mark.letter == '/' && position == MarkPosition::kBetweenDigits && is_exact_ &&
+                                   (other_.ordinals || other_.has(english::kHalf) || other_.has(english::kQuarter));
+  const bool is_needed = is_exact_ ? !is_date_or_fraction : is_sign && mark.letter == '-';
+  if (name.empty() && is_needed) name = first_name(names);
+
+  // No span may stop between a number and its sign, or inside a numeral.
+  const bool is_fixed =
+      position == MarkPosition::kAfter || (position == MarkPosition::kBetweenDigits && mark.letter != '/');
+  if (is_fixed) next_edge_ = Edge::kNone;
+  if (name.empty()) {
+    Part part = index > 0 && position != MarkPosition::kAfter ? Part::kJoiner : Part::kOther;
+    if (is_sign && !english_) part = Part::kUnreadDigits;
+    append({{{mark.letter, mark.source, kSilent, 0, Edge::kNone, part}}});
+    if (is_needed) note_literal({&mark, 1});
+  } else {
+    say(name, mark.source, is_sign ? Part::kLink : Part::kOther);
+  }
+  const bool holds_on = (is_sign && mark.letter == '-') || (index == 0 && name.empty());
+  next_edge_ = is_fixed || holds_on ? Edge::kNone : Edge::kSeam;
+}
+
+// Returns the sign if it is a currency that is said after its amount.
+char32_t Speech::read_sign(int index) {
+  const Sound& sign = letters_[index];
+  if (is_currency(sign.letter)) {
+    terms_.add(english::kCurrency);
+    const auto amount = std::find_if(letters_.begin() + index + 1, letters_.end(),
+                                     [](const Sound& next) { return next.letter != '-' && next.letter != '.'; });
+    if (amount != letters_.end() && is_digit(amount->letter)) {
+      append({{{sign.letter, sign.source, kSilent, 0, Edge::kNone, Part::kNumber}}});
+      return sign.letter;
+    }
+  }
+  std::string_view name = name_in_other(english::mark_names(sign.letter, MarkPosition::kInside));
+  if (name.empty()) name = english::spell_sign(sign.letter);
+  if (name.empty()) {
+    append({&sign, 1});
+    note_literal({&sign, 1});
+  } else {
+    say(name, sign.source, Part::kSign);
+  }
+  return 0;
+}
+
 // Letters up to the next digit, sign or apostrophe; or digits that are not read as a number.
-int Speech::read_run(int at, Part part) {
+int Speech::read_run(int index, Part part) {
   const int size = static_cast<int>(letters_.size());
   const auto continues = [&](char32_t letter) {
     if (part == Part::kUnreadDigits) return is_digit(letter);
     const Kind kind = is_ascii_letter(letter) ? Kind::kLetter : kind_of(letter);
     return kind == Kind::kLetter || kind >= Kind::kUnspaced;
   };
-  int end = at + 1;
+  int end = index + 1;
   while (end < size && continues(letters_[end].letter)) ++end;
-  const std::span<Sound> run(letters_.data() + at, end - at);
-  sound_out(run, english_);
-  for (Sound& sound : run) sound.part = part, sound.edge = part == Part::kOther ? sound.edge : Edge::kNone;
+  const std::span<Sound> run(letters_.data() + index, end - index);
+  const bool is_clitic = index > 0 && letters_[index - 1].letter == '\'';
+  if (english_ && !is_clitic && (read_unit(index, end) || read_letter_names(run))) return end;
 
-  // Initials are said by their names. The vowel of "tee" or "ef" weighs nothing, so it is there only if it helps.
-  const Text& text = words_->text();
-  const bool is_clitic = at > 0 && letters_[at - 1].letter == '\'';
-  const auto in_capitals = [&](const Sound& sound) { return is_capital(text[sound.source.begin]); };
-  if (!english_ || is_clitic || run.size() > 4 || !std::all_of(run.begin(), run.end(), in_capitals)) {
-    append(run);
-    return end;
+  sound_out(run, english_);
+  for (Sound& sound : run) {
+    sound.part = part;
+    if (part != Part::kOther) sound.edge = Edge::kNone;
   }
+  note_literal(run);
+  const auto in_capitals = [&](const Sound& sound) { return is_capital(words_->text()[sound.source.begin]); };
+  const bool is_initials =
+      english_ && !is_clitic && run.size() <= 4 && std::all_of(run.begin(), run.end(), in_capitals);
+  is_initials ? read_initials(run) : append(run);
+  return end;
+}
+
+// The letters after a number, as in "12mm" or "5kg", are said in full if the other transcript has them so.
+bool Speech::read_unit(int index, int end) {
+  constexpr int kLongestUnit = 3;
+  if (end - index > kLongestUnit || other_words_.empty()) return false;
+  const bool is_attached = index > 0 && is_digit(letters_[index - 1].letter);
+  if (!is_attached && (index > 0 || end - index != 2 || !ends_number(word_ - 1))) return false;
+  std::string unit;
+  for (int letter = index; letter < end; ++letter) append_utf8(unit, letters_[letter].letter);
+  const Key key = key_of(unit);
+  std::string_view name = name_in_other(english::unit_names(key));
+  if (const Lexeme* lexeme = english::look_up(key); is_attached && lexeme && lexeme->role == Role::kAbbreviation) {
+    // Where the other has the abbreviation as a word, read_known_word says it in full.
+    name = !is_exact_ && !name_in_other(unit).empty() ? lexeme->spoken : name_in_other(lexeme->spoken);
+  }
+  say(name, {letters_[index].source.begin, letters_[end - 1].source.end}, Part::kOther);
+  return !name.empty();
+}
+
+// "SW" is said "sierra whiskey" if the other transcript has both names, and this one has neither.
+bool Speech::read_letter_names(std::span<const Sound> run) {
+  if (!other_.letter_names) return false;
+  // With nothing else spelt beside it, "India" is not the same value as "I".
+  if (is_exact_ && std::has_single_bit(other_.letter_names) && run.size() == letters_.size()) return false;
+  const auto keys = words_->keys().subspan(range_.begin, range_.size());
+  const auto is_named = [&](const Sound& sound) {
+    if (!is_ascii_letter(sound.letter) || !(other_.letter_names >> (sound.letter - 'a') & 1)) return false;
+    return std::find(keys.begin(), keys.end(), key_of(english::letter_name(sound.letter - 'a'))) == keys.end();
+  };
+  if (!std::all_of(run.begin(), run.end(), is_named)) return false;
+  for (const Sound& sound : run) {
+    say(english::letter_name(sound.letter - 'a'), sound.source, Part::kOther);
+    next_edge_ = Edge::kLetter;
+  }
+  return true;
+}
+
+// Initials are said by their names. The vowel of "tee" or "ef" weighs nothing, so it is there only if it helps.
+void Speech::read_initials(std::span<const Sound> run) {
   for (const Sound& letter : run) {
     const bool vowel_first = std::u32string_view(U"flmnrsx").find(letter.letter) != std::u32string_view::npos;
     const Sound vowel{letter.letter == 'r' ? U'a' : U'e', letter.source, kE, 0};
@@ -235,49 +440,120 @@ int Speech::read_run(int at, Part part) {
     if (is_consonant && !vowel_first) append({&vowel, 1});
     next_edge_ = Edge::kLetter;
   }
-  return end;
 }
 
-int Speech::read_numeral(int at, char32_t currency) {
-  const std::span<const Sound> letters(letters_.begin() + at, letters_.end());
+int Speech::read_numeral(int index, char32_t currency) {
+  constexpr std::size_t kLongestNumeral = 64;  // more digits than this are read as several numerals
+  std::span<const Sound> letters(letters_.begin() + index, letters_.end());
+  if (letters.size() > kLongestNumeral) letters = letters.first(kLongestNumeral);
+  // The points of "192.168.0.1" are not decimal points.
+  const auto is_point = [](const Sound& sound) { return sound.letter == '.'; };
+  if (const auto point = std::find_if(letters.begin() + 1, letters.end(), is_point); point != letters.end()) {
+    const auto is_not_digit = [](const Sound& sound) { return !is_digit(sound.letter); };
+    const auto next_mark = std::find_if(point + 1, letters.end(), is_not_digit);
+    const bool is_dotted =
+        (index > 0 && is_point(letters_[index - 1])) || (next_mark != letters.end() && is_point(*next_mark));
+    if (is_dotted || (other_.has(english::kDot) && !other_.has(english::kPoint))) letters = {letters.begin(), point};
+  }
+
   english::Numeral numeral = english::parse_numeral(letters);
   Range source{letters[0].source.begin, letters[numeral.length - 1].source.end};
-  const auto divides_date = [&](int index) {
-    return words_->text().peek(index) == '/' || words_->text().peek(index) == '-';
+  const Text& text = words_->text();
+  const auto divides_date = [&](int mark, int beyond) {
+    return (text.peek(mark) == '/' || text.peek(mark) == '-') && is_digit(text.peek(beyond));
   };
-  numeral.in_date = divides_date(source.begin - 1) || divides_date(source.end);
+  numeral.in_date = divides_date(source.begin - 1, source.begin - 2) || divides_date(source.end, source.end + 1);
+  numeral.is_denominator = text.peek(source.begin - 1) == '/' && text.peek(source.end) != '/';
   numeral.is_money = currency;
-  const Term scale = scale_of_suffix(letters.subspan(numeral.length));
+  const Term scale = scale_of_suffix(std::span(letters_).subspan(index + numeral.length));
   const bool is_scaled = scale && (currency || other_.has(scale));
-  if (is_scaled) source.end = letters.back().source.end;
+  if (is_scaled) source.end = letters_.back().source.end;
 
-  for (const english::Spoken word : english::read_numeral(numeral, other_)) {
+  english::TermBag other = other_;
+  if (is_exact_ && !numeral.in_date) {  // "May 5" is the fifth, and any other 5 is not
+    const bool is_day = is_month(term_at(word_ - 1)) || is_month(term_at(word_ + 1));
+    if (!is_day) other.ordinals = 0;
+  }
+  const std::size_t first_said = said_.size();
+  for (const english::Spoken word : english::read_numeral(numeral, other)) {
     if (word.term == english::kCurrency) {
-      say(english::spell_sign(currency), source, Part::kLink);
+      say_currency(currency, source, Part::kLink);
     } else {
       say(word, source);
     }
-    if (word.term == english::kCurrency || word.term == english::kCents) currency = 0;
+    // As a value, €0.40 is not "forty cents", which $0.40 is.
+    const bool names_currency = word.term == english::kCents && (!is_exact_ || currency == '$');
+    if (word.term == english::kCurrency || names_currency) currency = 0;
+  }
+  if (is_exact_) {
+    const Key value = english::written_value(numeral);
+    for (SaidWord& word : std::span(said_).subspan(first_said)) word.numeral = value;
   }
   if (is_scaled) say({scale}, source);
-  if (currency) owed_currency_ = currency;
-  return is_scaled ? static_cast<int>(letters_.size()) : at + numeral.length;
+  if (currency) {
+    owed_currency_ = currency;
+    owing_word_ = word_;
+  }
+  return is_scaled ? static_cast<int>(letters_.size()) : index + numeral.length;
 }
 
-// The currency's name is said only if the other transcript has one: speakers often leave it out.
+// Unless the reading is exact, the currency is said only if the other transcript has one.
 void Speech::pay_currency() {
   const char32_t currency = std::exchange(owed_currency_, 0);
-  if (!currency || !other_.has(english::kCurrency) || sounds_.empty()) return;
+  if (!currency || !(is_exact_ || other_.has(english::kCurrency)) || sounds_.empty()) return;
   next_edge_ = Edge::kNone;
-  say(english::spell_sign(currency), sounds_.back().source, Part::kOther);
+  say_currency(currency, sounds_.back().source, Part::kOther);
+  if (is_exact_) said_.back().first_word = owing_word_;
 }
 
-void Speech::say(std::string_view word, Range source, Part part) {
-  const std::size_t start = sounds_.size();
-  for (const char letter : word)
-    sounds_.push_back({static_cast<char32_t>(letter), source, kUnknown, 0, Edge::kNone, part});
-  sound_out(std::span(sounds_).subspan(start), true);
-  if (!word.empty()) sounds_[start].edge = std::exchange(next_edge_, Edge::kNone);
+void Speech::say_currency(char32_t currency, Range source, Part part) {
+  const std::string_view name = english::spell_sign(currency);
+  name.empty() ? note_literal({{{currency, source}}}) : say(name, source, part);
+}
+
+// Gives one form to what is said in several: "negative five", "one dollar", "a hundred and five", "60s".
+void Speech::tidy_said_words() {
+  for (std::size_t index = 0; index < said_.size(); ++index) {
+    SaidWord& word = said_[index];
+    const auto number_before = [&] { return index > 0 ? number_word(said_[index - 1].spelling) : nullptr; };
+    const auto precedes_number = [&] {
+      return index + 1 < said_.size() &&
+             (number_word(said_[index + 1].spelling) || said_[index + 1].spelling == "point");
+    };
+    const auto respell = [&](std::string spelling) {
+      word.spelling = std::move(spelling);
+      word.is_literal = false;
+    };
+    const auto is_one_of = [&](std::initializer_list<std::string_view> spellings) {
+      return std::find(spellings.begin(), spellings.end(), word.spelling) != spellings.end();
+    };
+    if (is_one_of({"negative"}) && precedes_number()) {
+      respell("minus");
+    } else if (is_one_of({"dollar", "euro", "pound", "rupee", "cent", "degree"}) && number_before()) {
+      respell(word.spelling + 's');
+    } else if (is_one_of({"and"}) && precedes_number() && number_before() && english::is_scale(number_before()->term)) {
+      respell("");
+    } else if (is_one_of({"s"}) && index > 0 && said_[index - 1].numeral && said_[index - 1].spelling.ends_with('y') &&
+               said_[index - 1].last_word == word.last_word) {
+      std::string& decade = said_[index - 1].spelling;
+      decade.replace(decade.size() - 1, 1, "ies");
+      respell("");
+    }
+  }
+}
+
+// Says nothing if the phrase is empty.
+void Speech::say(std::string_view phrase, Range source, Part part) {
+  for (std::size_t begin = 0, end; begin < phrase.size(); begin = end + 1) {
+    end = std::min(phrase.find(' ', begin), phrase.size());
+    const std::string_view word = phrase.substr(begin, end - begin);
+    const std::size_t start = sounds_.size();
+    for (const char letter : word)
+      sounds_.push_back({static_cast<char32_t>(letter), source, kUnknown, 0, Edge::kNone, part});
+    sound_out(std::span(sounds_).subspan(start), true);
+    sounds_[start].edge = std::exchange(next_edge_, Edge::kNone);
+    note(word);
+  }
 }
 
 void Speech::say(english::Spoken word, Range source) {
@@ -285,12 +561,25 @@ void Speech::say(english::Spoken word, Range source) {
   append(sounds_of(word));
   for (std::size_t i = start; i < sounds_.size(); ++i) sounds_[i].source = source;
   terms_.add(word.term, word.ordinal);
+  if (is_exact_) note(english::spell(word.term, word.ordinal));
 }
 
 void Speech::append(std::span<const Sound> sounds) {
   const std::size_t start = sounds_.size();
   sounds_.insert(sounds_.end(), sounds.begin(), sounds.end());
   sounds_[start].edge = std::exchange(next_edge_, Edge::kNone);
+}
+
+// An exact reading also keeps its words.
+void Speech::note(std::string_view spelling) {
+  if (is_exact_) said_.push_back({std::string(spelling), word_, word_, 0, false});
+}
+
+void Speech::note_literal(std::span<const Sound> letters) {
+  if (!is_exact_) return;
+  const bool is_clitic = !sounds_.empty() && sounds_.back().letter == '\'' && !said_.empty() && !said_.back().numeral;
+  if (!is_clitic) said_.push_back({{}, word_, word_});
+  for (const Sound& sound : letters) append_utf8(said_.back().spelling, sound.letter);
 }
 
 }  // namespace arnlu::align

@@ -23,6 +23,23 @@ bool has(std::span<const Sound> sounds, Part part) {
   return std::any_of(sounds.begin(), sounds.end(), [&](const Sound& sound) { return sound.part == part; });
 }
 
+// The characters that some sounds came from, less a joiner at either edge.
+Range characters_of(std::span<const Sound> sounds) {
+  if (sounds.size() > 1 && sounds.front().part == Part::kJoiner) sounds = sounds.subspan(1);
+  if (sounds.size() > 1 && sounds.back().part == Part::kJoiner) sounds = sounds.first(sounds.size() - 1);
+  return {sounds.front().source.begin, sounds.back().source.end};
+}
+
+// The key of the two letters that follow a word's digits, or 0.
+Key attached_unit(const Words& words, int word) {
+  const Text& text = words.text();
+  const Range range = words[word];
+  if (range.size() < 3 || !is_digit(text[range.end - 3]) || is_digit(text[range.end - 1])) return 0;
+  std::string unit;
+  text.fold({range.end - 2, range.end}, [&](char32_t code, int) { append_utf8(unit, code == U'μ' ? U'u' : code); });
+  return key_of(unit);
+}
+
 bool is_quantity(Part part) { return part == Part::kNumber || part == Part::kMonth; }
 bool is_in_quantity(Part part) { return is_quantity(part) || part == Part::kLink; }
 
@@ -45,7 +62,9 @@ Range SpokenRule::widen(Range words) const {
 
 void SpokenRule::transfer(const Pairing& pairing, std::span<const Entity> entities, std::span<const Range> words,
                           std::span<Transfer> out) {
-  pairing_ = &pairing, entities_ = entities, out_ = out;
+  pairing_ = &pairing;
+  entities_ = entities;
+  out_ = out;
   members_.clear();
   bool all_reappear = true;
   for (std::size_t i = 0; i < entities.size(); ++i) {
@@ -116,12 +135,18 @@ void SpokenRule::solve(const Passage& passage) {
 bool SpokenRule::read_aloud(const Passage& passage) {
   if (std::max(passage.gold.size(), passage.asr.size()) > kReadableWords) return false;
   const Words &gold = pairing_->gold, &asr = pairing_->asr;
-  voiced_.clear();  // "Er" is no filler where an entity starts or ends with it
+  // "Er" is no filler where an entity starts or ends with it, and nor is the "mm" of "12mm".
+  voiced_.clear();
   for (const Member& member : passage.members) {
     voiced_.insert(voiced_.end(), {gold.key(member.words.begin), gold.key(member.words.end - 1)});
+    if (const Key unit = attached_unit(gold, member.words.end - 1)) voiced_.push_back(unit);
   }
-  gold_.read(gold, passage.gold, english_, english_ ? asr_.usual_terms(asr, passage.asr) : english::TermBag{}, voiced_);
-  asr_.read(asr, passage.asr, english_, gold_.terms(), voiced_);
+  const auto keys_of = [](const Words& words, Range range) {
+    return words.keys().subspan(range.begin, std::max(range.size(), 0));
+  };
+  const english::TermBag asr_terms = english_ ? asr_.usual_terms(asr, passage.asr) : english::TermBag{};
+  gold_.read(gold, passage.gold, english_, asr_terms, voiced_, keys_of(asr, passage.asr));
+  asr_.read(asr, passage.asr, english_, gold_.terms(), voiced_, keys_of(gold, passage.gold));
   return BoundaryFinder::is_affordable(gold_.sounds().size(), 2 * passage.members.size(), asr_.sounds().size());
 }
 
@@ -181,8 +206,8 @@ Transfer SpokenRule::judge(const Member& member, Cut start, Cut end) const {
     return word < 0 || word >= pairing_->gold.size() || pairing_->is_matched(word);
   };
   const bool right_before = is_right(member.words.begin - 1), right_after = is_right(member.words.end);
-  // Digits cannot be compared with the words of a language that is not known, so only their place can speak for them:
-  // they were heard as whatever lies between them and a neighbour that was heard right.
+  // Digits cannot be compared with the words of a language that is not known, so only their position can speak for
+  // them: they were heard as whatever lies between them and a neighbour that was heard right.
   const bool is_unread =
       has(said, Part::kUnreadDigits) !=
       has(asr_.sounds().subspan(start.skipped.begin, end.skipped.end - start.skipped.begin), Part::kUnreadDigits);
@@ -207,7 +232,7 @@ Transfer SpokenRule::judge(const Member& member, Cut start, Cut end) const {
     score = std::max(score, kScoreByPosition);
   // A "%" is not the percentage whose digits went to a neighbour.
   if (has(said, Part::kNumber) && !has(heard, Part::kNumber) && heard.front().part == Part::kSign) score = 0;
-  return {Fate::kKept, {heard.front().source.begin, heard.back().source.end}, score};
+  return {Fate::kKept, characters_of(heard), score};
 }
 
 // For an entity of hundreds of words: the words across from it, scored by the share that match.

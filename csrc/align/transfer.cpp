@@ -66,8 +66,7 @@ void Transferrer::keep_structure(std::span<const Entity> entities, std::span<Tra
     Range& span = out[i].characters;
     span.begin = std::max(span.begin, taken);
     auto slot = open_.end();
-    for (; slot != open_.begin() && entities[slot[-1].entity].characters.end < gold.end; --slot) {
-    }
+    while (slot != open_.begin() && entities[slot[-1].entity].characters.end < gold.end) --slot;
     if (slot != open_.begin()) {
       const auto [parent, room] = slot[-1];
       const Range outer = entities[parent].characters;

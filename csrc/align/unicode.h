@@ -16,7 +16,7 @@ enum class Kind : std::uint8_t {
   kEmoji,
 };
 
-// Written by make_unicode_table.py. An entry is 3 bits of kind, 1 for "folds", 5 of length, then a place in kFolds.
+// Written by make_unicode_table.py. An entry is 3 bits of kind, 1 for "folds", 5 of length, then an index into kFolds.
 extern const std::uint16_t kPageOf[];
 extern const std::uint32_t kEntries[];
 extern const char32_t kFolds[];
@@ -38,6 +38,16 @@ void fold(char32_t code, const Emit& emit) {
   for (std::uint32_t i = 0; i < (entry >> 4 & 31); ++i) emit(kFolds[(entry >> 9) + i]);
 }
 
+// What `code` folds to, or a space if that is several code points.
+inline char32_t fold_to_one(char32_t code) {
+  char32_t only = 0;
+  fold(code, [&](char32_t part) { only = only ? U' ' : part; });
+  return only;
+}
+
+inline bool is_alphanumeric(Kind kind) { return kind == Kind::kLetter || kind == Kind::kDigit; }
+inline bool is_currency(char32_t code) { return code == '$' || (code > 0x7f && kind_of(code) == Kind::kSign); }
+inline bool is_capital(char32_t code) { return code >= 'A' && code <= 'Z'; }
 inline bool is_digit(char32_t code) { return code >= '0' && code <= '9'; }
 inline bool is_ascii_letter(char32_t code) { return code >= 'a' && code <= 'z'; }
 

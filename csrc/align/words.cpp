@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "align/bytes.h"
+#include "align/marks.h"
 
 namespace arnlu::align {
 namespace {
@@ -33,8 +34,8 @@ Key hash_and_pad(std::string& word) {
 
 Bytes alphanumeric(Bytes bytes) { return between(bytes | 0x20, 'a', 'z') | between(bytes, '0', '9'); }
 
-// A bit for each of 16 characters that is part of a word.
-std::uint64_t word_bits(const char* at, Splitting splitting) {
+// A bit for each of 16 characters that is part of a bare word. Adds to `marks` those that may belong to a value.
+std::uint64_t word_bits(const char* at, Splitting splitting, Bytes& marks) {
   const auto here = read_unaligned<Bytes>(at);
   if (splitting == Splitting::kVerbatim) return to_bits(~(between(here, 9, 13) | between(here, 28, 32)));
   const auto before = read_unaligned<Bytes>(at - 1), after = read_unaligned<Bytes>(at + 1);
@@ -42,7 +43,10 @@ std::uint64_t word_bits(const char* at, Splitting splitting) {
   const Bytes clitic = (here == '\'') & alphanumeric(before) & alphanumeric(after);
   const Bytes in_number =
       ((here == '.') | (here == ',') | (here == ':')) & between(before, '0', '9') & between(after, '0', '9');
-  return to_bits(alphanumeric(here) | sign | clitic | in_number);
+  const Bytes in_word = alphanumeric(here) | sign | clitic | in_number;
+  // Most punctuation is a comma or a full stop before a space.
+  marks |= ~in_word & (here > ' ') & ((after > ' ') | (here < ',') | (here == '-'));
+  return to_bits(in_word);
 }
 
 void lower_case(char* at) {
@@ -56,14 +60,7 @@ void grow(Buffer& buffer, std::size_t size) {
   if (buffer.size() < size) buffer.resize(size);
 }
 
-bool is_alphanumeric(Kind kind) { return kind == Kind::kLetter || kind == Kind::kDigit; }
 bool is_flag_half(char32_t code) { return code >= 0x1F1E6 && code <= 0x1F1FF; }
-
-char32_t folded(char32_t code) {
-  char32_t only = 0;
-  fold(code, [&](char32_t part) { only = only ? U' ' : part; });
-  return only;
-}
 
 }  // namespace
 
@@ -73,7 +70,9 @@ Key key_of(std::string_view utf8) {
 }
 
 void Words::split(const Text& text, Splitting splitting) {
-  text_ = text, splitting_ = splitting, size_ = 0;
+  text_ = text;
+  splitting_ = splitting;
+  size_ = 0;
   if (text.ascii) return add_ascii({0, text.size});
   // No word spans a space, so one accent or ellipsis slows down only the stretch between the spaces around it.
   for (int done = 0; done < text.size;) {
@@ -106,10 +105,11 @@ void Words::add_ascii(Range range) {
 
   std::size_t count = 2 * size_;
   std::uint64_t open = 0;
+  Bytes marks{};
   for (int base = 0; base <= length; base += 64) {
     std::uint64_t inside = 0;
     for (int part = 0; part < 64 && base + part < length; part += 16)
-      inside |= word_bits(bytes + base + part, splitting_) << part;
+      inside |= word_bits(bytes + base + part, splitting_, marks) << part;
     std::uint64_t changes = inside ^ (inside << 1 | open);
     open = inside >> 63;
     grow(edges_, count + 64);
@@ -118,7 +118,7 @@ void Words::add_ascii(Range range) {
     for (; changes; changes &= changes - 1) *edge++ = range.begin + base + std::countr_zero(changes);
     count = edge - first;
   }
-  if (splitting_ == Splitting::kNormalised) {
+  if (splitting_ != Splitting::kVerbatim) {
     for (int at = 0; at < length; at += 16) lower_case(bytes + at);
   }
   const int known = std::exchange(size_, static_cast<int>(count / 2));
@@ -128,29 +128,70 @@ void Words::add_ascii(Range range) {
     key = hash_padded(bytes + (edge[0] - range.begin), edge[1] - edge[0]);
     edge += 2;
   }
+  if (splitting_ == Splitting::kNormalised && to_bits(marks)) attach_marks(known);
 }
 
 void Words::add_unicode(Range range) {
+  const int known = size_;
   for (int begin = range.begin; begin < range.end;) {
     int end = begin;
-    if (splitting_ == Splitting::kNormalised) {
-      end = normalised_word_end(begin);
+    if (splitting_ != Splitting::kVerbatim) {
+      end = bare_word_end(begin);
     } else {
       while (end < range.end && kind_of(text_[end]) != Kind::kSpace) ++end;
     }
     if (end > begin) {
-      grow(edges_, 2 * size_ + 2), grow(keys_, size_ + 1);
-      edges_[2 * size_] = begin, edges_[2 * size_ + 1] = end;
-      spelling_.clear();
-      spell(size_, spelling_);
-      keys_[size_++] = hash_and_pad(spelling_);
+      grow(edges_, 2 * size_ + 2);
+      grow(keys_, size_ + 1);
+      set_word(size_++, {begin, end});
     }
     begin = std::max(end, begin + 1);
   }
+  if (splitting_ == Splitting::kNormalised) attach_marks(known);
+}
+
+void Words::set_word(int word, Range range) {
+  edges_[2 * word] = range.begin;
+  edges_[2 * word + 1] = range.end;
+  spelling_.clear();
+  spell(word, spelling_);
+  keys_[word] = hash_and_pad(spelling_);
+}
+
+// Widens and joins the bare words from `first_word` on, in place.
+void Words::attach_marks(int first_word) {
+  int written = first_word;
+  const auto keep = [&](int word) {
+    edges_[2 * written] = edges_[2 * word];
+    edges_[2 * written + 1] = edges_[2 * word + 1];
+    keys_[written++] = keys_[word];
+  };
+  const auto link_after = [&](int word) {
+    return word + 1 < size_ ? link_between(text_, (*this)[word], (*this)[word + 1]) : Link::kNone;
+  };
+  for (int word = first_word; word < size_;) {
+    if (text_.peek((*this)[word].begin - 1) == ' ' && text_.peek((*this)[word].end) == ' ') {
+      keep(word++);
+      continue;
+    }
+    // The words up to `last` have only marks between them. An address is all one word.
+    int last = word;
+    bool is_address = false;
+    for (Link link; (link = link_after(last)) != Link::kNone; ++last) is_address |= link == Link::kAddress;
+    for (int part = word; part <= last && last > word; ++part) is_address |= marks_address(text_, (*this)[part]);
+    for (; word <= last; ++word) {
+      const Range bare = (*this)[word];
+      while (word < last && (is_address || link_after(word) == Link::kNumeric)) ++word;
+      Range marked = with_edge_marks(text_, {bare.begin, (*this)[word].end});
+      if (written > 0) marked.begin = std::max(marked.begin, edges_[2 * written - 1]);
+      marked.size() == bare.size() ? keep(word) : set_word(written++, marked);
+    }
+  }
+  size_ = written;
 }
 
 // `begin` itself if no word starts there.
-int Words::normalised_word_end(int begin) const {
+int Words::bare_word_end(int begin) const {
   const Kind first = kind_of(text_[begin]);
   if (first == Kind::kSpace || first == Kind::kPunctuation || first == Kind::kMark) return begin;
   const bool stands_alone = first == Kind::kUnspaced || first == Kind::kEmoji;
@@ -168,7 +209,7 @@ int Words::normalised_word_end(int begin) const {
       // A full-width comma between digits divides a list.
       const bool in_number =
           (code == '.' || code == ',' || code == ':') && last == Kind::kDigit && next == Kind::kDigit;
-      joins = in_number || (folded(code) == '\'' && is_alphanumeric(last) && is_alphanumeric(next));
+      joins = in_number || (fold_to_one(code) == '\'' && is_alphanumeric(last) && is_alphanumeric(next));
     }
     if (!joins) break;
     last = kind;
@@ -192,8 +233,7 @@ Range Words::touching(Range characters) const {
 
 void Words::spell(int word, std::string& out) const {
   const Range range = (*this)[word];
-  if (splitting_ == Splitting::kNormalised)
-    return text_.fold(range, [&](char32_t code, int) { append_utf8(out, code); });
+  if (splitting_ != Splitting::kVerbatim) return text_.fold(range, [&](char32_t code, int) { append_utf8(out, code); });
   for (int at = range.begin; at < range.end; ++at) append_utf8(out, text_[at]);
 }
 

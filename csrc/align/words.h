@@ -1,4 +1,4 @@
-// Splits text into words, each with its place in the untouched text and a key to compare it by.
+// Splits text into words, each with its offsets in the untouched text and a key to compare it by.
 #pragma once
 
 #include <span>
@@ -18,7 +18,9 @@ Key key_of(std::string_view utf8);
 enum class Splitting {
   kVerbatim,  // at white space, as Python's str.split() does
   // Case, accents and punctuation do not count, though "don't", "5.2" and "R&D" stay whole.
-  // In a script with no spaces, each character is a word.
+  // In a script with no spaces, each character is a word. Saved models read these words, so they must not change.
+  kBare,
+  // Likewise, but a word keeps the marks of its value (marks.h): "-5", "3/4" and "bo_nash@example.net" are words.
   kNormalised,
 };
 
@@ -45,8 +47,10 @@ class Words {
  private:
   void add_ascii(Range range);
   void add_unicode(Range range);
+  void attach_marks(int first_word);
+  void set_word(int word, Range range);
   int first_non_ascii(int from) const;
-  int normalised_word_end(int begin) const;
+  int bare_word_end(int begin) const;
 
   Text text_;
   Splitting splitting_ = Splitting::kVerbatim;

@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "align/error_counts.h"
+#include "align/marks.h"
 #include "align/render.h"
 #include "align/row_reader.h"
 #include "align/transfer.h"
@@ -52,60 +53,87 @@ struct LineCounter {
   ErrorCounter errors;
 };
 
-Splitting splitting_of(bool normalise) { return normalise ? Splitting::kNormalised : Splitting::kVerbatim; }
+template <class Item>
+py::bytes as_bytes(const std::vector<Item>& items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(Item)};
+}
 
 py::tuple to_tuple(const Counts& counts) {
   return py::make_tuple(counts.words, counts.substitutions, counts.deletions, counts.insertions, counts.characters,
                         counts.character_errors);
 }
 
-// Every pair's path, end to end; and for each pair four int32: matches, substitutions, deletions and insertions.
-py::tuple align_words(const py::tuple& references, const py::tuple& hypotheses, bool normalise, int threads) {
+// Every pair's path, end to end; for each pair four int32 (matches, substitutions, deletions and insertions); and for
+// each pair one int32, the length of its path.
+py::tuple align_words(const py::tuple& references, const py::tuple& hypotheses, int comparison, int threads) {
   constexpr std::size_t kTaskCharacters = 1 << 17;
   const std::size_t size = std::min(references.size(), hypotheses.size());
   std::vector<std::pair<Text, Text>> pairs;
   std::vector<std::size_t> task_starts;
   pairs.reserve(size);
   for (std::size_t i = 0, held = kTaskCharacters; i < size; ++i) {
-    if (held >= kTaskCharacters) task_starts.push_back(i), held = 0;
+    if (held >= kTaskCharacters) {
+      task_starts.push_back(i);
+      held = 0;
+    }
     pairs.emplace_back(borrow_text(PyTuple_GET_ITEM(references.ptr(), i), i),
                        borrow_text(PyTuple_GET_ITEM(hypotheses.ptr(), i), i));
     held += pairs.back().first.size + pairs.back().second.size;
   }
   std::vector<std::string> paths(task_starts.size());
   task_starts.push_back(size);
-  std::vector<std::array<std::int32_t, 4>> counts(size);
+  std::vector<EditCounts> counts(size);
+  std::vector<std::int32_t> lengths(size);
   std::string joined;
   {
     const py::gil_scoped_release release;
     arnlu::parallel_for(paths.size(), threads, [&](std::size_t task) {
-      Words reference, hypothesis;
-      Levenshtein aligner;
+      WordAligner aligner(static_cast<Comparison>(comparison));
       std::string path;
       for (std::size_t i = task_starts[task]; i < task_starts[task + 1]; ++i) {
-        reference.split(pairs[i].first, splitting_of(normalise));
-        hypothesis.split(pairs[i].second, splitting_of(normalise));
         const std::size_t start = path.size();
-        // The cost, the path's length and the two sizes determine all four counts.
-        const int cost = aligner.align(reference.keys(), hypothesis.keys(), path);
-        const int length = static_cast<int>(path.size() - start);
-        const int inserted = length - reference.size(), deleted = length - hypothesis.size();
-        counts[i] = {length - cost, cost - inserted - deleted, deleted, inserted};
+        counts[i] = aligner.align(pairs[i].first, pairs[i].second, path);
+        lengths[i] = static_cast<int>(path.size() - start);
       }
       paths[task] = std::move(path);
     });
     for (const std::string& path : paths) joined += path;
   }
-  return py::make_tuple(py::bytes(joined),
-                        py::bytes(reinterpret_cast<const char*>(counts.data()), size * sizeof counts[0]));
+  return py::make_tuple(py::bytes(joined), as_bytes(counts), as_bytes(lengths));
 }
 
-std::vector<std::pair<int, int>> word_spans(const py::str& text, bool normalise) {
+std::vector<std::pair<int, int>> word_spans(const py::str& text, int splitting) {
   Words words;
-  words.split(borrow_text(text, 0), splitting_of(normalise));
+  words.split(borrow_text(text, 0), static_cast<Splitting>(splitting));
   std::vector<std::pair<int, int>> spans;
   for (int i = 0; i < words.size(); ++i) spans.emplace_back(words[i].begin, words[i].end);
   return spans;
+}
+
+// Spans of words, each with the marks at its edges.
+std::vector<std::pair<int, int>> add_edge_marks(const py::str& string, std::vector<std::pair<int, int>> spans) {
+  const Text text = borrow_text(string, 0);
+  for (auto& [begin, end] : spans) {
+    if (begin < 0 || begin >= end || end > text.size) throw py::value_error("a span lies outside its text");
+    const Range marked = with_edge_marks(text, {begin, end});
+    begin = marked.begin;
+    end = marked.end;
+  }
+  return spans;
+}
+
+// The words that `text` is read as, in the way that `other` bears out.
+std::vector<std::string> said_words(const py::str& text, const py::str& other) {
+  Words words, other_words;
+  words.split(borrow_text(text, 0), Splitting::kNormalised);
+  other_words.split(borrow_text(other, 0), Splitting::kNormalised);
+  Speech speech;
+  const english::TermBag terms = speech.usual_terms(other_words, {0, other_words.size()});
+  std::vector<std::string> spellings;
+  for (const SaidWord& word : speech.read_exactly(words, {0, words.size()}, terms, other_words.keys())) {
+    if (!word.spelling.empty()) spellings.push_back(word.spelling);
+  }
+  return spellings;
 }
 
 // The `most` commonest confusions of all the counters together. The counters are left without any.
@@ -150,12 +178,19 @@ void bind_alignment(py::module_& module) {
     for (std::size_t at = 0; (at = data.find('\n', at)) != data.npos; ++at) ++count;
     return count;
   });
+  // Splittings and comparisons are plain numbers, which cost less to pass for each of many texts than enums do.
+  module.attr("VERBATIM") = static_cast<int>(Splitting::kVerbatim);
+  module.attr("BARE") = static_cast<int>(Splitting::kBare);
+  module.attr("NORMALISED") = static_cast<int>(Splitting::kNormalised);
+  module.attr("SPOKEN") = static_cast<int>(Comparison::kSpoken);
   module.def("transfer", transfer);
   module.def("align_words", align_words);
   module.def("word_spans", word_spans);
+  module.def("add_edge_marks", add_edge_marks);
+  module.def("said_words", said_words);
 
   py::class_<LineCounter>(module, "ErrorCounter")
-      .def(py::init([](bool normalise) { return new LineCounter{{}, ErrorCounter(splitting_of(normalise))}; }))
+      .def(py::init([](int comparison) { return new LineCounter{{}, ErrorCounter(Comparison(comparison))}; }))
       .def("add",
            [](LineCounter& counter, const py::bytes& data) {
              const std::string_view lines(data);

@@ -27,7 +27,8 @@ int draw(const std::array<double, kSize>& weights, Random& random) {
 }  // namespace
 
 void ErrorChannel::corrupt(const align::Words& words, Random random, double scale, Rewriter& rewriter) {
-  words_ = &words, rewriter_ = &rewriter;
+  words_ = &words;
+  rewriter_ = &rewriter;
   const align::Text& text = words.text();
   int last_written = -1, previous = kOutcomes;
   for (int word = 0; word < words.size(); ++word) {
@@ -40,7 +41,7 @@ void ErrorChannel::corrupt(const align::Words& words, Random random, double scal
     if (previous == kReplaced) {
       Range part = changeable(word);
       std::u32string heard = mishear(word, word_model, word_random);
-      if (words[word].end > whole.end) part.end = words[word].end;  // a merge
+      if (words[word].end > whole.end) part.end = words[word].end;  // it took in the next word
       if (casing_.lower(text[part.begin]) != text[part.begin]) heard[0] = casing_.upper(heard[0]);
       rewriter.copy({whole.begin, part.begin});
       rewriter.replace(part, heard);
@@ -85,16 +86,19 @@ Range ErrorChannel::changeable(int word) const {
   return longest;
 }
 
-// Never empty. If it stands for the next word too, `word` moves on to that one.
+// Never empty. If it stands for later words too, `word` moves on to the last of them.
 std::u32string ErrorChannel::mishear(int& word, const WordErrorModel& word_model, Random& random) {
   const align::Words& words = *words_;
   if (rewriter_->is_divided(words[word])) return misspell(changeable(word), random);
   if (random.uniform() * (word_model.heard_as.total() + word_model.novelty) < word_model.heard_as.total())
     return word_model.heard_as.draw(random);
-  if (auto spoken = lexicon_.english() ? numeral_in_words(words, word) : U""; !spoken.empty()) return spoken;
+  if (auto spoken = lexicon_.english() ? value_in_words(words, word, *rewriter_) : U""; !spoken.empty()) return spoken;
   if (word + 1 < words.size() && words[word].end + 1 == words[word + 1].begin && random.uniform() < kMergeShare &&
       !rewriter_->is_divided(words.characters({word, word + 2}))) {
-    if (const Choices& merged = lexicon_.merged(words, word); !merged.empty()) return ++word, merged.draw(random);
+    if (const Choices& merged = lexicon_.merged(words, word); !merged.empty()) {
+      ++word;
+      return merged.draw(random);
+    }
   }
   const auto& alikes = lexicon_.alikes(words, word);
   for (int parts = draw(profile_.parts, random); parts >= 0; --parts) {

@@ -6,8 +6,9 @@
 
 namespace arnlu::noise {
 
-// "$40" as "forty dollars". Empty for a word that is not a numeral.
-std::u32string numeral_in_words(const align::Words& words, int word);
+// A value in words: "-$40" as "minus forty dollars", "example.com" as "example dot com". Empty for a plain word.
+// An amount takes in the scale after it, as in "$5 million", and `word` then moves on to that.
+std::u32string value_in_words(const align::Words& words, int& word, const Rewriter& rewriter);
 
 // Text with capitals, punctuation or digits loses them, as it does from a CTC recogniser. Any other gains them.
 void restyle(const align::Words& words, bool english, const Casing& casing, Rewriter& rewriter);

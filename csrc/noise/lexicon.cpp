@@ -194,7 +194,8 @@ const std::array<Choices, kMostParts>& Lexicon::alikes(const Words& words, int w
           for (std::size_t i = 0; i < std::min(matches.size(), kKept / (rank + 1)); ++i) {
             if (entries_[matches[i].entry].key == words.key(word)) continue;
             Phrase& longer = phrases[end][parts + 1].emplace_back(before[rank]);
-            longer.entries[parts] = matches[i].entry, longer.cost += matches[i].cost;
+            longer.entries[parts] = matches[i].entry;
+            longer.cost += matches[i].cost;
           }
         }
       }

@@ -1,4 +1,4 @@
-// What a stretch of speech could be taken for: the likely words whose sounds are near its own.
+// What a stretch of speech could be taken for: the likely words whose sounds are near.
 #pragma once
 
 #include <array>

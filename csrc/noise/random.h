@@ -12,7 +12,7 @@ class Random {
  public:
   explicit Random(std::uint64_t seed) : state_(seed) {}
 
-  // Draws of its own for one row or word, so that a change in one place moves no draw in another.
+  // A separate stream for one row or word, so that a change to one moves no draw of another.
   Random split(std::uint64_t part) const { return Random(Random(state_ + 0xbb67ae8584caa73b * (part + 1)).bits()); }
 
   double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }

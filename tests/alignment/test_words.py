@@ -74,14 +74,15 @@ def test_threads_do_not_change_the_result():
 
 @given(st.text(st.sampled_from("ab \t\n\x1c\x85\xa0\u3000\x00é😀") | st.characters(), max_size=150))
 def test_verbatim_words_are_those_of_str_split(text):
-    assert [text[start:end] for start, end in _core.word_spans(text, False)] == text.split()
+    assert [text[start:end] for start, end in _core.word_spans(text, _core.VERBATIM)] == text.split()
 
 
 @settings(max_examples=300)
-@given(st.text("aZ19 '.,:$%&+@-_/`{", max_size=150).map(lambda text: text.replace(" ", "-")))
+@given(st.text("aA19 '.,:$%&+@-_/#`{", max_size=150).map(lambda text: text.replace(" ", "-")))
 def test_the_ascii_splitter_agrees_with_the_general_one(text):
     # With no space to stop at, one character outside ASCII sends the whole text down the general path.
-    assert _core.word_spans(text, True) == _core.word_spans(text + "…", True)
+    for splitting in (_core.BARE, _core.NORMALISED):
+        assert _core.word_spans(text, splitting) == _core.word_spans(text + "…", splitting)
     assert set(arnlu.align_words([text], [text + "…"], normalise=True).edits) <= {ord("=")}
 
 
@@ -95,7 +96,7 @@ def test_the_ascii_splitter_agrees_with_the_general_one(text):
     ],
 )
 def test_normalised_words(text, expected):
-    assert [text[start:end] for start, end in _core.word_spans(text, True)] == expected
+    assert [text[start:end] for start, end in _core.word_spans(text, _core.NORMALISED)] == expected
 
 
 def test_either_side_may_be_empty():

@@ -37,7 +37,7 @@ void run(const Row& row, std::uint8_t flags, std::vector<Transfer>& transfers) {
       if (a.begin <= b.begin && b.end <= a.end) require(span.begin <= other.begin && other.end <= span.end);
     }
   }
-  ErrorCounter counter(flags & 16 ? Splitting::kNormalised : Splitting::kVerbatim);
+  ErrorCounter counter(flags & 16 ? Comparison::kSpoken : Comparison::kVerbatim);
   counter.add(row);
   require(counter.total.substitutions + counter.total.deletions <= counter.total.words);
 }

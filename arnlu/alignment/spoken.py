@@ -1,0 +1,30 @@
+"""What was said in a phrase, however it was written down. Numbers and marks are read in English."""
+
+from arnlu import _core
+
+
+def spoken_form(text: str, *, like: str = "") -> str:
+    """`text` read aloud, in lower case: numbers, signs and the marks of an address become words.
+
+    Most numerals have several readings. The usual one is chosen, unless `like`, another transcript of the same speech,
+    bears out another.
+
+    >>> spoken_form("Send -$5.50 to bo_nash@example.net")
+    'send minus five point five zero dollars to bo underscore nash at example dot net'
+    >>> spoken_form("2020"), spoken_form("2020", like="two thousand and twenty")
+    ('twenty twenty', 'two thousand twenty')
+    """
+    return " ".join(_core.said_words(text, like))
+
+
+def same_speech(first: str, second: str) -> bool:
+    """Whether `arnlu wer --normalise` finds no error between two phrases.
+
+    Use this, and not equality of spoken forms, to compare values. It allows for every reading of a numeral, and keeps
+    apart numerals that are only read alike.
+
+    >>> same_speech("7:30", "seven thirty"), same_speech("-5", "5"), same_speech("19:30", "1930")
+    (True, False, False)
+    """
+    path = _core.align_words((first,), (second,), _core.SPOKEN, 1)[0]
+    return not any(error in path for error in b"SDI")
