@@ -18,11 +18,14 @@ Result = TypeVar("Result")
 _ROWS_A_BATCH = 512
 
 
-class Entity(msgspec.Struct, gc=False, omit_defaults=True):
+class _Quoted(msgspec.Struct, gc=False, kw_only=True, omit_defaults=True):
+    text: str | None = None  # if given, it must be what the offsets point at
+
+
+class Entity(_Quoted):
     start: int
     end: int
     label: Label
-    text: str | None = None  # if given, it must be what the offsets point at
 
 
 class Pair(msgspec.Struct, gc=False):

@@ -1,6 +1,5 @@
 """Label transfer: moves `entities` from the gold transcript onto the recogniser's."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -11,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from arnlu import _core
+from arnlu.alignment.languages import language_code
 from arnlu.alignment.pairs import Batch, batch_of, file_batches, label_name, read_batches
 from arnlu.alignment.summary import Summary
 from arnlu.errors import SettingsError, unknown_name
@@ -140,15 +140,12 @@ def _transfer(
 ) -> Iterator[_Aligned]:
     if rule not in DEFAULT_MIN_SCORE:
         raise SettingsError(unknown_name("rule", rule, DEFAULT_MIN_SCORE))
-    if not (code := re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]+)*", language.lower())):
-        raise SettingsError(f'"{language}" is not a language code.\nGive one such as en, en-GB, de or zh.')
+    english = language_code(language) == "en"
     if min_score is None:
         min_score = DEFAULT_MIN_SCORE[rule]
     if not 0 <= min_score <= 1:
         raise SettingsError(f"The minimum score must be from 0 to 1, not {min_score}.")
-    work = partial(
-        _align_batch, _Options(paper_rule=rule == "paper", english=code[1] in ("en", "eng"), min_score=min_score)
-    )
+    work = partial(_align_batch, _Options(paper_rule=rule == "paper", english=english, min_score=min_score))
     if cluster:
         return cluster.map(work, batches, wants_gpu=False)
     return map_in_order(work, batches, thread_count(threads))

@@ -191,7 +191,10 @@ def test_bursts_are_learnt():
 
 
 def test_the_command_is_seeded_and_matches_the_function(cli, tmp_path):
-    rows = [{**row, "asr": "old", "nbest": ["older"], "prediction": {}, "note": None, "big": 10**30} for row in rows_of(PLAIN, 5100)]
+    rows = [
+        {**row, "asr": "old", "nbest": ["older"], "prediction": {}, "note": None, "big": 10**30}
+        for row in rows_of(PLAIN, 5100)
+    ]
     source = write_rows(tmp_path / "in.jsonl", [*rows, {"text": ""}])
     assert "in 5,101 rows" in cli("noise", source, "-o", tmp_path / "a", "--wer", 0.3, "--seed", 4).stderr
     written = read_rows(tmp_path / "a")
