@@ -12,6 +12,7 @@ from arnlu.records import Record, Row, line_with
 from arnlu.records.files import FilePath, is_file, open_output
 
 FIELDS = "audio", "agent_audio"
+_DATASETS_KEYS = "bytes", "array", "sampling_rate"  # beside "path" in an audio column of `datasets`, and not read
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
@@ -20,7 +21,7 @@ class Segment(NamedTuple):
     path: str
     start: float = 0.0  # seconds
     end: float | None = None
-    channel: int | None = None  # None for the mean of all
+    channel: int | None = None  # None for a mix of all
 
 
 class _Part(msgspec.Struct):
@@ -36,10 +37,22 @@ _SHAPES = {name: msgspec.defstruct("Recorded", [(name, str | _Part)]) for name i
 def segment_of(row: Row, field: str = "audio") -> Segment:
     given = getattr(row.parse(_SHAPES[field]), field)
     part = _Part(given) if isinstance(given, str) else given
+    if isinstance(given, _Part):
+        _refuse_unknown_keys(row, field)
     start = part.start or 0.0
     if part.end is not None and part.end < start:
         raise row.error(f'"{field}" starts at {start} s and ends at {part.end} s.', '"end" is a time, not a duration.')
     return Segment(str(Path(row.file or "").parent / part.path), start, part.end, part.channel)
+
+
+def _refuse_unknown_keys(row: Row, field: str) -> None:
+    """With a misspelt "end" ignored, the rest of the recording would be heard too. A table fills gaps with null."""
+    for key, value in row.fields[field].items():
+        if value is not None and key not in _Part.__struct_fields__ and key not in _DATASETS_KEYS:
+            raise row.error(
+                f'"{field}" has the unknown key "{key}".',
+                'It takes "path", "start" and "end" in seconds, and "channel".',
+            )
 
 
 def relative_path(recording: Path, rows: FilePath) -> str:

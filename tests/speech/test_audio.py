@@ -57,7 +57,7 @@ def test_unreadable_audio_says_why(tmp_path):
         (Segment(str(tmp_path)), "directory"),
         (Segment("a\0b"), "null"),
         (Segment(str(tmp_path / "text.wav")), "cannot be decoded"),
-        (Segment(str(tmp_path / "cut.flac")), "cannot be decoded|ends before"),
+        (Segment(str(tmp_path / "cut.flac")), "cut short"),
         (Segment(str(tmp_path / "nan.wav")), "not numbers"),
         (Segment(path, 0, 2800), "is 2.80 s long, and the segment reaches 2800 s"),
         (Segment(path, channel=1), "no channel 1"),
