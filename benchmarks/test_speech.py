@@ -52,8 +52,8 @@ def test_transcribe(benchmark, report, data, backend):
     texts = {}
 
     def run_ours(count):
-        heard = dict(ours.hear(segments[:count]))
-        return [heard[segment][0] for segment in segments[:count]]
+        outcomes = dict(ours.transcribe(segments[:count]))
+        return [outcomes[segment][0].text for segment in segments[:count]]
 
     def run_batched(count):
         heard = dict(zip(order, batched([clips[index] for index in order[:count]]), strict=False))

@@ -1,5 +1,7 @@
 """The spoken-DST paper's three disturbances: a change of speed, lost bands and lost stretches."""
 
+import math
+
 import numpy as np
 import soxr
 
@@ -15,12 +17,14 @@ def augmented(samples: Samples, rate: int, random: np.random.Generator) -> Sampl
     if len(samples) < rate // 4:
         return samples
     # Padded to a round length, since a transform of a prime one is slow.
-    size = -(-len(samples) // 4096) * 4096
+    size = math.ceil(len(samples) / 4096) * 4096
     spectrum = np.fft.rfft(samples, size)
-    for start in random.integers(len(spectrum), size=random.integers(_MOST_BANDS + 1)):
+    band_count = random.integers(_MOST_BANDS + 1)
+    for start in random.integers(len(spectrum), size=band_count):
         spectrum[start : start + int(_BAND_SHARE * len(spectrum))] = 0
     samples = np.fft.irfft(spectrum, size)[: len(samples)].astype(np.float32)
     # At most one gap a second, or a one-word turn could lose its word.
-    for start in random.integers(len(samples), size=random.integers(min(_MOST_GAPS, len(samples) // rate) + 1)):
+    gap_count = random.integers(min(_MOST_GAPS, len(samples) // rate) + 1)
+    for start in random.integers(len(samples), size=gap_count):
         samples[start : start + int(rate * random.uniform(*_GAP_SECONDS))] = 0
     return samples

@@ -21,7 +21,7 @@ class Clip(NamedTuple):
 
 
 def clip_of(row: Row, *fields: str) -> Clip:
-    """This opens the files, so that one that cannot be read is named with its row before any work is done."""
+    """This decodes the audio, so that a file that cannot be read is named with its row before any other work."""
     segments = tuple(segment_of(row, field) for field in fields)
     try:
         return Clip(segments, sum(map(duration, segments)))

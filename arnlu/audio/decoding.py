@@ -118,20 +118,20 @@ class Decoder:
         notes_checkpoints = first > 0 and not self._is_exact
         self.holds_index = notes_checkpoints and self._format not in _SEEKS_BY_BYTE
         last_packet, has_rejected = None, False
-        for packet, following in pairwise(chain(packets, [None])):
+        for packet, following in pairwise(chain(packets, [av.Packet()])):
             if packet.size:  # an empty one ends the stream
                 last_packet = packet
                 if notes_checkpoints:
                     self._note_checkpoint(position, packet)
             try:
-                frames = packet.decode()
+                frames: list[Any] = packet.decode()
             except av.InvalidDataError:
                 has_rejected |= position > 0 and not any(tag in bytes(packet) for tag in _TAGS)
                 continue
             for frame in frames:
                 if has_rejected or (self._is_exact and self._skips_ahead(frame, position)):
                     raise AudioError(f"{self._path} is damaged at {position / self.rate:.2f} s.\nCopy it again.")
-                size = frame.samples if following and following.size else self._unpadded_size(frame, position)
+                size = frame.samples if following.size else self._unpadded_size(frame, position)
                 yield Decoded(position, frame, size)
                 position += size * self.rate / frame.sample_rate
         self.length = position
@@ -171,7 +171,7 @@ class Decoder:
     def _seek_by_checkpoint(self, first: int) -> tuple[float, Iterator[Any]] | None:
         """Other timestamps are rounded, estimated or shifted by the codec's delay, so they only find a known packet."""
         checkpoints = _checkpoints_of(self._state)
-        count = bisect_right(checkpoints, first, key=lambda checkpoint: checkpoint.position)
+        count = bisect_right(checkpoints, float(first), key=lambda checkpoint: checkpoint.position)
         if count < 2:
             return None
         # A lossy frame depends on those before it, so decoding begins one checkpoint early.
@@ -203,7 +203,7 @@ class Decoder:
 
     def _check_is_whole(self, last_packet: Any, *, has_rejected: bool) -> None:
         reached = self.length / self.rate
-        if self._format in _TIMED_FORMATS and last_packet and last_packet.pts is not None:
+        if self._format in _TIMED_FORMATS and last_packet is not None and last_packet.pts is not None:
             reached = max(reached, float((last_packet.pts + (last_packet.duration or 0)) * self._stream.time_base))
         stated = self._stated_seconds()
         if stated is not None and stated > reached + _SLACK_SECONDS:
@@ -222,7 +222,7 @@ class Decoder:
         if self._format == "ogg":
             with Path(self._path).open("rb") as file:
                 return has_rejected or ends_within_ogg_page(file)
-        if self._format in ("wav", "w64", "mov") and last_packet and last_packet.is_corrupt:
+        if self._format in ("wav", "w64", "mov") and last_packet is not None and last_packet.is_corrupt:
             return True
         return has_rejected and self._format not in _BARE_FORMATS
 

@@ -39,10 +39,12 @@ def shorten_pauses(samples: Samples, rate: int) -> Samples:
         return samples
     limit = min(_ABOVE_FLOOR * np.quantile(powers, 0.1), powers.max() / _BELOW_SPEECH)
     is_kept = np.convolve(powers > limit, np.ones(2 * _PAUSE_FRAMES + 1), "same") > 0
-    return samples[np.pad(is_kept.repeat(frame), (0, len(samples) % frame), "edge")] if is_kept.any() else samples
+    if not is_kept.any():
+        return samples
+    return samples[np.pad(is_kept.repeat(frame), (0, len(samples) % frame), "edge")]
 
 
-def quietest_place(samples: Samples, rate: int, first: int, last: int) -> int:
+def quietest_point(samples: Samples, rate: int, first: int, last: int) -> int:
     """The middle of the quietest stretch between two samples."""
     frame = rate // _FRAMES_A_SECOND
     powers = _powers(samples[first:last], frame)
@@ -55,12 +57,14 @@ def quietest_place(samples: Samples, rate: int, first: int, last: int) -> int:
 
 def cut_at_pauses(blocks: Iterable[Samples], rate: int, seconds: float) -> Iterator[Samples]:
     """Windows of at most `seconds` that hold every sample once. There is always one, even if it is empty."""
-    longest, held = int(seconds * rate), np.empty(0, np.float32)
+    longest = int(seconds * rate)
+    held = np.empty(0, np.float32)
     for block in blocks:
         held = np.concatenate([held, block])
         while len(held) > longest:
             # At least a second is left over, since a scrap of a word is heard wrongly.
-            cut = quietest_place(held, rate, longest // 2, max(min(longest, len(held) - rate), longest // 2 + 2))
+            earliest, latest = longest // 2, min(longest, len(held) - rate)
+            cut = quietest_point(held, rate, earliest, max(latest, earliest + 2))
             yield held[:cut].copy()
             held = held[cut:]
     yield held

@@ -78,7 +78,9 @@ def rows_output(source: FilePath, output: FilePath) -> Iterator[Callable[[bytes]
     folder = Path(source).parent
 
     def move(line: bytes) -> bytes:
-        changes = b'audio"' in line and moved_audio(msgspec.json.decode(line), folder, output)
+        if b'audio"' not in line:
+            return line
+        changes = moved_audio(msgspec.json.decode(line), folder, output)
         return line_with(line, changes) if changes else line
 
     with open_output(output) as stream:

@@ -13,8 +13,9 @@ from arnlu.encoders.waveform import LONGEST_SECONDS
 from arnlu.errors import ModelError
 from arnlu.models.manifest import MANIFEST, read_manifest
 from arnlu.models.weights import load_task
-from arnlu.ops.hardware import choose_device
+from arnlu.ops.hardware import batch_factor, choose_device, halving, without_cudnn_attention
 from arnlu.records.files import is_file
+from arnlu.records.hypotheses import Hypothesis
 from arnlu.speech.ctc import Ctc
 from arnlu.tasks.ctc import CtcTask
 
@@ -35,7 +36,11 @@ class CtcBackend:
     def sample_rate(self) -> int:
         return self._model.sample_rate
 
-    def transcribe(self, clips: Sequence[Samples]) -> list[list[str]]:
+    @property
+    def batch_factor(self) -> int:
+        return batch_factor(choose_device(self._device))
+
+    def transcribe(self, clips: Sequence[Samples]) -> list[list[Hypothesis]] | list[list[str]]:
         return self._model.transcribe(clips)
 
     @cached_property
@@ -53,11 +58,15 @@ class TrainedCtc:
             raise ModelError(f"{folder} holds a model of --task {task}, and a recogniser needs --task ctc.")
         self._task = cast(CtcTask, load_task(folder).to(choose_device(device)))
         listener = cast(Listener, self._task.encoder)
-        self._ear, self.sample_rate = listener.ear, listener.sample_rate
+        self._encoder, self.sample_rate = listener.ear, listener.sample_rate
 
     @torch.inference_mode()
     def transcribe(self, clips: Sequence[Samples]) -> list[list[str]]:
-        return [[text] for text in self._task.texts(*self._ear(self._ear.prepare(clips)))]
+        with without_cudnn_attention():
+            return [[text] for text in halving(self._texts, clips)]
+
+    def _texts(self, clips: Sequence[Samples]) -> list[str]:
+        return self._task.texts(*self._encoder(self._encoder.prepare(clips)))
 
 
 ctc = CtcBackend

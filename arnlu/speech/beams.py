@@ -8,14 +8,22 @@ _LOOP_ROUNDS = 4
 _EXTRA_STEPS = 8  # spent on further hypotheses once the best has ended
 
 
-class Hypothesis(NamedTuple):
-    log_chance: float
+class Beam(NamedTuple):
+    log_prob: float
     tokens: tuple[int, ...]
 
     @property
-    def score(self) -> float:
-        """For each token, the closing one included."""
-        return self.log_chance / (len(self.tokens) + 1)
+    def mean_log_prob(self) -> float:
+        """Over its tokens, the closing one included."""
+        return self.log_prob / (len(self.tokens) + 1)
+
+
+class Candidate(NamedTuple):
+    """A beam with one more token."""
+
+    log_prob: float
+    parent: int
+    token: int
 
 
 def without_loop(tokens: Sequence[int]) -> Sequence[int]:
@@ -29,40 +37,44 @@ def without_loop(tokens: Sequence[int]) -> Sequence[int]:
     return tokens
 
 
-class Beams:
-    def __init__(self, width: int, wanted: int, end_token: int, room: int) -> None:
-        self._width, self._wanted, self._end_token, self._room = width, wanted, end_token, room
-        self.live = [Hypothesis(0.0, ())]
-        self._ended: list[Hypothesis] = []
-        self._best: Hypothesis | None = None
+class BeamSearch:
+    def __init__(self, width: int, nbest: int, end_token: int, max_tokens: int) -> None:
+        self._width, self._nbest, self._end_token, self._max_tokens = width, nbest, end_token, max_tokens
+        self.live = [Beam(0.0, ())]
+        self._ended: list[Beam] = []
+        self._best: Beam | None = None
         self._extra_steps = 0
         self.is_stuck = False  # in a loop, or out of room
 
-    def advance(self, candidates: Iterable[tuple[float, int, int]]) -> list[int]:
-        """Take the likeliest (log chance, beam, token), in order. Return each new beam's parent; none if it is over."""
+    def advance(self, candidates: Iterable[Candidate]) -> list[int]:
+        """Take the likeliest candidates, given in order. Return each new beam's parent; none if the search is over."""
         parents: list[int] = []
-        live: list[Hypothesis] = []
-        for rank, (log_chance, beam, token) in enumerate(candidates):
+        live: list[Beam] = []
+        for rank, (log_prob, parent, token) in enumerate(candidates):
             if len(live) == self._width:
                 break
             if token != self._end_token:
-                parents.append(beam)
-                live.append(Hypothesis(log_chance, (*self.live[beam].tokens, token)))
+                parents.append(parent)
+                live.append(Beam(log_prob, (*self.live[parent].tokens, token)))
                 continue
-            self._ended.append(Hypothesis(log_chance, self.live[beam].tokens))
-            if rank == 0 and self._best is None:  # settled now, so that it does not depend on how many are wanted
-                self._best = max(self._ended, key=lambda each: each.score)
+            self._ended.append(Beam(log_prob, self.live[parent].tokens))
+            if rank == 0 and self._best is None:  # settled now, so that it does not depend on `nbest`
+                self._best = max(self._ended, key=lambda beam: beam.mean_log_prob)
         self.live = live
-        leader = live[0].tokens
+        leader = live[0]
+        is_full = len(leader.tokens) >= self._max_tokens
         if self._best:
             self._extra_steps += 1
-            is_over = len(self._ended) >= self._wanted or self._extra_steps > _EXTRA_STEPS or len(leader) >= self._room
+            is_over = len(self._ended) >= self._nbest or self._extra_steps > _EXTRA_STEPS or is_full
             return [] if is_over else parents
-        if len(kept := without_loop(leader)) < len(leader) or len(leader) >= self._room:
-            self.is_stuck, self._best = True, live[0]._replace(tokens=tuple(kept))
+        kept = without_loop(leader.tokens)
+        if len(kept) < len(leader.tokens) or is_full:
+            self.is_stuck = True
+            self._best = leader._replace(tokens=tuple(kept))
             return []
         return parents
 
-    def results(self) -> list[Hypothesis]:
+    def results(self) -> list[Beam]:
         assert self._best
-        return [self._best, *sorted((each for each in self._ended if each is not self._best), key=lambda e: -e.score)]
+        others = (beam for beam in self._ended if beam is not self._best)
+        return [self._best, *sorted(others, key=lambda beam: -beam.mean_log_prob)]

@@ -1,4 +1,4 @@
-"""What an unfinished `transcribe` has heard so far, so that repeating the command redoes nothing."""
+"""What an unfinished `transcribe` has done so far, so that repeating the command redoes nothing."""
 
 import hashlib
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import msgspec
 
 from arnlu.audio.segments import Segment
 from arnlu.errors import ArnluError
+from arnlu.records.hypotheses import Hypothesis
 
 
 class TranscriptCache:
@@ -17,18 +18,20 @@ class TranscriptCache:
 
     def __init__(self, file: BinaryIO, settings: object) -> None:
         self._file, self._settings = file, settings
-        self._earlier: dict[str, list[str]] = {}
+        self._earlier: dict[str, list[Hypothesis]] = {}
         file.seek(0)
         line = b"\n"
         for line in file:
             with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a killed run's last line is cut short
-                self._earlier.update([msgspec.json.decode(line, type=tuple[str, list[str]])])
-        file.write(b"" if line.endswith(b"\n") else b"\n")
+                key, hypotheses = msgspec.json.decode(line, type=tuple[str, list[Hypothesis]])
+                self._earlier[key] = hypotheses
+        if not line.endswith(b"\n"):
+            file.write(b"\n")
 
-    def recall(self, segment: Segment) -> list[str] | None:
+    def get(self, segment: Segment) -> list[Hypothesis] | None:
         return self._earlier.get(self._key(segment)) if self._earlier else None
 
-    def note(self, segment: Segment, hypotheses: list[str]) -> None:
+    def put(self, segment: Segment, hypotheses: list[Hypothesis]) -> None:
         self._file.write(msgspec.json.encode((self._key(segment), hypotheses)) + b"\n")
         self._file.flush()
 

@@ -1,43 +1,34 @@
 """Runs any backend on recordings of any length, in bounded memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, lru_cache, partial
 from itertools import chain
-from typing import NamedTuple
 
 from arnlu import registry
-from arnlu.audio.pauses import cut_at_pauses, is_silent
-from arnlu.audio.reading import Samples, read_blocks
 from arnlu.audio.segments import Segment
 from arnlu.errors import AudioError, PluginError, SettingsError
 from arnlu.parallel.cluster import Cluster
 from arnlu.protocols import AsrBackend
+from arnlu.records.hypotheses import Hypothesis
+from arnlu.speech.hypotheses import as_hypotheses, delayed, joined
+from arnlu.speech.windows import Pool, Recording, Window, read_pools
 
 MOST_HYPOTHESES = 20
 _WINDOW_SECONDS = 30.0
-_POOL_SECONDS = 600  # read ahead, so that clips of like length can share a batch
+_POOL_SECONDS = 600  # read at once, so that clips of like length can share a batch
+_GPU_POOL_SHARE = 0.25  # of the growth of a batch, since two pools are in the host's memory at a time
 _BATCH_SECONDS = 120
 _BATCH_CLIPS = 16
 _CLIPS_A_TASK = 16
 
-Heard = list[str] | AudioError
-"""Hypotheses, best first; or why there are none."""
-
-
-class _Recording:
-    def __init__(self, segment: Segment) -> None:
-        self.segment = segment
-        self.windows: list[list[str]] = []  # each one's hypotheses
-        self.awaited = 1  # windows not yet transcribed, and one for the rest of the file
-
-
-class _Window(NamedTuple):
-    recording: _Recording
-    place: int
-    samples: Samples
+Outcome = list[Hypothesis] | AudioError
+"""A recording's hypotheses, best first; or why there are none."""
 
 
 class Recogniser:
+    """`spec` is `NAME[:SOURCE]`. A language or a device that the backend cannot take is refused."""
+
     def __init__(self, spec: str, language: str | None = None, nbest: int = 1, device: str | None = None) -> None:
         if not 1 <= nbest <= MOST_HYPOTHESES:
             raise SettingsError(f"nbest must be from 1 to {MOST_HYPOTHESES}, not {nbest}.")
@@ -61,64 +52,96 @@ class Recogniser:
             backend.configure(language=self.language, nbest=self.nbest)
         return backend
 
-    def hear(self, segments: Iterable[Segment]) -> Iterator[tuple[Segment, Heard]]:
-        """Each segment's result as soon as it is known, which is not in their order."""
-        pool: list[_Window] = []
-        pooled = 0
-        for segment in segments:
-            recording, rate = _Recording(segment), self._backend.sample_rate
-            seconds = getattr(self._backend, "max_seconds", _WINDOW_SECONDS)
-            try:
-                for samples in cut_at_pauses(read_blocks(segment, rate), rate, seconds):
-                    if not is_silent(samples, rate):
-                        pool.append(_Window(recording, len(recording.windows), samples))
-                        recording.windows.append([])
-                        recording.awaited += 1
-                        pooled += len(samples) + rate
-                    if pooled >= _POOL_SECONDS * rate:
-                        yield from self._drain(pool)
-                        pool, pooled = [], 0
-            except AudioError as error:
-                yield segment, error
-            else:
-                yield from self._one_less(recording)
-        yield from self._drain(pool)
+    @property
+    def _batch_factor(self) -> int:
+        return getattr(self._backend, "batch_factor", 1)
 
-    def hear_on(self, cluster: Cluster, segments: Sequence[Segment]) -> Iterator[tuple[Segment, Heard]]:
+    def transcribe(self, segments: Sequence[Segment]) -> Iterator[tuple[Segment, Outcome]]:
+        """Each segment's outcome as soon as it is known, which is not in their order."""
+        if not segments:
+            return
+        window_seconds = getattr(self._backend, "max_seconds", _WINDOW_SECONDS)
+        pool_seconds = _POOL_SECONDS * max(1, _GPU_POOL_SHARE * self._batch_factor)
+        for pool in _read_ahead(read_pools(segments, self._backend.sample_rate, window_seconds, pool_seconds)):
+            yield from pool.failed
+            for window in pool.windows:
+                window.recording.pending += 1
+            yield from self._count_down(pool.ended)
+            for batch in self._batches(pool.windows):
+                self._transcribe_batch(batch)
+                yield from self._count_down(window.recording for window in batch)
+
+    def transcribe_on(self, cluster: Cluster, segments: Sequence[Segment]) -> Iterator[tuple[Segment, Outcome]]:
         parts = (segments[start : start + _CLIPS_A_TASK] for start in range(0, len(segments), _CLIPS_A_TASK))
-        work = partial(_hear, self.spec, self.language, self.nbest, self.device)
+        work = partial(_transcribe_on_worker, (self.spec, self.language, self.nbest, self.device))
         return chain.from_iterable(cluster.map(work, parts, wants_gpu=self.device != "cpu"))
 
-    def _drain(self, pool: list[_Window]) -> Iterator[tuple[Segment, Heard]]:
-        pool.sort(key=lambda window: -len(window.samples))
-        while pool:
-            count = min(_BATCH_CLIPS, max(1, _BATCH_SECONDS * self._backend.sample_rate // len(pool[0].samples)))
-            batch, pool = pool[:count], pool[count:]
-            results = self._backend.transcribe([window.samples for window in batch])
-            if len(results) != len(batch) or not all(isinstance(each, list) for each in results):
-                raise PluginError(f'The backend "{self._name}" must return a list of hypotheses for each clip.')
-            for window, hypotheses in zip(batch, results, strict=True):
-                window.recording.windows[window.place] = hypotheses
-                yield from self._one_less(window.recording)
+    def _batches(self, windows: list[Window]) -> Iterator[list[Window]]:
+        """Of like length. Each must be transcribed before the next is asked for."""
+        most_clips = _BATCH_CLIPS * self._batch_factor
+        most_samples = _BATCH_SECONDS * self._batch_factor * self._backend.sample_rate
+        while windows:
+            ready, windows = self._split_off_waiting(windows)
+            ready.sort(key=lambda window: -len(window.samples))
+            while ready:
+                count = min(most_clips, max(1, most_samples // len(ready[0].samples)))
+                yield ready[:count]
+                del ready[:count]
 
-    def _one_less(self, recording: _Recording) -> Iterator[tuple[Segment, Heard]]:
-        recording.awaited -= 1
-        if not recording.awaited:
-            yield recording.segment, joined(recording.windows)[: self.nbest]
+    def _split_off_waiting(self, windows: list[Window]) -> tuple[list[Window], list[Window]]:
+        """A recording's first window with speech settles its language, so the later ones wait for that."""
+        if self.language or not hasattr(self._backend, "transcribe_in"):
+            return list(windows), []
+        ready: list[Window] = []
+        waiting: list[Window] = []
+        undecided: set[Recording] = set()
+        for window in windows:
+            (waiting if window.recording in undecided else ready).append(window)
+            if window.recording.language is None:
+                undecided.add(window.recording)
+        return ready, waiting
+
+    def _transcribe_batch(self, batch: Sequence[Window]) -> None:
+        clips = [window.samples for window in batch]
+        languages = [window.recording.language for window in batch]
+        if hasattr(self._backend, "transcribe_in"):
+            results, languages = self._backend.transcribe_in(clips, languages)
+        else:
+            results = self._backend.transcribe(clips)
+        try:
+            if len(results) != len(batch):
+                raise ValueError("a list of hypotheses for each clip")
+            checked = list(map(as_hypotheses, results))
+        except ValueError as error:
+            raise PluginError(f'The backend "{self._name}" must return {error}.') from None
+        for (recording, start, _), hypotheses, language in zip(batch, checked, languages, strict=True):
+            recording.hypotheses[start] = [delayed(hypothesis, start) for hypothesis in hypotheses]
+            if hypotheses and hypotheses[0].text.strip():
+                recording.language = language
+
+    def _count_down(self, recordings: Iterable[Recording]) -> Iterator[tuple[Segment, Outcome]]:
+        """Each has one thing less pending. Those that have none left are finished."""
+        for recording in recordings:
+            recording.pending -= 1
+            if not recording.pending:
+                windows = [recording.hypotheses[start] for start in sorted(recording.hypotheses)]
+                yield recording.segment, joined(windows)[: self.nbest]
 
 
 shared_recogniser = lru_cache(maxsize=2)(Recogniser)
 """One for the process, however many batches it is sent."""
 
 
-def _hear(
-    spec: str, language: str | None, nbest: int, device: str | None, segments: Sequence[Segment]
-) -> list[tuple[Segment, Heard]]:
-    return list(shared_recogniser(spec, language, nbest, device).hear(segments))
+def _transcribe_on_worker(
+    choices: tuple[str, str | None, int, str | None], segments: Sequence[Segment]
+) -> list[tuple[Segment, Outcome]]:
+    return list(shared_recogniser(*choices).transcribe(segments))
 
 
-def joined(windows: list[list[str]]) -> list[str]:
-    """Consecutive windows' hypotheses as those of the whole: the best of each, then the second best, and so on."""
-    ranks = range(max([1, *map(len, windows)]))
-    texts = ([own[rank if rank < len(own) else 0].strip() for own in windows if own] for rank in ranks)
-    return list(dict.fromkeys(" ".join(filter(None, parts)) for parts in texts))
+def _read_ahead(pools: Iterator[Pool]) -> Iterator[Pool]:
+    """The same pools, each decoded on another thread while the model works on the one before."""
+    with ThreadPoolExecutor(1) as reader:
+        upcoming = reader.submit(next, pools, None)
+        while (pool := upcoming.result()) is not None:
+            upcoming = reader.submit(next, pools, None)
+            yield pool

@@ -8,13 +8,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from arnlu.audio.segments import Segment, segment_of
-from arnlu.errors import AudioError, InputError
+from arnlu.errors import AudioError, InputError, first_line
 from arnlu.parallel.cluster import Cluster, connected
 from arnlu.parallel.filesets import FileSet, Sources
-from arnlu.records import Record, Row, Source, in_chunks, line_with, read_rows, with_fields
+from arnlu.records import Record, Row, Source, in_chunks, line_with, read_rows, replacing_asr, with_fields
 from arnlu.records.files import FilePath, is_stream
 from arnlu.speech.cache import TranscriptCache, open_cache
-from arnlu.speech.recogniser import Heard, Recogniser
+from arnlu.speech.hypotheses import asr_fields
+from arnlu.speech.recogniser import Outcome, Recogniser
 
 DEFAULT_BACKEND = "whisper"
 
@@ -39,10 +40,21 @@ def transcribe(
     device: str | None = None,
     keep_going: bool = False,
 ) -> list[Record]:
-    """Copies of the rows with `asr`, and with `nbest - 1` further hypotheses in `nbest` where the backend has them.
+    """Copies of the rows, each with the `asr` of its `audio`. Fields that were made from an earlier `asr` are removed.
 
-    `asr` is `NAME[:SOURCE]`. A row with `agent_audio` and no `agent` gets that too. With `keep_going`, a row whose
-    audio cannot be read gets `asr_error` instead of raising.
+    A row with `agent_audio` and no `agent` gets that too.
+
+    Args:
+        rows: The path of a JSON Lines file, or dictionaries.
+        asr: The recogniser, as `NAME[:SOURCE]`. If it gives probabilities, they go in `asr_scores`.
+        language: A code such as "de". By default it is the model's own, or is detected once for each recording.
+        nbest: The most hypotheses for a row. The best goes in `asr`, and the rest in `nbest`.
+        device: Such as "cpu" or "cuda:1". By default, a GPU if there is one.
+        keep_going: Give a row whose audio cannot be read an `asr_error`, instead of raising.
+
+    Example:
+        rows = arnlu.transcribe([{"audio": "order.wav"}], asr="whisper:openai/whisper-small", nbest=5)
+        print(rows[0]["asr"], rows[0]["asr_scores"])
     """
     job = Transcription(Recogniser(asr, language, nbest, device), keep_going=keep_going)
     return [with_fields(row.fields, new) for row, new in job.fields(read_rows(rows))]
@@ -60,27 +72,39 @@ def transcribe_file(
     progress: bool = False,
     ray: str | None = None,
 ) -> TranscriptionSummary:
-    """`transcribe` from one file to another, or from several or a folder of them to a folder.
+    """`transcribe` from files to files. The arguments that are not listed here are as for `transcribe`.
 
-    `ray` is the address of a cluster to work on.
     Until every row is done, `OUTPUT.unfinished` holds the work so far, and a repeated call goes on from there.
+
+    Args:
+        source: A JSON Lines file, several of them, or a folder of them.
+        output: A file; or a folder, if there are several sources.
+        progress: Draw a progress bar on the terminal.
+        ray: The address of a Ray cluster to work on.
+
+    Example:
+        summary = arnlu.transcribe_file("calls.jsonl", "transcribed.jsonl", language="en", keep_going=True)
+        print(summary.rows, summary.failed)
     """
-    recogniser, files = Recogniser(asr, language, nbest, device), FileSet(source, output)
-    path = None if is_stream(output) and not Path(output).is_dir() else Path(f"{Path(output)}.unfinished")
+    recogniser = Recogniser(asr, language, nbest, device)
+    files = FileSet(source, output)
+    cache_path = None if is_stream(output) and not Path(output).is_dir() else Path(f"{Path(output)}.unfinished")
     with (
         connected(ray) as cluster,
         files.writer() as write,
-        open_cache(path, (asr, language, nbest)) if path else nullcontext() as cache,
+        open_cache(cache_path, (asr, language, nbest)) if cache_path else nullcontext() as cache,
     ):
         job = Transcription(recogniser, cache, keep_going=keep_going, progress=progress, cluster=cluster)
         for row, new in job.fields(files.rows()):
             write(row.file, line_with(row.line, new))
-    if path and not job.summary.failed:
-        path.unlink(missing_ok=True)
+    if cache_path and not job.summary.failed:
+        cache_path.unlink(missing_ok=True)
     return job.summary
 
 
 class Transcription:
+    """One run of a recogniser over rows. A segment that several rows share is transcribed once."""
+
     def __init__(
         self,
         recogniser: Recogniser,
@@ -90,8 +114,8 @@ class Transcription:
         progress: bool = False,
         cluster: Cluster | None = None,
     ) -> None:
-        self._recogniser, self._cache, self._keep_going, self._progress = recogniser, cache, keep_going, progress
-        self._cluster = cluster
+        self._recogniser, self._cache, self._cluster = recogniser, cache, cluster
+        self._keep_going, self._progress = keep_going, progress
         self.summary = TranscriptionSummary()
 
     def fields(self, rows: Iterable[Row]) -> Iterator[tuple[Row, Record]]:
@@ -99,21 +123,20 @@ class Transcription:
         # disable=None draws the bar on a terminal only.
         with tqdm(unit=" recordings", leave=False, disable=None if self._progress else True) as bar:
             for chunk in in_chunks(rows):
-                wanted = list(map(self._segments, chunk))
-                owners = {
-                    segment: row
-                    for row, own in zip(chunk[::-1], wanted[::-1], strict=True)
-                    if isinstance(own, dict)
-                    for segment in own.values()
-                }
-                heard: dict[Segment, Heard] = {}
-                for segment, result in self._hear(reversed(owners)):
-                    if isinstance(result, AudioError) and not self._keep_going:
-                        raise owners[segment].error(str(result))
-                    heard[segment] = result
+                wanted = [(row, self._segments(row)) for row in chunk]
+                first_rows: dict[Segment, Row] = {}
+                for row, segments in wanted:
+                    for segment in segments.values() if isinstance(segments, dict) else ():
+                        first_rows.setdefault(segment, row)
+                outcomes: dict[Segment, Outcome] = {}
+                for segment, outcome in self._outcomes(first_rows):
+                    if isinstance(outcome, AudioError) and not self._keep_going:
+                        raise first_rows[segment].error(str(outcome))
+                    outcomes[segment] = outcome
                     bar.update()
-                for row, own in zip(chunk, wanted, strict=True):
-                    yield row, self._new_fields(own, heard)
+                for row, segments in wanted:
+                    self.summary.rows += 1
+                    yield row, replacing_asr(self._new_fields(segments, outcomes))
 
     def of_recorded(self, rows: Iterable[Row], *, replace: bool) -> Iterator[tuple[Row, Record]]:
         """Every row, transcribed if it has audio, and the fields that this changed. `replace` redoes an `asr`."""
@@ -139,30 +162,34 @@ class Transcription:
             return error
         return segments
 
-    def _hear(self, segments: Iterable[Segment]) -> Iterator[tuple[Segment, Heard]]:
+    def _outcomes(self, segments: Iterable[Segment]) -> Iterator[tuple[Segment, Outcome]]:
         new = []
         for segment in segments:
-            if self._cache and (earlier := self._cache.recall(segment)):
+            if self._cache and (earlier := self._cache.get(segment)):
                 self.summary.resumed += 1
                 yield segment, earlier
             else:
                 new.append(segment)
-        results = self._recogniser.hear_on(self._cluster, new) if self._cluster else self._recogniser.hear(new)
-        for segment, result in results:
-            if self._cache and isinstance(result, list):
-                self._cache.note(segment, result)
-            yield segment, result
+        recogniser, cluster = self._recogniser, self._cluster
+        for segment, outcome in recogniser.transcribe_on(cluster, new) if cluster else recogniser.transcribe(new):
+            if self._cache and isinstance(outcome, list):
+                self._cache.put(segment, outcome)
+            yield segment, outcome
 
-    def _new_fields(self, wanted: dict[str, Segment] | InputError, heard: dict[Segment, Heard]) -> Record:
-        self.summary.rows += 1
-        new: Record = dict.fromkeys(("asr", "nbest", "asr_error", "asr_entities", "dropped"))
-        results = {field: heard[each] for field, each in wanted.items()} if isinstance(wanted, dict) else {"": wanted}
-        texts = {}
-        for field, result in results.items():
-            if isinstance(result, InputError):
-                self.summary.failed += 1
-                return new | {"asr_error": str(result).partition("\n")[0]}
-            texts[field] = result[0]
-            if field == "asr" and self._recogniser.nbest > 1:
-                texts["nbest"] = result[1:]  # type: ignore[assignment]
-        return new | texts
+    def _new_fields(self, segments: dict[str, Segment] | InputError, outcomes: dict[Segment, Outcome]) -> Record:
+        if isinstance(segments, InputError):
+            return self._failure(segments)
+        new: Record = {}
+        for field, segment in segments.items():
+            outcome = outcomes[segment]
+            if isinstance(outcome, AudioError):
+                return self._failure(outcome)
+            if field == "asr":
+                new |= asr_fields(outcome, with_nbest=self._recogniser.nbest > 1)
+            else:
+                new[field] = outcome[0].text
+        return new
+
+    def _failure(self, error: InputError) -> Record:
+        self.summary.failed += 1
+        return {"asr_error": first_line(error)}

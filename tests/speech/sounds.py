@@ -44,7 +44,7 @@ class ToneRecogniser:
         edges = np.flatnonzero(np.diff(np.pad(frames.std(1) > 0.05, 1).astype(int))).reshape(-1, 2)
         bursts = (frames[start:end].ravel() for start, end in edges if end - start > 3)
         pitches = (np.abs(np.fft.rfft(burst)).argmax() * self.sample_rate / len(burst) for burst in bursts)
-        return " ".join(WORDS[round((each - 400) / 200)] for each in pitches)
+        return " ".join(WORDS[round((hertz - 400) / 200)] for hertz in pitches)
 
 
 class ToneVoice:

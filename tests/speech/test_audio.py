@@ -44,7 +44,11 @@ def test_a_channel_is_chosen_or_all_are_mixed(tmp_path):
     left, right = tones("one"), tones("six")
     silence = np.zeros_like(left)
     soundfile.write(tmp_path / "a.wav", np.block([[left, silence], [silence, right]]).T, 16000)
-    assert [words(Segment(str(tmp_path / "a.wav"), channel=each)) for each in (0, 1, None)] == ["one", "six", "one six"]
+    assert [words(Segment(str(tmp_path / "a.wav"), channel=channel)) for channel in (0, 1, None)] == [
+        "one",
+        "six",
+        "one six",
+    ]
 
 
 def test_unreadable_audio_says_why(tmp_path):
@@ -79,10 +83,10 @@ def test_silence_hiss_and_hum_are_silent_and_faint_or_noisy_speech_is_not():
     hiss = np.random.default_rng(0).normal(0, 0.02, 44800).astype(np.float32)
     hum = 0.1 * np.sin(np.arange(44800, dtype=np.float32) * (2 * np.pi * 50 / 16000))
     assert all(
-        is_silent(each, 16000)
-        for each in (hiss[:0], hiss * 0, hiss * 0 + 0.3, hiss, hum, hum + hiss, hiss * np.linspace(0.3, 1, 44800))
+        is_silent(clip, 16000)
+        for clip in (hiss[:0], hiss * 0, hiss * 0 + 0.3, hiss, hum, hum + hiss, hiss * np.linspace(0.3, 1, 44800))
     )
-    assert not any(is_silent(each, 16000) for each in (tones(TEXT), tones(TEXT) / 1000, tones(TEXT) / 2 + hiss))
+    assert not any(is_silent(clip, 16000) for clip in (tones(TEXT), tones(TEXT) / 1000, tones(TEXT) / 2 + hiss))
 
 
 def test_long_pauses_are_shortened_and_faint_words_kept():

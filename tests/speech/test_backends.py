@@ -1,13 +1,20 @@
+import copy
+import json
+import math
+import shutil
+
+import numpy as np
 import pytest
 import torch
 from speech.sounds import tones
-from speech.tiny_models import DE, END, NO_TIMESTAMPS, START, TRANSCRIBE, make_ctc, make_whisper
+from speech.tiny_models import DE, EN, END, NO_TIMESTAMPS, START, TRANSCRIBE, make_ctc, make_whisper
 
 from arnlu import ArnluError
+from arnlu.encoders.internals import whisper_decoder
 from arnlu.ops import hardware
-from arnlu.speech.beams import Beams, without_loop
+from arnlu.speech.beams import BeamSearch, without_loop
 from arnlu.speech.ctc import Ctc
-from arnlu.speech.whisper import Whisper
+from arnlu.speech.whisper import Whisper, _Request, _Result
 
 CLIPS = [tones(text) for text in ("one two three", "seven", "zero five", "six six one four")]
 
@@ -22,48 +29,118 @@ def whisper_folder(tmp_path_factory):
     return str(make_whisper(tmp_path_factory.mktemp("whisper")))
 
 
+def best_texts(results):
+    return [hypotheses[0].text for hypotheses in results]
+
+
+@pytest.mark.parametrize("decoder", [whisper_decoder.SharedAudioDecoder, whisper_decoder.StockDecoder])
 @torch.inference_mode()
-def test_each_hypothesis_has_the_chance_that_the_stock_model_gives_it(whisper_folder):
+def test_each_beam_has_the_probability_that_the_stock_model_gives_it(whisper_folder, monkeypatch, decoder):
+    monkeypatch.setattr(whisper_decoder, "_FIRST_CAPACITY", 3)  # so that the cache must grow
     whisper = Whisper(whisper_folder)
+    assert whisper._decoder_class is whisper_decoder.SharedAudioDecoder
+    whisper._decoder_class = decoder
     whisper.configure(language="de-AT", nbest=4)
-    searches = [beams for beams, _ in whisper._search(CLIPS)]
-    assert len({len(beams.results()[0].tokens) for beams in searches}) > 1  # so clips left the batch at different steps
-    for clip, beams in zip(CLIPS, searches, strict=True):
+    searches = [result.search for result in whisper._decode([_Request(clip, "de") for clip in CLIPS])]
+    assert len({len(search.results()[0].tokens) for search in searches}) > 1  # clips left the batch at different steps
+    for clip, search in zip(CLIPS, searches, strict=True):
         mel = whisper._features(clip, sampling_rate=16000, return_tensors="pt").input_features
-        for log_chance, tokens in [*beams.live, *((each.log_chance, (*each.tokens, END)) for each in beams._ended)]:
+        ended = [(beam.log_prob, (*beam.tokens, END)) for beam in search._ended]
+        for log_prob, tokens in [*search.live, *ended]:
             inputs = torch.tensor([[START, DE, TRANSCRIBE, NO_TIMESTAMPS, *tokens[:-1]]])
             logits = whisper._model(mel, decoder_input_ids=inputs).logits[0, 3:, : END + 1]
             logits[:, 0] = logits[0, END] = -torch.inf
-            assert log_chance == pytest.approx(
-                logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item(), abs=2e-3
-            )
+            expected = logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item()
+            assert log_prob == pytest.approx(expected, abs=2e-3)
+    probs = [hypotheses[0].prob for hypotheses in whisper.transcribe(CLIPS)]
+    assert probs == pytest.approx([math.exp(search.results()[0].log_prob) for search in searches], rel=1e-3, abs=0)
+
+
+def test_a_decoder_that_is_not_as_expected_gets_the_stock_pass(whisper_folder):
+    model = Whisper(whisper_folder)._model
+    with_extra_step, with_other_parts = copy.deepcopy(model), copy.deepcopy(model)
+    with_extra_step.get_decoder().layers[0].register_forward_hook(lambda layer, inputs, states: -states)
+    layer = with_other_parts.get_decoder().layers[0]
+    layer.forward = lambda states, *_, **__: states
+    del layer.fc1
+    for changed in (with_extra_step, with_other_parts):
+        assert whisper_decoder.decoder_class(changed) is whisper_decoder.StockDecoder
+
+
+def test_the_mel_is_the_feature_extractors(whisper_folder):
+    whisper = Whisper(whisper_folder)
+    clips = [CLIPS[0], CLIPS[1] / 100, np.resize(CLIPS[2], 30 * 16000)]
+    expected = whisper._features(clips, sampling_rate=16000, return_tensors="pt").input_features
+    torch.testing.assert_close(whisper._log_mel(clips), expected, atol=1e-4, rtol=0)
 
 
 def test_a_clips_best_text_depends_on_neither_its_batch_nor_nbest(whisper_folder):
     whisper = Whisper(whisper_folder)
-    alone = [whisper.transcribe([clip])[0][0] for clip in CLIPS]
+    alone = [whisper.transcribe([clip])[0][0].text for clip in CLIPS]
     whisper.configure(language=None, nbest=5)
     together = whisper.transcribe(CLIPS)
-    assert [hypotheses[0] for hypotheses in together] == alone
+    assert best_texts(together) == alone
     assert max(map(len, together)) > 1
     with pytest.raises(ArnluError, match="Available: de, en"):
         whisper.configure(language="fr", nbest=1)
 
 
+@pytest.mark.parametrize(
+    ("saved", "language"),
+    [
+        ({"language": "german"}, "de"),
+        ({"language": "<|en|>"}, "en"),
+        ({"forced_decoder_ids": [[1, DE], [2, TRANSCRIBE]]}, "de"),
+        ({"forced_decoder_ids": [[1, EN], [2, TRANSCRIBE]]}, "en"),
+    ],
+)
+def test_a_fine_tuned_model_keeps_its_language_unless_told_another(whisper_folder, tmp_path, saved, language):
+    config = shutil.copytree(whisper_folder, tmp_path / "tuned") / "generation_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | saved))
+    whisper = Whisper(str(config.parent))
+    for told in (None, "en", "de"):
+        whisper.configure(language=told, nbest=1)
+        assert whisper.transcribe_in(CLIPS[:1], [None])[1] == [told or language]
+
+
+def test_each_clip_of_a_batch_is_decoded_in_its_own_language(whisper_folder):
+    whisper = Whisper(whisper_folder)
+    results, languages = whisper.transcribe_in([CLIPS[0]] * 3, ["de", "en", None])
+    assert languages[:2] == ["de", "en"]
+    german, english, detected = (hypotheses[0].prob for hypotheses in results)
+    assert german != pytest.approx(english, rel=1e-3, abs=0)
+    assert detected == pytest.approx(german if languages[2] == "de" else english, rel=1e-3, abs=0)
+
+
 def test_a_clip_that_runs_away_is_tried_again_in_halves(whisper_folder, monkeypatch):
-    whisper, lengths = Whisper(whisper_folder), []
+    whisper, requests = Whisper(whisper_folder), []
 
-    def search(clip):
-        lengths.append(len(clip))
-        beams = Beams(1, 1, END, 100)
-        tokens = iter([1, 2] * 50 if len(clip) > 5 * 16000 else [3, END])
-        while beams.advance([(-0.1, 0, next(tokens)), (-9, 0, 4)]):
+    def decode(request):
+        requests.append(request)
+        search = BeamSearch(1, 1, END, 100)
+        tokens = iter([1, 2] * 50 if len(request.clip) > 5 * 16000 else [3, END])
+        while search.advance([(-0.1, 0, next(tokens)), (-9, 0, 4)]):
             pass
-        return beams, 0.0
+        return _Result(search, 0.0, "de")
 
-    monkeypatch.setattr(whisper, "_search", lambda clips: list(map(search, clips)))
-    assert whisper.transcribe([tones("one " * 10)]) == [["d d"]]
-    assert lengths[0] == lengths[1] + lengths[2]
+    monkeypatch.setattr(whisper, "_decode", lambda batch: list(map(decode, batch)))
+    assert best_texts(whisper.transcribe([tones("one " * 10)])) == ["d d"]
+    whole, first, second = requests
+    assert len(whole.clip) == len(first.clip) + len(second.clip)
+    assert first.language == second.language == "de"
+
+
+def test_a_batch_that_runs_out_of_memory_is_done_in_parts(whisper_folder, tmp_path, monkeypatch):
+    for backend in (Whisper(whisper_folder), Ctc(str(make_ctc(tmp_path, "wav2vec2")))):
+        expected = best_texts(backend.transcribe(CLIPS))
+
+        def one_at_most(batch, decode=backend._decode):
+            if len(batch) > 1:
+                raise torch.OutOfMemoryError
+            return decode(batch)
+
+        monkeypatch.setattr(backend, "_decode", one_at_most)
+        assert best_texts(backend.transcribe(CLIPS)) == expected
 
 
 def test_only_runaway_repetition_counts_as_a_loop():
@@ -87,16 +164,26 @@ def test_ctc_in_a_batch_equals_the_stock_model_on_each_clip_alone(tmp_path, fami
     ctc = Ctc(str(make_ctc(tmp_path, family, **overrides)))
     clips = [clip + 0.03 * torch.randn(len(clip), generator=torch.manual_seed(0)).numpy() for clip in CLIPS]
     inputs = (ctc._features(clip, sampling_rate=16000, return_tensors="pt").input_values for clip in clips)
-    expected = [ctc._tokenizer.decode(ctc._model(each).logits[0].argmax(-1).tolist()) for each in inputs]
-    assert ctc.transcribe(clips) == [[" ".join(text.lower().split())] for text in expected]
+    expected = [ctc._tokenizer.decode(ctc._model(values).logits[0].argmax(-1).tolist()) for values in inputs]
+    assert best_texts(ctc.transcribe(clips)) == [" ".join(text.lower().split()) for text in expected]
     assert len(set(expected)) == len(clips)
+
+
+def test_a_ctc_texts_probability_sums_over_its_paths(tmp_path):
+    ctc = Ctc(str(make_ctc(tmp_path, "wav2vec2")))
+    blank, letter = ctc._tokenizer.convert_tokens_to_ids(["<pad>", "A"])
+    probs = torch.zeros(2, len(ctc._tokenizer))
+    probs[:, blank], probs[:, letter] = 0.4, 0.6
+    assert ctc._hypothesis(probs.log())[:2] == ("a", pytest.approx(1 - 0.4 * 0.4))
+    probs[:, blank], probs[:, letter] = 0.6, 0.4
+    assert ctc._hypothesis(probs.log())[:2] == ("", pytest.approx(0.6 * 0.6))
 
 
 def test_both_run_in_bf16(whisper_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "has_fast_bf16", lambda device: True)
     for backend in (Whisper(whisper_folder), Ctc(str(make_ctc(tmp_path, "wav2vec2")))):
         assert backend._model.dtype == torch.bfloat16
-        assert all(hypotheses[0] for hypotheses in backend.transcribe(CLIPS[:2]))
+        assert all(best_texts(backend.transcribe(CLIPS[:2])))
 
 
 def test_the_wrong_kind_of_model_is_refused(whisper_folder, tmp_path):

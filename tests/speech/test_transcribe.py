@@ -1,4 +1,5 @@
 import itertools
+import threading
 import tracemalloc
 
 import pytest
@@ -8,7 +9,8 @@ from speech.sounds import WORDS, ToneRecogniser, ToneVoice, record
 
 import arnlu
 from arnlu.cli import main
-from arnlu.speech import recogniser
+from arnlu.records.hypotheses import Hypothesis, Word
+from arnlu.speech import recogniser, windows
 
 pytestmark = pytest.mark.usefixtures("tone_plugin")
 
@@ -35,7 +37,7 @@ def test_segments_the_agent_and_silence(tmp_path):
     user, agent, pause = (
         {"path": path, "start": start, "end": end} for start, end in ((0, 0.6), (0.6, None), (0.35, 0.65))
     )
-    stale = {"asr": "old", "nbest": ["old"], "asr_entities": [], "dropped": []}
+    stale = {"asr": "old", "nbest": ["old"], "asr_entities": [], "dropped": [], "asr_scores": [1, 0], "prediction": {}}
     rows = [
         {"audio": user, "agent_audio": agent},
         {"audio": user, "agent_audio": agent, "agent": "hi"},
@@ -68,8 +70,8 @@ def test_an_interrupted_run_resumes_without_redoing_rows(cli, recorded, tmp_path
             CliRunner().invoke(main, ["transcribe", str(recorded), "-o", str(out), "--asr", "tones"]).exit_code == 130
         )
     assert out.read_text() == "old"
-    with (tmp_path / "out.jsonl.unfinished").open("ab") as journal:
-        journal.write(b'["cut sh')
+    with (tmp_path / "out.jsonl.unfinished").open("ab") as cache:
+        cache.write(b'["cut sh')
     record(tmp_path / "10.wav", "seven seven")  # done already, but it is another recording now
     ToneRecogniser.calls.clear()
     assert "had done 31 of" in cli("transcribe", recorded, "-o", out, "--asr", "tones").stderr
@@ -104,6 +106,107 @@ def test_another_model_does_not_take_up_an_unfinished_run(refused, cli, recorded
     refused("transcribe", tmp_path / "bad.jsonl", "-o", tmp_path / "out", "--asr", "tones", "--keep-going")
     cli("transcribe", recorded, "-o", tmp_path / "out", "--asr", "tones:other")
     assert read_rows(tmp_path / "out")[0]["asr"] == "zero other"
+
+
+def scored(self, clips):
+    """Each text at 0.5, with its first word timed, and in capitals at 0.25."""
+    texts = list(map(self._text, clips))
+    self.calls.append(texts)
+    return [
+        [Hypothesis(f" {text}", 0.5, (Word(1, 1 + len(text.split()[0]), (0.0, 0.3)),)), Hypothesis(text.upper(), 0.25)]
+        for text in texts
+    ]
+
+
+def test_probabilities_and_words_pass_through_windows_and_the_cache(refused, tmp_path, monkeypatch):
+    monkeypatch.setattr(ToneRecogniser, "transcribe", scored)
+    text = " ".join(WORDS + WORDS[:2])
+    audio = {"path": record(tmp_path / "a.wav", f"six {text}"), "start": 0.7}
+    rows = write_rows(tmp_path / "rows.jsonl", [{"audio": audio}, {"audio": "missing.wav"}])
+    for _ in range(2):
+        refused("transcribe", rows, "-o", tmp_path / "out", "--asr", "tones", "--nbest", 2, "--keep-going")
+        row = read_rows(tmp_path / "out")[0]
+        assert (row["asr"], row["nbest"], row["asr_scores"]) == (text, [text.upper()], [0.5**2, 0.25**2])
+        first, second = row["asr_words"]
+        assert first == {"start": 0, "end": 4, "time": [0.7, 1.0]}
+        words_before = text[: second["start"]].count(" ")
+        assert text[second["start"] : second["end"]] == text.split()[words_before]
+        assert second["time"][0] == pytest.approx(0.7 + 0.7 * words_before, abs=0.3)
+    assert len(ToneRecogniser.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("result", "complaint"),
+    [("text", "a list of hypotheses"), ([7], "strings or"), ([Hypothesis("a", -3.2)], "from 0 to 1, not -3.2")],
+)
+def test_a_backends_wrong_result_is_explained(refused, recorded, monkeypatch, result, complaint):
+    monkeypatch.setattr(ToneRecogniser, "transcribe", lambda self, clips: [result] * len(clips))
+    assert complaint in refused("transcribe", recorded, "-o", "-", "--asr", "tones")
+
+
+@pytest.mark.parametrize("pool_seconds", [8, 600])
+def test_a_recordings_first_speech_settles_its_language(tmp_path, monkeypatch, pool_seconds):
+    def transcribe_in(self, clips, languages):
+        """A clip's language is its first word, and "zero" is not speech."""
+        words = [self._text(clip).split()[0] for clip in clips]
+        languages = [language or word for language, word in zip(languages, words, strict=True)]
+        return [["" if word == "zero" else code] for word, code in zip(words, languages, strict=True)], languages
+
+    monkeypatch.setattr(recogniser, "_POOL_SECONDS", pool_seconds)
+    monkeypatch.setattr(ToneRecogniser, "transcribe_in", transcribe_in, raising=False)
+    texts = "one " + "two " * 30, "zero " * 8 + "six " * 9 + "five " * 20
+    rows = [{"audio": str(tmp_path / record(tmp_path / f"{text[:3]}.wav", text))} for text in texts]
+    heard = [row["asr"].split() for row in arnlu.transcribe(rows, asr="tones")]
+    assert [set(languages) for languages in heard] == [{"one"}, {"six"}]
+    assert min(map(len, heard)) > 2
+
+
+def test_the_next_recordings_are_read_while_the_backend_works(recorded, monkeypatch):
+    second_pool_is_read, read_pools, transcribe = threading.Event(), windows.read_pools, ToneRecogniser.transcribe
+
+    def watched(*args):
+        for index, pool in enumerate(read_pools(*args)):
+            if index == 1:
+                second_pool_is_read.set()
+            yield pool
+
+    def waiting(self, clips):
+        assert second_pool_is_read.wait(20)
+        return transcribe(self, clips)
+
+    monkeypatch.setattr(recogniser, "_POOL_SECONDS", 20)
+    monkeypatch.setattr(recogniser, "read_pools", watched)
+    monkeypatch.setattr(ToneRecogniser, "transcribe", waiting)
+    assert [row["asr"] for row in arnlu.transcribe(recorded, asr="tones")] == TEXTS
+
+
+def test_a_backend_gets_its_device_and_the_batches_that_it_asks_for(refused, cli, recorded, monkeypatch):
+    command = "transcribe", recorded, "-o", recorded, "--asr", "tones", "--device", "cuda:1"
+    assert "no choice of device" in refused(*command)
+
+    def use_device(self, name):
+        self.suffix, self.batch_factor = f" {name}", 4
+
+    monkeypatch.setattr(ToneRecogniser, "use_device", use_device, raising=False)
+    cli(*command)
+    assert read_rows(recorded)[0]["asr"] == "zero cuda:1"
+    assert len(ToneRecogniser.calls) == 1
+
+
+def test_an_unknown_key_in_audio_is_refused(tmp_path):
+    path = str(tmp_path / record(tmp_path / "a.wav", "one two"))
+    with pytest.raises(arnlu.ArnluError, match='"audio" has the unknown key "stop"'):
+        arnlu.transcribe([{"audio": {"path": path, "stop": 0.6}}], asr="tones")
+    from_a_table = {"path": path, "end": 0.6, "bytes": None, "speaker": None}
+    assert arnlu.transcribe([{"audio": from_a_table}], asr="tones")[0]["asr"] == "one"
+
+
+def test_speak_removes_the_transcript_of_audio_that_it_replaces(tmp_path):
+    row = {"text": "one", "asr": "won", "prediction": {}}
+    replaced, added = arnlu.speak([row | {"audio": "old.wav"}, row], tmp_path, tts="tones")
+    assert replaced.keys() == {"text", "audio"}
+    assert added == row | {"audio": replaced["audio"]}
+    assert arnlu.speak([added], tmp_path, tts="tones") == [added]
 
 
 def test_bad_options_are_explained(refused, recorded):
@@ -164,8 +267,8 @@ def test_a_cascade_transcribes_at_training_and_at_prediction(cli, recorded, tmp_
     )
     assert not list(tmp_path.glob("*.unfinished"))
     write_rows(recorded, [rows[1], {**rows[1], "asr": "given"}, {"text": "typed"}])
-    cli("predict", tmp_path / "m", recorded, "-o", tmp_path / "own")
+    cli("predict", tmp_path / "m", recorded, "-o", tmp_path / "same")
     cli("predict", tmp_path / "m", recorded, "-o", tmp_path / "other", "--asr", "tones:b")
-    assert [row.get("asr") for row in read_rows(tmp_path / "own")] == ["one", "given", None]
+    assert [row.get("asr") for row in read_rows(tmp_path / "same")] == ["one", "given", None]
     assert [row.get("asr") for row in read_rows(tmp_path / "other")] == ["one b", "one b", None]
     assert arnlu.evaluate(tmp_path / "m", write_rows(recorded, rows)).asr.rows == len(rows)

@@ -1,0 +1,123 @@
+"""Whisper's decoder, one token at a time, with the weights of the transformers model.
+
+A clip's beams read its audio as the queries of one attention, so the audio's keys and values are never copied for
+each beam. That copying is most of what beam search otherwise costs.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+_FIRST_CAPACITY = 32  # tokens; room for all 448 would take more memory than the audio does
+
+
+class Decoder(Protocol):
+    """No method waits for the device."""
+
+    def __init__(self, model: Any, audio: Tensor, width: int) -> None:
+        """`audio` holds the encoder's states: (clips, frames, dim). A clip will have at most `width` beams."""
+
+    def step(self, tokens: Tensor) -> Tensor:
+        """From each beam's latest token, (clips, beams), to what `logits` takes."""
+
+    def logits(self, states: Tensor) -> Tensor:
+        """Of the next token: (clips, beams, vocabulary), in fp32."""
+
+    def keep(self, clips: Sequence[int], beams: Tensor) -> None:
+        """Go on with these clips, and these of all their beams. A clip may move only to an ended one's index."""
+
+
+def decoder_class(model: Any) -> type[Decoder]:
+    """The fast decoder if it agrees with this model's own forward pass, and else the stock one. `model` is in fp32."""
+    audio = torch.linspace(-1, 1, 3 * model.config.d_model, device=model.device).view(1, 3, -1)
+    tokens = torch.tensor([[model.config.decoder_start_token_id, 1]], device=model.device)
+    with torch.inference_mode():
+        expected = model(encoder_outputs=(audio,), decoder_input_ids=tokens, use_cache=False).logits[:, 1:]
+        try:
+            decoder = SharedAudioDecoder(model, audio, 1)
+            decoder.step(tokens[:, :1])
+            agrees = torch.allclose(decoder.logits(decoder.step(tokens[:, 1:])), expected, rtol=1e-3, atol=1e-2)
+        except (AttributeError, TypeError, RuntimeError):
+            agrees = False
+    return SharedAudioDecoder if agrees else StockDecoder
+
+
+class SharedAudioDecoder:
+    def __init__(self, model: Any, audio: Tensor, width: int) -> None:
+        self._decoder, self._output_projection = model.get_decoder(), model.get_output_embeddings()
+        self._heads: int = model.config.decoder_attention_heads
+        clips, frames, dim = audio.shape
+        layers, head_dim = self._decoder.layers, dim // self._heads
+        # Both caches are (layers, keys or values, clips or beams, heads, length, head_dim).
+        self._audio_cache = audio.new_empty(len(layers), 2, clips, self._heads, frames, head_dim)
+        self._token_cache = audio.new_empty(len(layers), 2, clips * width, self._heads, _FIRST_CAPACITY, head_dim)
+        self._length = 0
+        for index, layer in enumerate(layers):
+            self._store(self._audio_cache[index], layer.encoder_attn, audio)
+
+    def step(self, tokens: Tensor) -> Tensor:
+        states: Tensor = self._decoder.embed_tokens(tokens) + self._decoder.embed_positions.weight[self._length]
+        if self._length == self._token_cache.shape[4]:
+            self._token_cache = torch.cat([self._token_cache, torch.empty_like(self._token_cache)], 4)
+        self._length += 1
+        token_cache = self._token_cache[:, :, : tokens.numel(), :, : self._length]
+        for layer, past, audio in zip(self._decoder.layers, token_cache, self._audio_cache, strict=True):
+            normed = layer.self_attn_layer_norm(states).flatten(0, 1)[:, None]
+            self._store(past[:, :, :, -1:], layer.self_attn, normed)
+            states = states + self._attend(layer.self_attn, normed, past).view_as(states)
+            states = states + self._attend(layer.encoder_attn, layer.encoder_attn_layer_norm(states), audio)
+            states = states + layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(states))))
+        return states
+
+    def logits(self, states: Tensor) -> Tensor:
+        logits: Tensor = self._output_projection(self._decoder.layer_norm(states))
+        return logits.float()
+
+    def keep(self, clips: Sequence[int], beams: Tensor) -> None:
+        used = self._token_cache[:, :, :, :, : self._length]
+        used[:, :, : len(beams)].copy_(used.index_select(2, beams))
+        for index, clip in enumerate(clips):
+            if index != clip:
+                self._audio_cache[:, :, index].copy_(self._audio_cache[:, :, clip])
+        self._audio_cache = self._audio_cache[:, :, : len(clips)]
+
+    def _store(self, cache: Tensor, attention: Any, states: Tensor) -> None:
+        cache[0].copy_(self._split_heads(attention.k_proj(states)))
+        cache[1].copy_(self._split_heads(attention.v_proj(states)))
+
+    def _attend(self, attention: Any, states: Tensor, cache: Tensor) -> Tensor:
+        attended = scaled_dot_product_attention(self._split_heads(attention.q_proj(states)), cache[0], cache[1])
+        merged: Tensor = attention.out_proj(attended.transpose(1, 2).flatten(2))
+        return merged
+
+    def _split_heads(self, states: Tensor) -> Tensor:
+        return torch.unflatten(states, -1, (self._heads, -1)).transpose(1, 2)
+
+
+class StockDecoder:
+    """The model's own forward pass, in which each beam has a copy of the audio."""
+
+    def __init__(self, model: Any, audio: Tensor, width: int) -> None:
+        self._model, self._audio = model, audio
+        self._cache: Any = None
+
+    def step(self, tokens: Tensor) -> Tensor:
+        output = self._model(
+            encoder_outputs=(self._audio,),
+            decoder_input_ids=tokens.reshape(-1, 1),
+            past_key_values=self._cache,
+            use_cache=True,
+        )
+        self._cache = output.past_key_values
+        logits: Tensor = output.logits.view(*tokens.shape, -1)
+        return logits
+
+    def logits(self, states: Tensor) -> Tensor:
+        return states.float()
+
+    def keep(self, clips: Sequence[int], beams: Tensor) -> None:
+        self._cache.reorder_cache(beams)
+        self._audio = self._audio.index_select(0, beams)
