@@ -47,11 +47,11 @@ BEST_SIMD: int
 SAVED_FLOATS: int
 LARGEST_ATTENTION: int
 
-_Place = tuple[int, int, int]
+_Device = tuple[int, int, int]
 _Problem = tuple[list[tuple[int, int, int]], int, int, int, int, int, int, float]
 
-def cosine_forward(place: _Place, problem: _Problem, margin: float, loss: int, /) -> None: ...
-def cosine_backward(place: _Place, problem: _Problem, upstream: int, outputs: list[int], order: int, /) -> None: ...
+def cosine_forward(device: _Device, problem: _Problem, margin: float, loss: int, /) -> None: ...
+def cosine_backward(device: _Device, problem: _Problem, upstream: int, outputs: list[int], order: int, /) -> None: ...
 def attention(
     simd: int,
     threads: int,

@@ -27,20 +27,11 @@ def pytest_addoption(parser):
         "--models", type=Path, help="keep the models and exports that benchmarks need here, for later runs"
     )
     parser.addoption("--tracker", type=Path, help="a default tracker trained on MultiWOZ")
-    parser.addoption(
-        "--baseline", type=Path, help="the peer script for align; default: DATA/../baselines/rapidfuzz_transfer.py"
-    )
 
 
 @pytest.fixture(scope="session")
 def data(request):
     return request.config.getoption("--data") or pytest.skip("needs --data")
-
-
-@pytest.fixture(scope="session")
-def baseline_script(request, data):
-    path = request.config.getoption("--baseline") or data.resolve().parent / "baselines" / "rapidfuzz_transfer.py"
-    return path if path.exists() else pytest.skip("needs --baseline")
 
 
 @pytest.fixture(scope="session")
@@ -94,10 +85,10 @@ def pytest_terminal_summary(terminalreporter):
     table = [["input", "contender", "notes", "time", "time over arnlu's"]]
     for group, contenders in _figures.items():
         ours = contenders.get("arnlu", next(iter(contenders.values())))["seconds"]
-        for name, own in contenders.items():
-            seconds = own["seconds"]
+        for name, figures in contenders.items():
+            seconds = figures["seconds"]
             shown = f"{seconds * 1e6:,.0f} us" if seconds < 0.01 else f"{seconds:.3f} s"
-            described = ", ".join(f"{key} {value}" for key, value in own.items() if key != "seconds")
+            described = ", ".join(f"{key} {value}" for key, value in figures.items() if key != "seconds")
             table.append([group, name, described, shown, f"{seconds / ours:.2f}"])
     if _figures:
         terminalreporter.write_line("\n".join(["", format_table(table, text_columns=3), *_closing]))

@@ -14,9 +14,9 @@ def fates(paths, rule):
     counts = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for path in paths:
-            for label, own in arnlu.align_file(path, Path(folder) / "out", rule=rule).by_label.items():
+            for label, label_fates in arnlu.align_file(path, Path(folder) / "out", rule=rule).by_label.items():
                 for name in (label, "all"):
-                    counts.update({(name, "kept"): own["kept"], (name, "entities"): own.total()})
+                    counts.update({(name, "kept"): label_fates["kept"], (name, "entities"): label_fates.total()})
     return counts
 
 

@@ -45,8 +45,8 @@ def main(train, test, halves):
         rows = [row.fields for row in read_rows(train)]
         clean = [{name: value for name, value in row.items() if name != "asr"} for row in rows[1::2]]
         halves.mkdir(parents=True, exist_ok=True)
-        for name, own in {"first": rows[::2], "real": rows[1::2], "clean": clean}.items():
-            (halves / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in own))
+        for name, half in {"first": rows[::2], "real": rows[1::2], "clean": clean}.items():
+            (halves / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in half))
 
 
 if __name__ == "__main__":

@@ -4,10 +4,10 @@ import filecmp
 import gzip
 import json
 import random
-import runpy
 from collections import Counter
 from itertools import cycle, islice
 
+import align_peer
 import jiwer
 import pytest
 from racing import race, run_python, timed
@@ -51,14 +51,14 @@ SENTENCES, CALLS = "earnings21/*-[td]*.jsonl.gz", "earnings21/*-calls.jsonl.gz"
         ("300,000 SLURP rows", "slurp/test-asr.jsonl.gz", 300_000),
     ],
 )
-def test_align_command(name, pattern, count, benchmark, report, data, baseline_script, tmp_path):
+def test_align_command(name, pattern, count, benchmark, report, data, tmp_path):
     lines = read_lines(data, pattern)
     source = write_lines(tmp_path / "in.jsonl", lines, count or len(lines))
     contenders = {
         "arnlu": align_command(source, tmp_path / "one", "--threads", 1),
         "arnlu, 2 threads": align_command(source, tmp_path / "two", "--threads", 2),
         "arnlu --rule paper": align_command(source, tmp_path / "paper", "--threads", 1, "--rule", "paper"),
-        "baseline script": command(tmp_path / "peer", baseline_script, source, tmp_path / "peer"),
+        "baseline script": command(tmp_path / "peer", align_peer.__file__, source, tmp_path / "peer"),
     }
     usages = race(benchmark, contenders, rounds=5)
     assert filecmp.cmp(tmp_path / "one", tmp_path / "two", shallow=False)
@@ -70,16 +70,18 @@ def test_align_command(name, pattern, count, benchmark, report, data, baseline_s
             report(f"align, {name}, CPU time", contender, usage.cpu_seconds, MB=round(usage.megabytes))
 
 
+def verdict(span, accepted):
+    if span is None:
+        return "missed" if accepted else "right"
+    return "right" if list(span) in accepted else "wrong"
+
+
 def verdicts(key, spans):
-    return Counter(
-        ("right" if list(span) in row["accept"] else "wrong") if span else "missed" if row["accept"] else "right"
-        for row, span in zip(key, spans, strict=True)
-    )
+    return Counter(verdict(span, row["accept"]) for row, span in zip(key, spans, strict=True))
 
 
-def test_transfer_key(benchmark, report, data, baseline_script):
+def test_transfer_key(benchmark, report, data):
     key = [json.loads(line) for line in (data / "earnings21" / "transfer-key.jsonl").read_bytes().splitlines()]
-    peer = runpy.run_path(str(baseline_script))["transfer"]
 
     def ours(**options):
         rows = arnlu.align(key, threads=1, **options)
@@ -87,17 +89,15 @@ def test_transfer_key(benchmark, report, data, baseline_script):
         return [(spans[0]["start"], spans[0]["end"]) if spans else None for spans in found]
 
     def theirs():
-        for row in key:
-            peer(row["text"], row["asr"], row["entities"], trace := [])
-            span = trace[row["target"]][2]
-            yield span and (span["start"], span["end"])
+        spans = (align_peer.transfer(row["text"], row["asr"], row["entities"])[row["target"]] for row in key)
+        return [span and (span["start"], span["end"]) for span in spans]
 
     rules = {
         "arnlu": ours,
         "arnlu --min-score 0.65": lambda: ours(min_score=0.65),
         "arnlu --min-score 0.85": lambda: ours(min_score=0.85),
         "arnlu --rule paper": lambda: ours(rule="paper"),
-        "baseline script": lambda: list(theirs()),
+        "baseline script": theirs,
     }
     for name, usage in race(benchmark, {name: timed(rule) for name, rule in rules.items()}, rounds=9).items():
         report("answer key, from Python", name, usage.seconds, **verdicts(key, rules[name]()))
@@ -155,7 +155,7 @@ def long_pair(data, kind, words):
     while words > 0:
         pair = pairs[6] if kind == "repetitive" else chooser.choice(pairs)
         mentions = pair["entities"] or ([{"start": 0, "end": 5, "label": "X"}] if kind == "repetitive" else [])
-        entities += [{**each, "start": each["start"] + offset, "end": each["end"] + offset} for each in mentions]
+        entities += [{**span, "start": span["start"] + offset, "end": span["end"] + offset} for span in mentions]
         gold.append(pair["text"])
         asr.append(chooser.choice(pairs)["asr"] if kind == "unrelated" or chooser.random() < 0.01 else pair["asr"])
         offset += len(pair["text"]) + 1

@@ -5,6 +5,7 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+import align_peer
 import generated
 import plain
 import pytest
@@ -85,8 +86,8 @@ def test_text_tools(way, name, rows, pairs, commands, compare, out):
 
 
 @pytest.mark.parametrize("rows", [100, 50_000])
-def test_align(rows, pairs, commands, baseline_script, out):
-    commands(f"{rows:,} rows", ["align", pairs(rows), "-o", out], [baseline_script, pairs(rows), out], rounds=3)
+def test_align(rows, pairs, commands, out):
+    commands(f"{rows:,} rows", ["align", pairs(rows), "-o", out], [align_peer.__file__, pairs(rows), out], rounds=3)
 
 
 @pytest.mark.parametrize("rows", [100, 10_000])
@@ -113,7 +114,7 @@ def test_other_ways_in(rows, pairs, benchmark, report, out):
             "arnlu.convert": lambda: arnlu.convert(csv_file, "csv"),
         },
     }
-    contenders = {(group, name): timed(call) for group, own in groups.items() for name, call in own.items()}
+    contenders = {(group, name): timed(call) for group, calls in groups.items() for name, call in calls.items()}
     for (group, name), usage in race(benchmark, contenders, rounds=3 if rows < 1000 else 1).items():
         report(f"{group}, {rows:,} rows", name, usage.seconds, MB=round(usage.megabytes))
 

@@ -124,10 +124,10 @@ damage = st.sampled_from(
 
 @settings(max_examples=1500)
 @given(json_values, st.booleans(), st.integers(0, 200), st.integers(0, 1), damage)
-def test_the_core_accepts_the_json_that_msgspec_does(value, escape, place, removed, inserted):
+def test_the_core_accepts_the_json_that_msgspec_does(value, escape, offset, removed, inserted):
     field = json.dumps(value, ensure_ascii=escape).encode()
-    place %= len(field)
-    line = b'{"x":' + field[:place] + inserted + field[place + removed :] + b',"text":"a","asr":"b"}'
+    offset %= len(field)
+    line = b'{"x":' + field[:offset] + inserted + field[offset + removed :] + b',"text":"a","asr":"b"}'
     try:
         expected = "text" in msgspec.json.decode(line.decode(), type=dict[str, msgspec.Raw])
     except (ValueError, msgspec.DecodeError):

@@ -84,8 +84,8 @@ def test_numbers_as_another_library_says_them(kind):
         numbers = [
             chooser.randint(1100, 2099) if kind == "year" else int(10 ** chooser.uniform(0, 7)) for _ in range(2)
         ]
-        written = [num2words(each, to="ordinal_num") if kind == "ordinal" else str(each) for each in numbers]
-        spoken = [num2words(each, to=kind).replace(",", "") for each in numbers]
+        written = [num2words(number, to="ordinal_num") if kind == "ordinal" else str(number) for number in numbers]
+        spoken = [num2words(number, to=kind).replace(",", "") for number in numbers]
         frame = "it went from {{{}}} to {{{}}} last week"
         check(frame.format(*written), frame.format(*spoken))
         check(frame.format(*spoken), frame.format(*written))

@@ -65,7 +65,7 @@ def rows(draw):
 
 def check_structure(row):
     entities, spans = row["entities"], row["asr_entities"]
-    assert sorted(each["source"] for each in spans + row["dropped"]) == list(range(len(entities)))
+    assert sorted(entry["source"] for entry in spans + row["dropped"]) == list(range(len(entities)))
     for span in spans:
         assert 0 <= span["start"] < span["end"] <= len(row["asr"])
         assert 0 <= span["score"] <= 1

@@ -13,7 +13,7 @@ def test_rates_equal_jiwers_on_any_number_of_threads():
     chooser = random.Random(0)
     vocabulary = ["the", "The", "cat,", "naïve", "東京", "don't"]
     gold = [chooser.choices(vocabulary, k=chooser.randint(0, 40)) for _ in range(1500)]
-    rows = [{"text": " ".join(each), "asr": " ".join(with_errors(each, 0.3, vocabulary, chooser))} for each in gold]
+    rows = [{"text": " ".join(words), "asr": " ".join(with_errors(words, 0.3, vocabulary, chooser))} for words in gold]
     sides = [row["text"] for row in rows], [row["asr"] for row in rows]
     expected, rates = jiwer.process_words(*sides), arnlu.wer(rows, threads=1)
     assert (rates.substitutions, rates.deletions, rates.insertions) == (

@@ -53,8 +53,8 @@ def test_long_inputs_reach_the_band_and_the_saved_columns(seed):
 def test_counts_equal_jiwers_ties_included():
     chooser = random.Random(0)
     references = [chooser.choices("abcd", k=chooser.randint(1, 300)) for _ in range(400)]
-    hypotheses = [" ".join(with_errors(each, 0.5, "abcd", chooser)) for each in references]
-    references = [" ".join(each) for each in references]
+    hypotheses = [" ".join(with_errors(reference, 0.5, "abcd", chooser)) for reference in references]
+    references = [" ".join(reference) for reference in references]
     expected = jiwer.process_words(references, hypotheses)
     aligned = arnlu.align_words(references, hypotheses, threads=3)
     assert aligned.counts.sum(0).tolist() == [

@@ -14,10 +14,11 @@ using namespace arnlu::align;
 namespace {
 
 constexpr std::u32string_view kVocabulary[] = {
-    U"one ",   U"twenty ", U"hundred ", U"million ", U"a ",       U"and ",   U"oh ",    U"double ",
-    U"point ", U"half ",   U"may ",     U"fifth ",   U"dollars ", U"cents ", U"uh ",    U"<unk> ",
-    U"III ",   U"Dr ",     U"dot ",     U"past ",    U"İ",        U"ß",      U"\u0301", U"\u200d",
-    U"北",     U"👍",      U"ﷺ",        U"ـ",        U"€",        U"½",      U"’",      U"한"};
+    U"one ",   U"twenty ",    U"hundred ", U"million ", U"a ",     U"and ",   U"oh ",     U"double ",   U"point ",
+    U"half ",  U"may ",       U"fifth ",   U"dollars ", U"cents ", U"uh ",    U"<unk> ",  U"III ",      U"Dr ",
+    U"dot ",   U"past ",      U"İ",        U"ß",        U"\u0301", U"\u200d", U"北",      U"👍",        U"ﷺ",
+    U"ـ",      U"€",          U"½",        U"’",        U"한",     U"−",      U"sierra ", U"november ", U"mm ",
+    U"minus ", U"amp hours ", U"°",        U"1.",       U"x.com",  U"$-"};
 
 void require(bool holds) {
   if (!holds) std::abort();

@@ -49,15 +49,15 @@ def test_a_long_row_gets_the_rate_and_keeps_its_entities(sentence):
     text = sentence * 3000
     (row,) = arnlu.noise([{"text": text, "entities": [{"start": 0, "end": len(text) - 1, "label": "all"}]}])
     assert arnlu.wer([row], normalise=True).wer == pytest.approx(0.2, abs=0.01)
-    assert [(each["source"], each["end"] > len(row["asr"]) - 30) for each in row["asr_entities"]] == [(0, True)]
+    assert [(span["source"], span["end"] > len(row["asr"]) - 30) for span in row["asr_entities"]] == [(0, True)]
     assert row["dropped"] == []
 
 
 def test_a_rate_of_zero_changes_nothing():
     for row in arnlu.noise(rows_of(PLAIN + WRITTEN, 70), wer=0):
         assert row["asr"] == row["text"]
-        assert [(each["start"], each["end"]) for each in row["asr_entities"]] == [
-            (each["start"], each["end"]) for each in row["entities"]
+        assert [(span["start"], span["end"]) for span in row["asr_entities"]] == [
+            (span["start"], span["end"]) for span in row["entities"]
         ]
 
 
@@ -108,18 +108,18 @@ def test_edges_are_lost_more_often_than_the_middle():
 def test_restyling_gives_the_other_form(gold, asr, entities):
     (row,) = arnlu.noise([marked_row(gold, "")], wer=0, restyle=1)
     assert row["asr"] == asr
-    assert [asr[each["start"] : each["end"]] for each in row["asr_entities"]] == entities
+    assert [asr[span["start"] : span["end"]] for span in row["asr_entities"]] == entities
 
 
 def test_labels_cover_exactly_what_their_words_became():
     """Each word is misheard in a way of its own, so the output shows which words came from the entity."""
     inner, outer = {"red": "rex", "fox": "rax rux"}, {"go": "goo", "on": "own", "now": "new nu"}
     pairs = [{"text": word, "asr": asr} for word, wrong in (inner | outer).items() for asr in [word, wrong, ""] * 2000]
-    own = {*inner, *" ".join(inner.values()).split()}
+    entity_words = {*inner, *" ".join(inner.values()).split()}
     seen = set()
     for row in arnlu.noise(rows_of(["go on {red fox} now"], 300), learn_from=pairs, wer=0.6, restyle=0):
-        expected = " ".join(word for word in row["asr"].split() if word in own)
-        assert [row["asr"][each["start"] : each["end"]] for each in row["asr_entities"]] == [expected] * bool(expected)
+        expected = " ".join(word for word in row["asr"].split() if word in entity_words)
+        assert [row["asr"][span["start"] : span["end"]] for span in row["asr_entities"]] == [expected] * bool(expected)
         assert row["dropped"] == [{"source": 0, "reason": "deleted"}] * (not expected)
         seen.add(expected)
     assert seen >= {"", "red fox", "fox", "rex", "red rax rux"}
