@@ -63,6 +63,7 @@ class Options:
     notes: Counter[str] = field(default_factory=Counter)
     """Whatever a reader leaves out or changes, it counts here under a phrase, and the user is told."""
     choices: list[str] = field(default_factory=list)
+    is_joining: bool = False  # so that each of `columns` may be meant for the other side's files
 
     def report_choice(self, sentence: str) -> None:
         """Tell the user, once, what the reader decided where the file left it open."""

@@ -89,8 +89,8 @@ def read_cells(path: str, options: Options, headers: Headers) -> Table:
     csv.field_size_limit(MAX_LINE_BYTES)
     lines = map(itemgetter(1), read_lines(path, options))
     leading = list(islice(lines, _TITLE_LINES))
-    found = _find_header(leading, headers)
-    if found is None:
+    header_split = _find_header(leading, headers)
+    if header_split is None:
         first = next((line.strip() for line in leading if line.strip()), None)
         if first is None:
             raise InputError(f"{name} is empty.")
@@ -98,11 +98,11 @@ def read_cells(path: str, options: Options, headers: Headers) -> Table:
             f"{name} has no header with a column named {headers.description}. It begins {first[:100]!r}.\n"
             f"{headers.remedy}"
         )
-    title_lines = sum(bool(line.strip(f"{_DELIMITERS} \n")) for line in leading[: found.line_index])
+    title_lines = sum(bool(line.strip(f"{_DELIMITERS} \n")) for line in leading[: header_split.line_index])
     options.notes["lines above the header, left out"] += title_lines
-    if headers.has_bare_quotes and found.delimiter == "\t" and '"' not in leading[found.line_index]:
+    if headers.has_bare_quotes and header_split.delimiter == "\t" and '"' not in leading[header_split.line_index]:
         options = replace(options, quotes=False)
-    rows = _rows(chain(leading[found.line_index :], lines), name, found, headers, options)
+    rows = _rows(chain(leading[header_split.line_index :], lines), name, header_split, headers, options)
     header_line, header = next(rows)
     keys = [key for key in map(header_key, header) if key]
     if headers.essential.isdisjoint(keys):
@@ -113,13 +113,13 @@ def read_cells(path: str, options: Options, headers: Headers) -> Table:
 
 
 def _rows(
-    lines: Iterable[str], name: str, found: _Candidate, headers: Headers, options: Options
+    lines: Iterable[str], name: str, header_split: _Candidate, headers: Headers, options: Options
 ) -> Iterator[tuple[int, list[str]]]:
     """The header, and then the rows."""
-    delimiter = found.delimiter
+    delimiter = header_split.delimiter
     quoting: Any = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=options.quotes, strict=True)
-    header_line = next_line = found.line_index + 1
+    header_line = next_line = header_split.line_index + 1
     try:
         header = [cell.strip() for cell in next(reader)]
         yield header_line, header

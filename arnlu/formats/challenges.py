@@ -78,7 +78,7 @@ def read_dstc11(path: str, options: Options) -> Iterator[Row]:
         where = Row({}, display_name(path), number)
         if not line.strip():
             continue
-        if not (match := _LINE.fullmatch(line.strip())):
+        if not (match := _LINE.fullmatch(line.strip().replace("\xa0", " "))):
             raise where.error(f"not a line of DSTC11: {line.strip()[:60]!r}.", 'They start "line_nr: 0 dialog_id: ".')
         dialogue, turn, speaker, rest = match.groups()
         text, has_state, written = rest.rpartition(" state:") if " state:" in rest else (rest, "", "")

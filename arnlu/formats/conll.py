@@ -87,16 +87,31 @@ def _split(line: str, by_tabs: bool) -> list[str]:
     return columns[1:] if not columns[0] and len(columns) > 2 and not by_tabs else columns
 
 
-def _is_indexed(sentences: Sequence[Sequence[list[str]]]) -> bool:
-    """Whether the first column counts up through every sentence."""
-    first_indices = []
-    for sentence in sentences:
-        matches = [_TOKEN_INDEX.fullmatch(columns[0]) for columns in sentence]
-        indices = [int(match[1]) for match in matches if match and not match[2]]
-        if not all(matches) or any(after <= before for before, after in pairwise(indices)):
-            return False
-        first_indices += indices[:1]
-    return min(first_indices, default=2) <= 1
+def _counts_up(sentences: Sequence[Sequence[list[str]]], column: int) -> bool:
+    """Whether a column numbers the tokens. A few faulty lines do not turn the numbers into words."""
+    cells = [row[column] for sentence in sentences for row in sentence if column < len(row)]
+    matches = [match for cell in cells if (match := _TOKEN_INDEX.fullmatch(cell))]
+    indices = [int(match[1]) for match in matches if not match[2]]
+    if not indices or len(matches) < 0.9 * len(cells):
+        return False
+    steps = sum(after == before + 1 for before, after in pairwise(indices))
+    return 2 * steps >= len(indices) - len(sentences) and (min(indices) <= 1 or steps >= 3)
+
+
+def _names_sentences(sentences: Sequence[Sequence[list[str]]], column: int) -> bool:
+    """Whether a column is the same all through each sentence, as a sentence's or a document's id is."""
+    has_long_one = any(len(sentence) > 2 for sentence in sentences)
+    return has_long_one and all(len({row[column] for row in rows if column < len(row)}) <= 1 for rows in sentences)
+
+
+def _token_column(sentences: Sequence[Sequence[list[str]]], width: int) -> int:
+    """The first that is no id or number."""
+    for column in range(width - 2):
+        if _counts_up(sentences, column):
+            return column + 1
+        if not _names_sentences(sentences, column):
+            return column
+    return width - 2
 
 
 def _tag_column(rows: Sequence[list[str]], width: int, is_indexed: bool) -> int | None:
@@ -130,7 +145,7 @@ def _layout(sample: Sequence[_Sentence], options: Options) -> _Layout:
     rows = list(chain.from_iterable(sentences))
     widths = Counter(len(row) for row in rows if len(row) > 1)
     width = min(widths, key=lambda width: (-widths[width], width), default=2)
-    is_indexed = width > 2 and options.columns.get("text") != "1" and _is_indexed(sentences)
+    is_indexed = width > 2 and options.columns.get("text") != "1" and _counts_up(sentences, 0)
     is_conllu = is_indexed and width >= _CONLLU_WIDTH
 
     tag_column = _chosen_column(options, "tags", width)
@@ -140,7 +155,7 @@ def _layout(sample: Sequence[_Sentence], options: Options) -> _Layout:
         tag_column = width - 1
     token_column = _chosen_column(options, "text", width)
     if token_column is None:
-        token_column = 1 if is_indexed or tag_column == 0 else 0
+        token_column = 1 if tag_column == 0 else _token_column(sentences, width)
     if width > 2 or token_column:
         tags = "any entity tags from MISC" if tag_column is None else f"the tags from column {tag_column + 1}"
         options.report_choice(f"Read the tokens from column {token_column + 1} of {width}, and {tags}.")
@@ -152,6 +167,8 @@ def _token_rows(sentence: _Sentence, layout: _Layout, file: str) -> Iterator[tup
     rows = [(number, line, _split(line, layout.by_tabs)) for number, line in sentence.lines]
     has_plain_layout = layout.token_column == 0 and layout.tag_column == layout.width - 1
     for number, line, columns in rows:
+        if len(columns) < layout.width == line.count("\t") + 1:  # some cell is blank
+            columns[:] = [cell.strip(" ") for cell in line.split("\t")]
         extra = len(columns) - layout.width
         if len(columns) < 2:
             raise Row({}, file, number).error("the line needs a token and a tag.", "Part them with a space or a tab.")

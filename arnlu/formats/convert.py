@@ -107,6 +107,7 @@ def _converted(
         audio_folder=Path(audio_folder) if audio_folder else None,
         notes=summary.notes,
         choices=summary.choices,
+        is_joining=bool(hypotheses),
     )
     row_format: Format = registry.find("format", format)
     asr_format: Format = registry.find("format", hypotheses_format or format)
@@ -125,7 +126,7 @@ def _converted(
         rows = one_row_per_recording(rows, options)
     if asr_files:
         asr_rows = _read(asr_files, asr_format, replace(options, markup=False), output)
-        rows = joined(rows, asr_rows, summary, matched_only=matched_only)
+        rows = joined(rows, asr_rows, options, summary, matched_only=matched_only)
     if split or id_lists:
         wanted = _read_ids(ids, options) if ids else None
         rows = _selected(rows, split, wanted, _read_ids(without_ids, options), options)

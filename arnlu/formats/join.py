@@ -1,7 +1,7 @@
 """A recogniser's output, joined by id to the rows that hold the gold text."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import msgspec
@@ -41,10 +41,16 @@ def _by_id(rows: Iterable[Row]) -> Iterator[tuple[str, Row]]:
         yield row_id, row
 
 
-def _hypotheses_by_id(hypotheses: Iterable[Row]) -> dict[str, list[Row]]:
+def _hypotheses_by_id(hypotheses: Sequence[Row], options: Options) -> dict[str, list[Row]]:
     """What each row takes from its hypotheses. It has several where several speakers read it aloud."""
     by_id = defaultdict(list)
+    files_with_asr = {row.file for row in hypotheses if row.fields.get("asr") is not None}
     for hypothesis_id, row in _by_id(hypotheses):
+        if row.fields.get("asr") is None and not row.asr_failed:
+            if row.file in files_with_asr:  # so its `text` is gold
+                options.notes['hypotheses with no "asr" in a file whose others have it, left out'] += 1
+                continue
+            options.report_choice('Read the hypotheses\' "text" as asr.')
         taken = _FROM_RECORDING if RECORDING_OF in row.fields else _FROM_HYPOTHESIS
         fields = {name: row.fields[name] for name in taken if name in row.fields}
         if not row.asr_failed:
@@ -54,9 +60,9 @@ def _hypotheses_by_id(hypotheses: Iterable[Row]) -> dict[str, list[Row]]:
 
 
 def joined(
-    rows: Iterable[Row], hypotheses: Iterable[Row], summary: ConversionSummary, *, matched_only: bool
+    rows: Iterable[Row], hypotheses: Iterable[Row], options: Options, summary: ConversionSummary, *, matched_only: bool
 ) -> Iterator[Row]:
-    unmatched = _hypotheses_by_id(hypotheses)
+    unmatched = _hypotheses_by_id(list(hypotheses), options)
 
     def matched_rows() -> Iterator[tuple[object, Row]]:
         for row_id, row in _by_id(rows):

@@ -17,9 +17,9 @@ _SPACED_MARKUP = re.compile(rf"\[{_NO_NOTE}{_SPACED}:[^\[\]]+\]")
 _UNSPACED_NARROW = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")  # Thai, Lao, Burmese and Khmer
 
 
-def composed(text: str) -> str:
-    """With each accent and its letter as one character, so that offsets do not depend on how a file was saved."""
-    return unicodedata.normalize("NFC", text)
+def normalised(text: str) -> str:
+    """With composed accents and plain spaces, so that offsets and text do not depend on how a file was saved."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def strip_markup(
@@ -56,7 +56,7 @@ def from_tokens(
     tokens: Sequence[str], spans: Iterable[tuple[int, int, str]], gaps: Sequence[str]
 ) -> tuple[str, list[Record]]:
     """`spans` holds first and last tokens, and `gaps` what comes before each token."""
-    tokens = list(map(composed, tokens))
+    tokens = list(map(normalised, tokens))
     starts = []
     length = 0
     for gap, token in zip(gaps, tokens, strict=True):

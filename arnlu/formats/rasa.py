@@ -7,7 +7,7 @@ import msgspec
 import yaml
 
 from arnlu.formats.base import Format, Options, read_lines, record
-from arnlu.formats.markup import composed, strip_markup
+from arnlu.formats.markup import normalised, strip_markup
 from arnlu.records import Record, Row
 from arnlu.records.files import display_name
 
@@ -56,7 +56,7 @@ def _example(where: Row, marked: str, intent: str) -> Row:
                 raise where.error(f"the entity {match[0][:80]} is not valid: {error}.") from None
         return words, [annotation.fields() for annotation in annotations]
 
-    text, entities = strip_markup(composed(marked.strip()), _ENTITY, parse)
+    text, entities = strip_markup(normalised(marked.strip()), _ENTITY, parse)
     return record(where, text=text, intent=intent, entities=entities)
 
 

@@ -11,7 +11,7 @@ from arnlu.audio.segments import FIELDS as AUDIO_FIELDS
 from arnlu.errors import InputError
 from arnlu.formats.base import Format, Options
 from arnlu.formats.cells import Headers, Table, header_key, read_cells, unguarded
-from arnlu.formats.markup import composed, from_brackets, has_spaced_markup
+from arnlu.formats.markup import from_brackets, has_spaced_markup, normalised
 from arnlu.records import Record, Row
 from arnlu.records.files import display_name
 
@@ -57,7 +57,7 @@ def _chunks(table: Table) -> Iterator[_Chunk]:
 def _expected_headers(options: Options) -> Headers:
     chosen = set(map(header_key, options.columns.values()))
     essential = {key for key, name in FIELD_OF_HEADER.items() if name in ("text", "asr", "audio")}
-    if "text" in options.columns:
+    if "text" in options.columns and not options.is_joining:
         description = f'"{options.columns["text"]}"'
         remedy = "After --column text=, give the header as the file spells it."
     else:
@@ -71,9 +71,12 @@ def _match_fields(header: Sequence[str], options: Options, where: Row) -> dict[i
     index_of = {header_key(title): index for index, title in enumerate(header) if title}
     fields = {}
     for name, title in options.columns.items():
-        if header_key(title) not in index_of:
+        if header_key(title) in index_of:
+            fields[index_of[header_key(title)]] = name
+        elif options.is_joining:
+            options.report_choice(f'Found no column "{title}" in {where.file}.')
+        else:
             raise where.error(f'there is no column "{title}".', f"The columns: {', '.join(header)}.")
-        fields[index_of[header_key(title)]] = name
     for name, aliases in _ALIASES.items():
         if name in fields.values():
             continue
@@ -176,7 +179,7 @@ class _TableReader:
         if self._has_markup:
             for record in records:
                 if "text" in record:
-                    record["text"], record["entities"] = from_brackets(composed(record["text"]))
+                    record["text"], record["entities"] = from_brackets(normalised(record["text"]))
         elif self._may_have_markup and not self._is_exported:
             self._count_brackets(columns[self._index_of["text"]])
         if self._is_exported:

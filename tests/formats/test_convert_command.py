@@ -27,6 +27,25 @@ def test_hypotheses_in_the_source_folder_are_not_also_gold(saved):
     assert rows == [{"id": "1", "text": "ring Bo", "asr": "ring bow"}]
 
 
+def test_a_chosen_column_may_be_in_only_one_side_of_a_join(saved):
+    gold = saved("gold.csv", "id,Said\n1,ring Bo\n")
+    hypotheses = saved("asr.csv", "id,Heard\n1,ring bow\n")
+    rows = arnlu.convert(gold, "csv", hypotheses=hypotheses, columns={"text": "Said", "asr": "Heard"})
+    assert rows == [{"id": "1", "text": "ring Bo", "asr": "ring bow"}]
+
+
+def test_gold_text_among_hypotheses_is_not_taken_for_one(tmp_path):
+    gold = [{"id": 1, "text": "a"}, {"id": 2, "text": "b"}]
+    hypotheses = write_rows(tmp_path / "asr.jsonl", [{**gold[0], "asr": "eh"}, gold[1]])
+    rows = arnlu.convert(write_rows(tmp_path / "gold.jsonl", gold), "jsonl", hypotheses=hypotheses)
+    assert [row.get("asr") for row in rows] == ["eh", None]
+
+
+def test_an_entity_whose_text_is_not_its_slice_is_refused(saved, refused):
+    row = {"text": "🙂 Oslo now", "entities": [{"start": 3, "end": 7, "label": "city", "text": "Oslo"}]}
+    assert "Oslo" in refused("convert", saved("a.jsonl", row), "-o", "-")
+
+
 def test_transcripts_of_one_name_in_two_folders_have_distinct_ids(saved):
     folder = [saved(f"in/{day}/1.json", {"text": day}) for day in ("mon", "tue")][-1].parent.parent
     assert [row["id"] for row in arnlu.convert(folder, "whisper")] == ["mon/1", "tue/1"]
