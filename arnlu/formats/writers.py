@@ -11,7 +11,6 @@ from itertools import islice, pairwise
 
 import msgspec
 
-from arnlu.alignment.mentions import Marked, labels_of, touching, word_spans
 from arnlu.audio.segments import FIELDS as AUDIO_FIELDS
 from arnlu.formats.cells import FORMULA, header_key
 from arnlu.formats.markup import has_spaced_markup
@@ -29,8 +28,16 @@ def as_json_lines(rows: Iterable[Row], notes: Counter[str]) -> Iterator[bytes]:
         yield lines
 
 
-def _tagged(marked: Marked, notes: Counter[str]) -> tuple[list[str], list[str]]:
-    """Words and runs of punctuation, cut at entities' edges, and their BIO tags. Where two overlap, the wider wins."""
+def _tagged(row: Row, notes: Counter[str]) -> tuple[list[str], list[str]]:
+    """Words and runs of punctuation, cut at entities' edges, and their BIO tags. Where two overlap, the wider wins.
+
+    They are those of the ASR text with its transferred labels, or of the gold text where there is no other.
+    """
+    from arnlu.alignment.mentions import labels_of, touching, word_spans  # writing records starts sooner
+
+    gold, asr = labels_of(row)
+    marked = asr or gold
+    assert marked
     text = marked.text
     edges = (edge for span in (*word_spans(text), *(mention[:2] for mention in marked.mentions)) for edge in span)
     cuts = sorted({0, len(text), *edges})
@@ -46,17 +53,9 @@ def _tagged(marked: Marked, notes: Counter[str]) -> tuple[list[str], list[str]]:
     return [text[start:end] for start, end in spans], tags
 
 
-def _labelled(row: Row) -> Marked:
-    """The ASR text with its transferred labels, or the gold text where there is no other."""
-    gold, asr = labels_of(row)
-    marked = asr or gold
-    assert marked
-    return marked
-
-
 def as_conll(rows: Iterable[Row], notes: Counter[str]) -> Iterator[bytes]:
     for row in rows:
-        tokens, tags = _tagged(_labelled(row), notes)
+        tokens, tags = _tagged(row, notes)
         notes["rows with no token, left out"] += not tokens
         if tokens:
             yield "".join([*map("{}\t{}\n".format, tokens, tags), "\n"]).encode()
@@ -99,7 +98,7 @@ def _cells(row: Row, notes: Counter[str]) -> dict[str, str]:
     types = {name: cell_type for name, value in row.fields.items() if (cell_type := _cell_type(name, value))}
     cells = {name: _cell(value, types.get(name)) for name, value in row.fields.items()}
     if row.fields.get("entities") is not None or row.fields.get("asr_entities"):
-        for name, items in zip(TAG_COLUMNS, _tagged(_labelled(row), notes), strict=True):
+        for name, items in zip(TAG_COLUMNS, _tagged(row, notes), strict=True):
             if name in cells:
                 notes[f'rows that have their own "{name}", which is written in place of the BIO column'] += 1
             else:
