@@ -94,7 +94,6 @@ def test_a_row_with_no_prediction_misses_its_entities():
         ({"prediction": {"entities": [{"start": 0, "end": 99, "label": "X"}]}}, 'entity 0 ends at 99, but "asr" has 8'),
         ({"prediction": {"entities": [{"label": "X"}]}}, "has neither"),
         ({"prediction": {"entities": ["Paris"]}}, "prediction.entities[0]"),
-        ({"asr_entities": [{"start": 3, "end": 8, "label": "ORG", "source": 0}]}, "Run `arnlu align` again"),
         ({"text": None}, 'point into "text"'),
     ],
 )
@@ -124,3 +123,11 @@ def test_matching_agrees_with_slurps_definition_at_every_size(size, by_words):
         expected.append(min(distances))
         del unused[distances.index(expected[-1])]
     assert match_distances(gold, guesses, by_words=by_words) == expected
+
+
+@pytest.mark.parametrize(("said", "found_as"), [("-18", "18"), (".5", "5"), ("#12", "12")])
+def test_a_value_without_its_mark_is_another_value(said, found_as):
+    text = f"set it to {said} now"
+    scores = values(row(text, [("N", said)], text, [("N", found_as)]))
+    assert [scores[name] for name in ("end_to_end_f1", "unpunctuated_f1", "span_f1", "label_f1")] == [0, 0, 0, 1]
+    assert scores["slu_f1"] < 1

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from arnlu.alignment.error_rates import character_errors_by_label
-from arnlu.alignment.mentions import Marked, labels_of, word_spans
+from arnlu.alignment.mentions import Marked, labels_of, marked_word_spans, written_words
 from arnlu.alignment.pairs import Entity, check_offsets
 from arnlu.evaluation.metrics.bootstrap import ScoreName, Values, share
 from arnlu.evaluation.metrics.nearest import match_distances
@@ -52,9 +52,8 @@ class Phrase(NamedTuple):
         return self.label, _WORD.sub(lambda word: word[0].lower(), self.text)
 
     def words(self) -> tuple[str, tuple[str, ...]]:
-        """The same without punctuation, which a recogniser only guesses."""
-        words = tuple(self.text[start:end].lower() for start, end in word_spans(self.text))
-        return self.label, words or (self.text,)
+        """The same without punctuation, which a recogniser only guesses. A mark that changes a value stays."""
+        return self.label, written_words(self.text) or (self.text,)
 
     def located(self) -> tuple[str, tuple[int, int] | None]:
         return self.label, self.span
@@ -117,7 +116,7 @@ def _phrases(marked: Marked) -> list[Phrase]:
 
 
 def _phrase(text: str, start: int, end: int, label: Label) -> Phrase:
-    words = word_spans(text[start:end]) or [(0, end - start)]
+    words = marked_word_spans(text[start:end]) or [(0, end - start)]
     return Phrase(str(label), text[start:end], (start + words[0][0], start + words[-1][1]))
 
 
