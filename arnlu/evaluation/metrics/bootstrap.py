@@ -89,7 +89,10 @@ class Tally:
     def totals(self, resamples: int) -> dict[Hashable, Values]:
         """Each count's total over the data as it is, then over each resample."""
         # Groups with equal counts are interchangeable, so a million single rows are drawn as a few hundred kinds.
-        kinds = Counter(tuple(sorted(sums.items())) for sums in self._groups.values())
+        distinct = {id(sums): sums for sums in self._groups.values()}
+        kinds: Counter[tuple[tuple[int, float], ...]] = Counter()
+        for identity, groups in Counter(map(id, self._groups.values())).items():
+            kinds[tuple(sorted(distinct[identity].items()))] += groups
         frequency = np.array(list(kinds.values()))
         kind_of = np.repeat(np.arange(len(kinds)), [len(kind) for kind in kinds])
         columns = np.array([column for kind in kinds for column, _ in kind], dtype=np.intp)

@@ -1,7 +1,7 @@
 """Entity scores: end-to-end F1 and label-F1 (SLUE), SLU-F1 (SLURP), and span F1 on transferred labels."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -72,8 +72,10 @@ class EntityScorer:
         assert said is not None and read is not None
         gold = self._respelt(_phrases(said))
         guesses = self._respelt(_guesses(row, prediction, "asr" if labels.asr else "text", read.text))
-        gold_lowered, guesses_lowered = list(map(Phrase.lowered, gold)), list(map(Phrase.lowered, guesses))
         counts: Counts = defaultdict(float)
+        if not (gold or guesses or read.mentions):
+            return counts
+        gold_lowered, guesses_lowered = list(map(Phrase.lowered, gold)), list(map(Phrase.lowered, guesses))
         _match(counts, "end_to_end_f1", gold_lowered, guesses_lowered)
         _match(counts, "unpunctuated_f1", map(Phrase.words, gold), map(Phrase.words, guesses))
         _match(counts, "label_f1", ((phrase.label,) for phrase in gold), ((guess.label,) for guess in guesses))
@@ -137,10 +139,15 @@ def _guesses(row: Row, prediction: Mapping[str, Any] | None, field: str, text: s
 
 def _match(counts: Counts, metric: str, gold: Iterable[tuple[Any, ...]], guesses: Iterable[tuple[Any, ...]]) -> None:
     """F1 = 2 TP / (gold + predicted), over two multisets of keys that begin with their label."""
-    wanted, found = Counter(gold), Counter(guesses)
-    for key, count in (wanted + found).items():
-        counts[metric, "of", key[0]] += count
-        counts[metric, "hits", key[0]] += 2 * min(wanted[key], found[key])
+    unmatched: dict[tuple[Any, ...], int] = {}
+    for key in gold:
+        unmatched[key] = unmatched.get(key, 0) + 1
+        counts[metric, "of", key[0]] += 1
+    for key in guesses:
+        counts[metric, "of", key[0]] += 1
+        if unmatched.get(key):
+            unmatched[key] -= 1
+            counts[metric, "hits", key[0]] += 2
 
 
 def _match_nearest(counts: Counts, gold: Iterable[tuple[str, str]], guesses: Iterable[tuple[str, str]]) -> None:
