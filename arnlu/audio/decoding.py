@@ -1,5 +1,6 @@
 """A file's audio frames through FFmpeg, each at its true position, from any point to the end of the stream."""
 
+import io
 import os
 import threading
 import zlib
@@ -64,6 +65,15 @@ _lock = threading.Lock()
 _idle_decoders: dict[_FileState, "Decoder"] = {}
 
 
+class _File(io.FileIO):
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        """A damaged file sends FFmpeg to impossible offsets. It expects -1 then, and PyAV would print an exception."""
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
+
+
 class Decoded(NamedTuple):
     position: float
     frame: Any  # an av.AudioFrame
@@ -83,7 +93,7 @@ class Decoder:
     def _open(self) -> None:
         self.close()
         with ExitStack() as resources:
-            file = resources.enter_context(Path(self._path).open("rb"))
+            file = resources.enter_context(_File(self._path))
             self._wav = wav_extent(file)
             file.seek(0)
             options = _OPTIONS | (_wav_options(self._wav) if self._wav else {})
@@ -247,7 +257,7 @@ class Decoder:
 def _wav_options(extent: WavExtent) -> dict[str, str]:
     return {
         "ignore_length": str(int(extent.runs_on)),
-        "max_size": str(min(max(1 << 10, extent.bytes_a_second), 1 << 20)),  # of a packet
+        "max_size": str(min(max(1 << 10, extent.bytes_a_second // 8), 1 << 20)),  # of a packet
         "probesize": "32",  # or the search for compressed audio in disguise takes ten times as long as reading a clip
     }
 
