@@ -83,7 +83,9 @@ Link link_between(const Text& text, Range left, Range right) {
   if (mark == '_') return Link::kAddress;
   // The dots of "U.S." and "p.m." are not spoken.
   if (mark == '.' && is_letter(first) && right.size() > 1 && !is_capitalised(text, right.begin)) return Link::kAddress;
-  if (mark == '#' || (is_one_of(mark, U"/*^") && (is_digit(last) || is_digit(first)))) return Link::kNumeric;
+  const bool is_exponent = mark == '-' && last == 'e' && is_digit(text.peek(left.end - 2)) && is_digit(first);
+  if (is_exponent || mark == '#' || (is_one_of(mark, U"/*^") && (is_digit(last) || is_digit(first))))
+    return Link::kNumeric;
   return is_one_of(mark, U".-/:?=") ? Link::kInAddress : Link::kNone;
 }
 

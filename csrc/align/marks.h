@@ -14,7 +14,7 @@ Range with_edge_marks(const Text& text, Range word);
 enum class Link {
   kNone,
   kInAddress,  // only within an address: the hyphen of "bo-nash@example.net"
-  kNumeric,    // always: "3/4", "$-5"
+  kNumeric,    // always: "3/4", "$-5", "1e-5"
   kAddress,    // always, and it makes an address of the words around it: "example.net", "bo_nash"
 };
 
