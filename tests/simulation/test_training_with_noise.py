@@ -73,8 +73,11 @@ def test_every_task_trains_on_clean_text_and_says_so(task, tiny_encoder, tmp_pat
 
 def test_a_turn_that_noise_takes_past_a_limit_leaves_other_dialogues_noisy():
     rows = [
-        {"dialogue": at // 2, "turn": at % 2, "text": "cheap thai food please", "state": {"a": "b"}} for at in range(40)
+        {"dialogue": index // 2, "turn": index % 2, "text": "cheap thai food please", "state": {"a": "b"}}
+        for index in range(40)
     ]
     data = Data(rows, None, resolve({"task": "dst", "method": "paper", "dev_share": 0}), None)
-    noised = [row._replace(fields=row.fields | {"asr": "x" * (6000 if row.number == 2 else 1)}) for row in data._rows]
-    assert [row.fields.get("asr") for row in data._usable(noised, data._rows)] == [None] * 2 + ["x"] * 38
+    noised = [
+        row._replace(fields=row.fields | {"asr": "x" * (6000 if row.number == 2 else 1)}) for row in data.train_rows
+    ]
+    assert [row.fields.get("asr") for row in data._usable(noised, data.train_rows)] == [None] * 2 + ["x"] * 38
