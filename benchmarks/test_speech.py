@@ -56,8 +56,8 @@ def test_transcribe(benchmark, report, data, backend):
         return [outcomes[segment][0].text for segment in segments[:count]]
 
     def run_batched(count):
-        heard = dict(zip(order, batched([clips[index] for index in order[:count]]), strict=False))
-        return [heard[index]["text"] for index in sorted(heard)]
+        results = dict(zip(order, batched([clips[index] for index in order[:count]]), strict=False))
+        return [results[index]["text"] for index in sorted(results)]
 
     runs = {
         "arnlu": run_ours,

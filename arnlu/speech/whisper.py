@@ -159,7 +159,7 @@ class Whisper:
         for row, clip in zip(samples, clips, strict=True):
             row[: len(clip)] = clip
         padded = torch.nn.functional.pad(to_device(samples, self._device), (0, features.n_samples - samples.shape[1]))
-        window = torch.hann_window(features.n_fft, device=self._device)
+        window = to_device(torch.hann_window(features.n_fft), self._device)
         spectrum = torch.stft(padded, features.n_fft, features.hop_length, window=window, return_complex=True)
         filters = to_device(np.ascontiguousarray(features.mel_filters.T, np.float32), self._device)
         log_mel = (filters @ spectrum[..., :-1].abs().square()).clamp(min=1e-10).log10()

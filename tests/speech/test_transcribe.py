@@ -156,9 +156,9 @@ def test_a_recordings_first_speech_settles_its_language(tmp_path, monkeypatch, p
     monkeypatch.setattr(ToneRecogniser, "transcribe_in", transcribe_in, raising=False)
     texts = "one " + "two " * 30, "zero " * 8 + "six " * 9 + "five " * 20
     rows = [{"audio": str(tmp_path / record(tmp_path / f"{text[:3]}.wav", text))} for text in texts]
-    heard = [row["asr"].split() for row in arnlu.transcribe(rows, asr="tones")]
-    assert [set(languages) for languages in heard] == [{"one"}, {"six"}]
-    assert min(map(len, heard)) > 2
+    results = [row["asr"].split() for row in arnlu.transcribe(rows, asr="tones")]
+    assert [set(languages) for languages in results] == [{"one"}, {"six"}]
+    assert min(map(len, results)) > 2
 
 
 def test_the_next_recordings_are_read_while_the_backend_works(recorded, monkeypatch):

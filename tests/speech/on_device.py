@@ -1,0 +1,42 @@
+"""The recognisers on the simulated device. `run_on_simulated_device` runs this file in a process of its own."""
+
+import pytest
+from simulated_device import NAME, counting_waits
+from speech.sounds import tones
+from speech.tiny_models import make_ctc, make_whisper
+
+from arnlu.speech import whisper
+from arnlu.speech.ctc import Ctc
+
+CLIPS = [tones(text) for text in ("one two three", "seven", "zero five")]
+
+
+def best_texts(backend):
+    return [hypotheses[0].text for hypotheses in backend.transcribe(CLIPS)]
+
+
+@pytest.fixture(autouse=True)
+def in_fp32(monkeypatch):
+    monkeypatch.setattr("arnlu.ops.hardware.has_fast_bf16", lambda device: False)
+
+
+def test_whisper_waits_once_a_token(tmp_path, monkeypatch):
+    folder = str(make_whisper(tmp_path))
+    on_cpu, on_device = whisper.Whisper(folder), whisper.Whisper(folder)
+    on_cpu.use_device("cpu")
+    on_device.use_device(NAME)
+    expected = best_texts(on_cpu)
+    assert on_device._model.device.type == NAME
+    steps, likeliest = [], whisper._likeliest
+    monkeypatch.setattr(whisper, "_likeliest", lambda *args: steps.append(1) or likeliest(*args))
+    with counting_waits() as waits:
+        assert best_texts(on_device) == expected
+    assert len(waits) == len(steps) + 1, waits
+
+
+def test_ctc_reads_the_device_once_a_batch(tmp_path):
+    folder = str(make_ctc(tmp_path, "wav2vec2"))
+    expected, on_device = best_texts(Ctc(folder, "cpu")), Ctc(folder, NAME)
+    with counting_waits() as waits:
+        assert best_texts(on_device) == expected
+    assert sum(" at ctc.py" in wait for wait in waits) == 1, waits
