@@ -37,6 +37,7 @@ int number_begin(const Text& text, int digit) {
 }
 
 int marked_begin(const Text& text, int begin) {
+  if (text.peek(begin - 1) == ' ') return begin;
   const char32_t first = folded_at(text, begin), mark = folded_at(text, begin - 1);
   if (is_digit(first)) return number_begin(text, begin);
   if (is_currency(first)) {

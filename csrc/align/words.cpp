@@ -34,8 +34,8 @@ Key hash_and_pad(std::string& word) {
 
 Bytes alphanumeric(Bytes bytes) { return between(bytes | 0x20, 'a', 'z') | between(bytes, '0', '9'); }
 
-// A bit for each of 16 characters that is part of a bare word. Adds to `marks` those that may belong to a value.
-std::uint64_t word_bits(const char* at, Splitting splitting, Bytes& marks) {
+// A bit for each of 16 characters that is part of a bare word.
+std::uint64_t word_bits(const char* at, Splitting splitting) {
   const auto here = read_unaligned<Bytes>(at);
   if (splitting == Splitting::kVerbatim) return to_bits(~(between(here, 9, 13) | between(here, 28, 32)));
   const auto before = read_unaligned<Bytes>(at - 1), after = read_unaligned<Bytes>(at + 1);
@@ -43,10 +43,14 @@ std::uint64_t word_bits(const char* at, Splitting splitting, Bytes& marks) {
   const Bytes clitic = (here == '\'') & alphanumeric(before) & alphanumeric(after);
   const Bytes in_number =
       ((here == '.') | (here == ',') | (here == ':')) & between(before, '0', '9') & between(after, '0', '9');
-  const Bytes in_word = alphanumeric(here) | sign | clitic | in_number;
-  // Most punctuation is a comma or a full stop before a space.
-  marks |= ~in_word & (here > ' ') & ((after > ' ') | (here < ',') | (here == '-'));
-  return to_bits(in_word);
+  return to_bits(alphanumeric(here) | sign | clitic | in_number);
+}
+
+// A bit for each of 16 characters that, if it is in no word, may be the mark of a value.
+// Most punctuation stands before a space, where only "#" and "-" can be.
+std::uint64_t mark_bits(const char* at) {
+  const auto here = read_unaligned<Bytes>(at), after = read_unaligned<Bytes>(at + 1);
+  return to_bits(((here > ' ') & (after > ' ')) | (here == '#') | (here == '-'));
 }
 
 void lower_case(char* at) {
@@ -105,11 +109,14 @@ void Words::add_ascii(Range range) {
 
   std::size_t count = 2 * size_;
   std::uint64_t open = 0;
-  Bytes marks{};
   for (int base = 0; base <= length; base += 64) {
-    std::uint64_t inside = 0;
-    for (int part = 0; part < 64 && base + part < length; part += 16)
-      inside |= word_bits(bytes + base + part, splitting_, marks) << part;
+    std::uint64_t inside = 0, marks = 0;
+    for (int part = 0; part < 64 && base + part < length; part += 16) {
+      inside |= word_bits(bytes + base + part, splitting_) << part;
+      if (splitting_ == Splitting::kNormalised) marks |= mark_bits(bytes + base + part) << part;
+    }
+    for (marks &= ~inside; marks; marks &= marks - 1)
+      mark_offsets_.push_back(range.begin + base + std::countr_zero(marks));
     std::uint64_t changes = inside ^ (inside << 1 | open);
     open = inside >> 63;
     grow(edges_, count + 64);
@@ -128,7 +135,7 @@ void Words::add_ascii(Range range) {
     key = hash_padded(bytes + (edge[0] - range.begin), edge[1] - edge[0]);
     edge += 2;
   }
-  if (splitting_ == Splitting::kNormalised && to_bits(marks)) attach_marks(known);
+  if (!mark_offsets_.empty()) attach_marks(known);
 }
 
 void Words::add_unicode(Range range) {
@@ -144,10 +151,11 @@ void Words::add_unicode(Range range) {
       grow(edges_, 2 * size_ + 2);
       grow(keys_, size_ + 1);
       set_word(size_++, {begin, end});
+      if (splitting_ == Splitting::kNormalised) mark_offsets_.push_back(end);
     }
     begin = std::max(end, begin + 1);
   }
-  if (splitting_ == Splitting::kNormalised) attach_marks(known);
+  if (!mark_offsets_.empty()) attach_marks(known);
 }
 
 void Words::set_word(int word, Range range) {
@@ -158,7 +166,7 @@ void Words::set_word(int word, Range range) {
   keys_[word] = hash_and_pad(spelling_);
 }
 
-// Widens and joins the bare words from `first_word` on, in place.
+// Widens and joins the bare words from `first_word` on, in place, where they are at or next after one of mark_offsets_.
 void Words::attach_marks(int first_word) {
   int written = first_word;
   const auto keep = [&](int word) {
@@ -169,11 +177,16 @@ void Words::attach_marks(int first_word) {
   const auto link_after = [&](int word) {
     return word + 1 < size_ ? link_between(text_, (*this)[word], (*this)[word + 1]) : Link::kNone;
   };
-  for (int word = first_word; word < size_;) {
-    if (text_.peek((*this)[word].begin - 1) == ' ' && text_.peek((*this)[word].end) == ' ') {
-      keep(word++);
-      continue;
-    }
+  int word = first_word;
+  const auto keep_up_to = [&](int end) {
+    if (written == word) written = word = end;
+    while (word < end) keep(word++);
+  };
+  for (const int offset : mark_offsets_) {
+    int marked_word = word;
+    while (marked_word < size_ && (*this)[marked_word].end < offset) ++marked_word;
+    keep_up_to(marked_word);
+    if (word == size_) break;
     // The words up to `last` have only marks between them. An address is all one word.
     int last = word;
     bool is_address = false;
@@ -187,7 +200,9 @@ void Words::attach_marks(int first_word) {
       marked.size() == bare.size() ? keep(word) : set_word(written++, marked);
     }
   }
+  keep_up_to(size_);
   size_ = written;
+  mark_offsets_.clear();
 }
 
 // `begin` itself if no word starts there.

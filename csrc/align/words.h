@@ -57,6 +57,7 @@ class Words {
   int size_ = 0;
   std::vector<int> edges_;  // each word's begin, then its end
   std::vector<Key> keys_;
+  std::vector<int> mark_offsets_;  // where attach_marks is to look, in rising order
   std::string bytes_, spelling_;
 };
 
