@@ -1,9 +1,16 @@
 """Language understanding that survives speech-recognition errors."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.3.0"
+
+# No data leaves the machine unless the user sets one of these. Each library reads its own when it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime, which Piper and faster-whisper use too
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # huggingface_hub, transformers, hf_xet and kernels
+os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")  # datasets
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 if TYPE_CHECKING:
     from arnlu import batched as batched

@@ -15,8 +15,8 @@ from arnlu import __version__
 from arnlu.alignment.transfer import Rule, align
 from arnlu.audio.segments import FIELDS
 from arnlu.errors import InputError
-from arnlu.models.model import Model, Reference, loaded
-from arnlu.records import Record, Row, read_rows, with_fields
+from arnlu.models.model import Model, Options, Reference, loaded
+from arnlu.records import MADE_FROM_ASR, Record, Row, read_rows, with_fields
 from arnlu.records.files import FilePath
 from arnlu.speech.recogniser import shared_recogniser
 from arnlu.speech.transcribe import DEFAULT_BACKEND, Transcription
@@ -26,21 +26,22 @@ __all__ = ["Align", "Predict", "Transcribe"]
 _TEXT = pa.string()
 _NUMBER = pa.int64()
 _SCORE = pa.float64()
-_RECORD_FIELDS = {"id", "text", "asr", "nbest", "asr_error", "entities", "asr_entities", "dropped", *FIELDS}
-_RECORD_FIELDS |= {"dialogue", "turn", "agent"}
+_RECORD_FIELDS = {"id", "text", "asr", "entities", "dialogue", "turn", "agent", *MADE_FROM_ASR, *FIELDS} - {
+    "prediction"
+}
 
-Kinds = dict[str, pa.DataType | None]
+ColumnTypes = dict[str, pa.DataType | None]
 
 
 class _Column(list[Any]):
     """Values that know their Arrow type, which a first batch of empty lists would not show."""
 
-    def __init__(self, values: Iterable[Any], kind: pa.DataType | None) -> None:
+    def __init__(self, values: Iterable[Any], arrow_type: pa.DataType | None) -> None:
         super().__init__(values)
-        self._kind = kind
+        self._type = arrow_type
 
     def __arrow_array__(self, type: pa.DataType | None = None) -> pa.Array:
-        return pa.array(list(self), type or self._kind)
+        return pa.array(list(self), type or self._type)
 
 
 class _Mapper(ABC):
@@ -58,12 +59,12 @@ class _Mapper(ABC):
             {name: value for name, value in zip(columns, values, strict=True) if value is not None}
             for values in zip(*columns.values(), strict=True)
         ]
-        results, kinds = self._apply(rows, source, names)
+        results, types = self._apply(rows, source, names)
         batch = batch if is_table else batch.copy()
         if isinstance(batch, dict):  # Ray would pickle its own arrays of arrays, were they handed back to it
-            batch |= {name: own for name, own in columns.items() if getattr(batch[name], "dtype", None) == "O"}
-        for name, kind in kinds.items():
-            column = _Column((result.get(name) for result in results), kind)
+            batch |= {name: values for name, values in columns.items() if getattr(batch[name], "dtype", None) == "O"}
+        for name, arrow_type in types.items():
+            column = _Column((result.get(name) for result in results), arrow_type)
             if not is_table:
                 batch[name] = column
             elif name in names:
@@ -76,19 +77,23 @@ class _Mapper(ABC):
         return [name for name in names if name in _RECORD_FIELDS]
 
     @abstractmethod
-    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], Kinds]:
+    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], ColumnTypes]:
         """The rows as they become, and the types of the columns to write."""
 
 
 class Align(_Mapper):
-    """Adds `asr_entities` and `dropped`, as `arnlu.align` does."""
+    """Adds `asr_entities` and `dropped`, as `arnlu.align` does, and takes its arguments.
+
+    Example:
+        >>> dataset = dataset.map(Align(), batched=True)
+    """
 
     def __init__(self, *, rule: Rule = "spoken", language: str = "en", min_score: float | None = None) -> None:
         super().__init__()
         self._align = partial(align, rule=rule, language=language, min_score=min_score, threads=1)
         self._align([])  # a wrong option is explained here, and not by each worker
 
-    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], Kinds]:
+    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], ColumnTypes]:
         label = _label_type(columns["entities"]) if "entities" in names else _TEXT
         spans = pa.struct({"start": _NUMBER, "end": _NUMBER, "label": label, "source": _NUMBER, "score": _SCORE})
         dropped = pa.struct({"source": _NUMBER, "reason": _TEXT})
@@ -96,7 +101,11 @@ class Align(_Mapper):
 
 
 class Transcribe(_Mapper):
-    """Writes `asr`, as `arnlu.transcribe` does. Relative paths start from `audio_folder`."""
+    """Writes `asr`, as `arnlu.transcribe` does, and takes its arguments. Relative paths start from `audio_folder`.
+
+    Example:
+        >>> dataset = dataset.map(Transcribe("whisper", audio_folder="calls"), batched=True, batch_size=64)
+    """
 
     def __init__(
         self,
@@ -104,47 +113,57 @@ class Transcribe(_Mapper):
         *,
         language: str | None = None,
         nbest: int = 1,
+        device: str | None = None,
         keep_going: bool = False,
         audio_folder: FilePath = ".",
     ) -> None:
         super().__init__()
-        self._choices, self._keep_going = (asr, language, nbest), keep_going
+        self._choices = asr, language, nbest, device
+        self._has_nbest, self._keep_going = nbest > 1, keep_going
         self._audio_folder = Path(audio_folder).resolve()
         shared_recogniser(*self._choices)
 
-    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], Kinds]:
+    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], ColumnTypes]:
         job = Transcription(shared_recogniser(*self._choices), keep_going=self._keep_going)
-        results = [with_fields(row.fields, new) for row, new in job.fields(_placed(rows, self._audio_folder))]
-        kinds = _transcript_kinds(columns, names) | ({"nbest": pa.list_(_TEXT)} if self._choices[2] > 1 else {})
-        return results, kinds | ({"asr_error": _TEXT} if self._keep_going else {})
+        results = [with_fields(row.fields, new) for row, new in job.fields(_located(rows, self._audio_folder))]
+        types = _transcript_types(columns, names) | ({"nbest": pa.list_(_TEXT)} if self._has_nbest else {})
+        return results, types | ({"asr_error": _TEXT} if self._keep_going else {})
 
 
 class Predict(_Mapper):
-    """Adds `prediction`, as `Model.predict` does. A tracker needs whole dialogues in each batch."""
+    """Adds `prediction`, as `Model.predict` does. A tracker needs whole dialogues in each batch.
+
+    It takes the arguments of `arnlu.load`. Relative audio paths start from `audio_folder`.
+
+    Example:
+        >>> dataset = dataset.map(Predict("model"), batched=True)
+    """
 
     def __init__(
         self,
         model: FilePath,
         *,
         asr: str | None = None,
+        language: str | None = None,
+        device: str | None = None,
         settings: Mapping[str, Any] | None = None,
         audio_folder: FilePath = ".",
     ) -> None:
         super().__init__()
-        self._model, self._audio_folder = Reference.to(model, asr, settings), Path(audio_folder).resolve()
+        self._model = Reference.to(model, Options(asr, language, device, tuple((settings or {}).items())))
+        self._audio_folder = Path(audio_folder).resolve()
 
     def _reads(self, names: Sequence[str]) -> list[str]:
         return super()._reads(names) if _prediction_type(loaded(self._model)) else list(names)
 
-    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], Kinds]:
+    def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], ColumnTypes]:
         model = loaded(self._model)
-        results = [with_fields(row.fields, new) for row, new in model.new_fields(_placed(rows, self._audio_folder))]
-        for prediction in (result["prediction"] for result in results if model.manifest.task == "dst"):
-            prediction["state"] = dict.fromkeys(model.manifest.schema["slots"]) | prediction["state"]  # one struct type
-        transcribes = (self._model.asr or model.manifest.asr) and "audio" in names
-        return results, (_transcript_kinds(columns, names) if transcribes else {}) | {
-            "prediction": _prediction_type(model)
-        }
+        results = [with_fields(row.fields, new) for row, new in model.new_fields(_located(rows, self._audio_folder))]
+        if model.manifest.task == "dst":  # every state gets one struct type
+            for prediction in filter(None, (result.get("prediction") for result in results)):
+                prediction["state"] = dict.fromkeys(model.manifest.schema["slots"]) | prediction["state"]
+        types = _transcript_types(columns, names) if model.recogniser and "audio" in names else {}
+        return results, types | {"prediction": _prediction_type(model)}
 
 
 def _values(column: Any) -> list[Any]:
@@ -158,7 +177,7 @@ def _arrow(column: Any) -> pa.Array:
     return column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.array(column, from_pandas=True)
 
 
-def _placed(rows: list[Record], folder: Path) -> Iterator[Row]:
+def _located(rows: list[Record], folder: Path) -> Iterator[Row]:
     for fields in rows:
         for name in FIELDS:
             if isinstance(given := fields.get(name), str):
@@ -176,12 +195,11 @@ def _label_type(entities: Any) -> pa.DataType:
     return _NUMBER if is_numbered else _TEXT
 
 
-def _transcript_kinds(columns: Any, names: Sequence[str]) -> Kinds:
+def _transcript_types(columns: Any, names: Sequence[str]) -> ColumnTypes:
     """With the columns that described an earlier `asr`, which are emptied where it is replaced."""
-    stale = {
-        name: _arrow(columns[name]).type for name in ("nbest", "asr_entities", "dropped", "asr_error") if name in names
-    }
-    return stale | {"asr": _TEXT} | ({"agent": _TEXT} if "agent_audio" in names else {})
+    types = {name: _arrow(columns[name]).type for name in MADE_FROM_ASR if name in names}
+    types |= {"asr": _TEXT, "asr_scores": pa.list_(_SCORE)}
+    return types | ({"agent": _TEXT} if "agent_audio" in names else {})
 
 
 def _prediction_type(model: Model) -> pa.DataType | None:
@@ -197,4 +215,4 @@ def _prediction_type(model: Model) -> pa.DataType | None:
         "state": {"state": pa.struct(dict.fromkeys(schema.get("slots", ()), _TEXT))},
         "transcript": {"transcript": _TEXT},
     }
-    return pa.struct({name: kind for part in model.task.predicts for name, kind in parts[part].items()})
+    return pa.struct({name: arrow_type for part in model.task.predicts for name, arrow_type in parts[part].items()})

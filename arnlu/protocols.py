@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from arnlu.records import Row
+    from arnlu.records.hypotheses import Hypothesis
 
 
 class Encoder(Protocol):
     """A `torch.nn.Module`, built as `Class(source)`: a hub id, a folder that `save` wrote, or None for its default.
 
     It may also have `pool(batch) -> Tensor`, one vector an input. Without it, tasks average the states.
+    With `fp16_is_safe = True`, it runs in fp16 on a GPU that has no bf16.
     """
 
     dim: int
@@ -37,13 +39,22 @@ class Encoder(Protocol):
 class WordEncoder(Protocol):
     """What a text encoder needs besides, to serve the entity tasks. They keep the offsets and lay out the windows."""
 
-    room: int  # the most tokens in a window, special tokens apart
+    @property
+    def room(self) -> int:
+        """The most tokens in a window, special tokens apart."""
 
     def word_ids(self, words: Sequence[str]) -> Sequence[Sequence[int]]:
         """Each word's tokens. A word begins with a space where the text has one before it."""
 
-    def read(self, windows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    def read(self, windows: Sequence[Sequence[int]]) -> tuple[Any, Any]:
         """A vector for each window, such as [CLS], and the states of all the windows' own tokens, end to end."""
+
+
+class ClipReader(Protocol):
+    """An audio encoder as a task is given it: wrapped so that it takes clips. Plugins do not implement this."""
+
+    def clip_states(self, clips: Sequence[Any]) -> list[Tensor]:
+        """Each clip's (frames, dim) states."""
 
 
 @runtime_checkable
@@ -69,7 +80,7 @@ class Writer(Protocol):
     def encode(self, vectors: Tensor, lengths: Sequence[int]) -> Tensor: ...
 
     def decoder(self, memory: Tensor, lengths: Sequence[int]) -> Any:
-        """`decoder(vectors, lengths)` gives the next tokens' states; `decoder.keep(places)` drops other sequences."""
+        """`decoder(vectors, lengths)` gives the next tokens' states; `decoder.keep(indices)` drops other sequences."""
 
 
 class Scorer(Protocol):
@@ -94,14 +105,19 @@ class Scorer(Protocol):
 class AsrBackend(Protocol):
     """A speech recogniser, built as `Class(source)`.
 
-    It is never given silence, or a clip longer than its `max_seconds` (30 if it has none). If it has
-    `configure(*, language: str | None, nbest: int)`, that is called first.
+    It is never given silence, or a clip longer than its `max_seconds` (30 if it has none). These members are optional:
+
+    - `use_device(name: str)` is called first, if the user named a device, such as "cpu" or "cuda:1".
+    - `configure(*, language: str | None, nbest: int)` is called next.
+    - `batch_factor: int` asks for that many times the usual batch, which is 16 clips or 120 seconds.
+    - `transcribe_in(clips, languages) -> (hypotheses, languages)` is called in place of `transcribe`, so that a long
+      recording is heard in one language. Each clip comes with a language, or with None to have it detected.
     """
 
     sample_rate: int
 
-    def transcribe(self, clips: Sequence[NDArray[np.float32]]) -> list[list[str]]:
-        """For each mono clip, its hypotheses, best first."""
+    def transcribe(self, clips: Sequence[NDArray[np.float32]]) -> Sequence[Sequence[str | Hypothesis]]:
+        """For each mono clip, a list of its hypotheses, best first: strings, or `Hypothesis(text, prob)`."""
 
 
 class TtsBackend(Protocol):

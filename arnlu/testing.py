@@ -18,6 +18,7 @@ from arnlu.models.model import load
 from arnlu.protocols import WordEncoder, Writer
 from arnlu.records import read_rows
 from arnlu.records.files import FilePath
+from arnlu.records.hypotheses import Hypothesis
 from arnlu.tokenization.words import tokenise
 from arnlu.training.run import train
 
@@ -36,21 +37,30 @@ _TOLERANCE = 2e-3  # of the largest value
 _LABELS = {"intent", "entities", "asr_entities", "dropped", "state"}
 
 
+@registry.without_hub_kernels()
 def check_encoder(plugin: Any, source: str | None = None) -> None:
-    """Shapes, masks, batch independence, long input, gradients, and saving; offsets and decoding if it offers them."""
+    """Checks shapes, masks, batch independence, long input, gradients and saving; offsets and decoding if it has them.
+
+    Args:
+        plugin: The encoder's class, or its `NAME[:SOURCE]`.
+        source: A small model to build it from.
+
+    Example:
+        >>> check_encoder("hubert:my-small-model")
+    """
     build, source = _resolved("encoder", plugin, source)
     _expect(getattr(build, "modality", None) in ("text", "audio"), 'The class needs modality = "text" or "audio".')
     encoder = build(source)
     _expect(isinstance(encoder, torch.nn.Module), "An encoder must be a torch.nn.Module.")
     encoder.eval()
     rate = getattr(encoder, "sample_rate", 16000)
-    inputs: Sequence[Any] = _TEXTS if encoder.modality == "text" else [_sound(each, rate) for each in _SECONDS]
+    inputs: Sequence[Any] = _TEXTS if encoder.modality == "text" else [_sound(seconds, rate) for seconds in _SECONDS]
     long = " ".join(_TEXTS * 30) if encoder.modality == "text" else _sound(_LONG_SECONDS, rate)
     with torch.no_grad():
         together = _states(encoder, inputs)
         for given, states in zip(inputs, together, strict=True):
             _expect_close(_states(encoder, [given])[0], states, "An input's states depend on the others in its batch")
-        whole, most = (len(_states(encoder, [each])[0]) for each in (long, long[: len(long) * 9 // 10]))
+        whole, most = (len(_states(encoder, [given])[0]) for given in (long, long[: len(long) * 9 // 10]))
         _expect(whole > most, "A long input is cut short: a tenth less of it gives as many states.")
         if hasattr(encoder, "pool"):
             alone = torch.cat([encoder.pool(encoder.prepare([given])) for given in inputs])
@@ -70,11 +80,21 @@ def check_encoder(plugin: Any, source: str | None = None) -> None:
     _expect(trained.requires_grad, "The states have no gradient, so the encoder cannot learn.")
     trained.square().mean().backward()
     gradients = [weight.grad.to_dense() for weight in encoder.parameters() if weight.grad is not None]
-    _expect(all(each.isfinite().all() for each in gradients), "A gradient is not finite.")
+    _expect(all(gradient.isfinite().all() for gradient in gradients), "A gradient is not finite.")
 
 
+@registry.without_hub_kernels()
 def check_asr_backend(plugin: Any, source: str | None = None, *, clips: Sequence[NDArray[np.float32]] = ()) -> None:
-    """The shape of the results, and that a clip's do not depend on its batch. `clips` are best real speech."""
+    """Checks the shape of the results, and that a clip's text does not depend on its batch.
+
+    Args:
+        plugin: The backend's class, or its `NAME[:SOURCE]`.
+        source: A small model to build it from.
+        clips: Mono samples at the backend's rate, best of real speech. By default, tones.
+
+    Example:
+        >>> check_asr_backend("faster-whisper:tiny")
+    """
     build, source = _resolved("ASR backend", plugin, source)
     backend = build(source)
     _expect(isinstance(getattr(backend, "sample_rate", None), int), "The backend needs a whole sample_rate.")
@@ -83,16 +103,28 @@ def check_asr_backend(plugin: Any, source: str | None = None, *, clips: Sequence
     clips = clips or [_sound(seconds, backend.sample_rate) for seconds in _SECONDS[:3]]
     copies = [clip.copy() for clip in clips]
     results = backend.transcribe(copies)
-    is_shaped = all(isinstance(own, list) and all(isinstance(text, str) for text in own) for own in results)
-    _expect(len(results) == len(clips) and is_shaped, "transcribe must return a list of strings for each clip.")
+    is_shaped = len(results) == len(clips) and all(
+        isinstance(result, list) and all(isinstance(guess, str | Hypothesis) for guess in result) for result in results
+    )
+    _expect(is_shaped, "transcribe must return a list of strings or Hypothesis objects for each clip.")
+    probs = [guess.prob for result in results for guess in result if isinstance(guess, Hypothesis)]
+    _expect(all(prob is None or 0 <= prob <= 1 for prob in probs), "A hypothesis's prob must be from 0 to 1.")
     _expect(all(map(np.array_equal, clips, copies)), "transcribe changed the samples that it was given.")
-    for clip, own in zip(clips, results, strict=True):
-        (alone,) = backend.transcribe([clip.copy()])
-        _expect(alone == own, f"A clip's text depends on the others in its batch: {alone} alone, {own} among them.")
+    for clip, result in zip(clips, results, strict=True):
+        alone, among = _texts(backend.transcribe([clip.copy()])[0]), _texts(result)
+        _expect(alone == among, f"A clip's text depends on the others in its batch: {alone} alone, {among} among them.")
 
 
 def check_tts_backend(plugin: Any, source: str | None = None) -> None:
-    """That it gives audible mono float32 samples, and more of them for more text."""
+    """Checks that a voice gives audible mono float32 samples, and more of them for more text.
+
+    Args:
+        plugin: The voice's class, or its `NAME[:SOURCE]`.
+        source: The model to build it from.
+
+    Example:
+        >>> check_tts_backend("piper")
+    """
     build, source = _resolved("TTS backend", plugin, source)
     voice = build(source)
     _expect(isinstance(getattr(voice, "sample_rate", None), int), "The voice needs a whole sample_rate.")
@@ -107,7 +139,17 @@ def check_tts_backend(plugin: Any, source: str | None = None) -> None:
 def check_task(
     name: str, rows: FilePath | Sequence[Mapping[str, Any]], *, encoder: str, settings: Mapping[str, Any] | None = None
 ) -> None:
-    """Trains an installed task on a few labelled rows, then checks its saved form, batch independence and offsets."""
+    """Trains a task for an epoch, then checks its saved form, its batch independence and its offsets.
+
+    Args:
+        name: An installed task.
+        rows: A few labelled rows.
+        encoder: A small encoder, as `NAME[:SOURCE]`.
+        settings: Any that the task needs.
+
+    Example:
+        >>> check_task("sentiment", "rows.jsonl", encoder="minilm")
+    """
     missing = {"default", "gold", "paper"} - registry.find("task", name).methods.keys()
     _expect(not missing, f"The task lacks the methods {sorted(missing)}.")
     given = list(read_rows(rows))
@@ -115,39 +157,48 @@ def check_task(
         options = {"dev_share": 0, "precision": "fp32", **(settings or {})}
         model = train(rows, folder, task=name, encoder=encoder, settings={"epochs": 1} | options, progress=False)
         given = [row for row, _ in model.heard(given)]
-        predictions = model.task.predict(given)
+        predictions = model.pipeline.predict(given)
         _expect(len(predictions) == len(given), "predict must return one prediction a row.")
-        _expect_alike(load(folder).task.predict(given), predictions, "The saved model predicts otherwise")
+        _expect_alike(load(folder).pipeline.predict(given), predictions, "The saved model predicts otherwise")
     hidden = _LABELS | ({"text"} if model.task.listens else set())
     blind = [row._replace(fields={key: row.fields[key] for key in row.fields.keys() - hidden}) for row in given]
-    _expect_alike(model.task.predict(blind), predictions, "Predictions change when the labels are taken away")
-    for places in model.task.separable(given)[:5]:
-        alone = model.task.predict([given[place] for place in places])
-        _expect_alike(alone, [predictions[place] for place in places], "A prediction depends on the other rows")
+    _expect_alike(model.pipeline.predict(blind), predictions, "Predictions change when the labels are taken away")
+    for indices in model.task.separable(given)[:5]:
+        alone = model.pipeline.predict([given[index] for index in indices])
+        _expect_alike(alone, [predictions[index] for index in indices], "A prediction depends on the other rows")
     for row, prediction in zip(given, predictions, strict=True):
         _expect(prediction.keys() >= {*model.task.predicts}, f"A prediction lacks one of {model.task.predicts}.")
-        for each in prediction.get("entities", ()):
-            sliced = row.model_input()[each["start"] : each["end"]]
-            _expect(sliced == each["text"] != "", f"The offsets of {each} give {sliced!r}.")
+        for entity in prediction.get("entities", ()):
+            sliced = row.model_input()[entity["start"] : entity["end"]]
+            _expect(sliced == entity["text"] != "", f"The offsets of {entity} give {sliced!r}.")
+
+
+def _texts(hypotheses: Sequence[str | Hypothesis]) -> list[str]:
+    return [guess if isinstance(guess, str) else guess.text for guess in hypotheses]
 
 
 def _check_words(encoder: Any) -> None:
     words = [" play", " İzmir", "北", " a", " play"]
     ids = encoder.word_ids(words)
     _expect(len(ids) == len(words), "word_ids must return the tokens of each word.")
-    is_alone = all(list(encoder.word_ids([word])[0]) == list(own) for word, own in zip(words, ids, strict=True))
+    is_alone = all(
+        list(encoder.word_ids([word])[0]) == list(word_ids) for word, word_ids in zip(words, ids, strict=True)
+    )
     _expect(is_alone, "A word's tokens depend on the other words, so offsets would be wrong.")
     sentences = tokenise(encoder, _TEXTS, as_written=False)
     _expect(
         len(sentences[0].words) == len(_TEXTS[0].split()), "A plain word has no tokens, so no entity could hold it."
     )
-    windows = [*(each.ids[: encoder.room] for each in sentences), (sentences[0].ids * encoder.room)[: encoder.room]]
+    windows = [
+        *(sentence.ids[: encoder.room] for sentence in sentences),
+        (sentences[0].ids * encoder.room)[: encoder.room],
+    ]
     summaries, states = encoder.read(windows)
     shapes = (len(windows), encoder.dim), (sum(map(len, windows)), encoder.dim)
     _expect((summaries.shape, states.shape) == shapes, f"read must give the shapes {shapes}: no special token's state.")
-    for summary, own, window in zip(summaries, states.split(list(map(len, windows))), windows, strict=True):
+    for summary, window_states, window in zip(summaries, states.split(list(map(len, windows))), windows, strict=True):
         alone = torch.cat(encoder.read([window]))
-        _expect_close(alone, torch.cat([summary[None], own]), "A window's states depend on the other windows")
+        _expect_close(alone, torch.cat([summary[None], window_states]), "A window's states depend on the other windows")
 
 
 def _check_writer(writer: Writer) -> None:
@@ -167,7 +218,7 @@ def _states(encoder: Any, inputs: Sequence[Any]) -> list[Tensor]:
     _expect(mask.dtype == torch.bool and mask.shape == states.shape[:2], "The mask must be bool, (inputs, length).")
     _expect(mask.any(1).all(), "Every input needs a state, even an empty or a very short one.")
     _expect(states.isfinite().all(), "A state is not finite. Those of padding must be too.")
-    return [own[real] for own, real in zip(states, mask, strict=True)]
+    return [row[is_real] for row, is_real in zip(states, mask, strict=True)]
 
 
 def _resolved(kind: str, plugin: Any, source: str | None) -> tuple[Any, str | None]:

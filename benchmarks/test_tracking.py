@@ -70,7 +70,7 @@ def test_spoken_step(benchmark, report, data, tmp_path):
     def stepper(stock):
         encoder = build_encoder("whisper", None)
         if stock:
-            ear = encoder.ear
+            ear = encoder.encoder
 
             def states(windows):
                 mels = ear.features(list(windows), sampling_rate=16000, return_tensors="pt").input_features

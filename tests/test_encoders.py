@@ -7,7 +7,7 @@ from safetensors.torch import load_file, save_file
 
 import arnlu
 from arnlu import _core
-from arnlu.encoders import tokens
+from arnlu.encoders.internals import bert
 from arnlu.encoders.text import TextEncoder
 
 TEXTS = ["play the song", "rain", "wake me now please for xyz", "a"]
@@ -27,6 +27,7 @@ def stock_states(encoder, text):
 
 
 def test_states_are_the_stock_models_whatever_the_batch(encoder):
+    assert isinstance(encoder.forward_pass, bert.PackedPass) == (encoder.model.config.model_type in PACKED)
     batch = encoder.prepare(TEXTS)
     (states, mask), pooled = encoder(batch), encoder.pool(batch)
     for index, text in enumerate(TEXTS):
@@ -52,17 +53,31 @@ def test_the_training_path_gives_the_stock_gradients(family, largest_for_the_ker
 
 
 def test_long_text_is_read_to_its_end(encoder, monkeypatch):
-    monkeypatch.setattr(tokens, "_PASS_TOKENS", 600)
+    monkeypatch.setattr("arnlu.encoders.text._PASS_TOKENS", 600)
     texts = ["the " * 1500 + "song", "", "the " * 1500 + "rain"]
     batch = encoder.prepare(texts)
     _, mask = encoder(batch)
     pooled = encoder.pool(batch)
     specials = encoder.tokenizer.num_special_tokens_to_add()
-    assert len(batch.passes) > 2
-    assert mask[0].sum() == 1501 + specials * batch.windows[0]
+    assert mask[0].sum() == 1501 + specials * len(batch[0])
     assert pooled.isfinite().all()
     assert not torch.equal(pooled[0], pooled[2])
     torch.testing.assert_close(pooled[1], encoder.pool(encoder.prepare([""]))[0], rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("change", ["renamed", "rearranged"])
+def test_a_model_that_is_not_as_expected_runs_its_stock_pass(change, tmp_path, monkeypatch):
+    folder, layer_of = str(make_tiny_model(tmp_path, "bert", initializer_range=0.3)), bert._bert_layer
+    fast = TextEncoder(folder).eval()
+    if change == "renamed":
+        monkeypatch.setattr(bert, "_bert_layer", lambda layer: layer.attention.query)
+    else:
+        monkeypatch.setattr(bert, "_bert_layer", lambda layer: layer_of(layer)._replace(activation=torch.nn.Tanh()))
+    stock = TextEncoder(folder).eval()
+    assert (type(fast.forward_pass), type(stock.forward_pass)) == (bert.PackedPass, bert.StockPass)
+    torch.testing.assert_close(
+        *(encoder.pool(encoder.prepare(TEXTS)) for encoder in (fast, stock)), rtol=1e-4, atol=1e-4
+    )
 
 
 def test_a_half_precision_checkpoint_trains_in_float32(tmp_path):

@@ -3,11 +3,14 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers import intent_rows, make_tiny_model, read_rows, slot_rows, write_rows
 
 import arnlu
-from arnlu.tasks.ner import decoding as entities
+from arnlu.models.onnx import OnnxEncoder, OnnxRuntime
+from arnlu.tasks.intent.task import IntentTask
+from arnlu.tasks.ner import finder as entities
 
 ROWS = slot_rows(60, seed=1)
 ODD = ["", "?!", "Play İzmir 北京 radio song, for me!", " ".join(row["text"] for row in ROWS[:30])]
@@ -29,7 +32,7 @@ def approximately(value):
 
 @pytest.fixture(scope="module")
 def joint(tmp_path_factory):
-    model = trained(tmp_path_factory.mktemp("joint"), "bert", slot_rows(150), task="joint")
+    model = trained(tmp_path_factory.mktemp("joint"), "bert", slot_rows(300), task="joint")
     agreement = arnlu.export(model, model.folder.with_name("export"), check=ROWS)
     return model, model.folder.with_name("export"), agreement
 
@@ -86,17 +89,55 @@ def test_int8_is_close_and_does_not_depend_on_the_batch(joint, cli, tmp_path):
     assert arnlu.evaluate(small, ROWS).asr["accuracy"].value > 0.9
 
 
+def test_a_loaded_models_settings_and_recogniser_go_into_its_export(joint, tone_plugin, tmp_path):
+    model = arnlu.load(joint[0].folder, asr="tones", settings={"threshold": 0.999})
+    arnlu.export(model, tmp_path / "export", check=ROWS)
+    export = arnlu.load(tmp_path / "export")
+    assert export.predict(ROWS) == approximately(model.predict(ROWS)) != joint[0].predict(ROWS)
+    assert export.manifest.asr == "tones"
+
+
+class Louder(IntentTask):
+    def losses(self, batch):
+        return {name: 2 * loss for name, loss in super().losses(batch).items()}
+
+
+class Chatty(IntentTask):
+    def predict(self, rows):
+        return [prediction | {"greeting": "hello"} for prediction in super().predict(rows)]
+
+
+def test_a_plugins_task_exports_if_its_predictor_gives_its_answers(tiny_encoder, tmp_path):
+    class Plugin:
+        @arnlu.hookimpl
+        def arnlu_tasks(self):
+            return {"louder": f"{__name__}:Louder", "chatty": f"{__name__}:Chatty"}
+
+    manager, plugin = arnlu.registry.plugin_manager(), Plugin()
+    manager.register(plugin)
+    try:
+        louder, chatty = (
+            arnlu.train(intent_rows(30), tmp_path / task, task=task, encoder=tiny_encoder, epochs=1)
+            for task in ("louder", "chatty")
+        )
+        arnlu.export(louder, tmp_path / "export")
+        with pytest.raises(arnlu.ArnluError, match="cannot be exported"):
+            arnlu.export(chatty, tmp_path / "other")
+    finally:
+        manager.unregister(plugin)
+    assert arnlu.load(tmp_path / "export").predict(["rain"]) == approximately(louder.predict(["rain"]))
+
+
 def test_an_export_that_disagrees_is_not_written(model_folder, refused, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "arnlu.models.onnx.intent_answers", lambda chances, _: [{"intent": "", "confidence": 1}] * len(chances)
-    )
+    monkeypatch.setattr(OnnxEncoder, "window_vectors", lambda self, windows: np.ones((len(windows), 32), np.float32))
+    monkeypatch.setattr(OnnxRuntime, "tables", lambda self: {"spelling": np.zeros((8, 3), np.float32)})
     assert "so nothing was written" in refused("export", model_folder, "-o", tmp_path / "out")
     assert not list(tmp_path.iterdir())
 
 
 def test_what_cannot_be_exported_is_explained(joint, model_folder, tracker_folder, refused, tmp_path):
     out = ("-o", tmp_path / "out")
-    assert "Only intent, ner and joint" in refused("export", tracker_folder, *out)
+    assert "--task dst, which cannot be exported" in refused("export", tracker_folder, *out)
     assert "--int8 needs --check" in refused("export", model_folder, *out, "--int8")
     assert "is not an empty folder" in refused("export", model_folder, "-o", model_folder)
     assert "holds an export" in refused("export", joint[1], *out)

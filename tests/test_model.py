@@ -102,6 +102,8 @@ class Planted:
 
 def test_loading_runs_no_code_from_the_folder(model_folder, tmp_path):
     encoder, mark = shutil.copytree(model_folder, tmp_path / "model") / "encoder", tmp_path / "ran"
+    manifest = encoder.parent / "arnlu.json"  # whoever plants code can mend the checksums too
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"checksums": {}}))
     (encoder / "own.py").write_text(f"open({str(mark)!r}, 'w')")
     classes = {"AutoConfig": "own.Own", "AutoModel": "own.Own", "AutoTokenizer": ["own.Own", "own.Own"]}
     planted = {"auto_map": classes, "attn_implementation": "nobody/no-such-kernel"}

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from arnlu.cli.common import log_to_stderr
+from arnlu.cli.common import device_option, log_to_stderr
 
 
 @click.command("demo")
@@ -11,10 +11,11 @@ from arnlu.cli.common import log_to_stderr
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the files and models in this new folder."
 )
-def command(encoder: str, out: Path | None) -> None:
+@device_option
+def command(encoder: str, out: Path | None, device: str | None) -> None:
     """Run the whole chain on the bundled example."""
     from arnlu.demo.chain import run_demo
 
     log_to_stderr()
     with tempfile.TemporaryDirectory(prefix="arnlu-demo-") as scratch:
-        click.echo(run_demo(out or Path(scratch), encoder))
+        click.echo(run_demo(out or Path(scratch), encoder, device))

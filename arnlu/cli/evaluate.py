@@ -6,7 +6,9 @@ import msgspec
 import arnlu
 from arnlu.cli.common import (
     asr_option,
+    device_option,
     json_option,
+    language_option,
     normalise_option,
     print_result,
     report_option,
@@ -23,6 +25,8 @@ from arnlu.cli.common import (
 @click.option("--compare", multiple=True, metavar="MODEL", help="Another model for the report. Repeatable.")
 @normalise_option
 @asr_option
+@language_option
+@device_option
 @set_option
 def command(
     model: str,
@@ -40,6 +44,6 @@ def command(
     if not report:
         print_result(arnlu.evaluate(first, source, normalise=normalise), as_json)
         return
-    figures = arnlu.report([first, *compare], source, report, normalise=normalise)
+    figures = arnlu.report([first, *compare], source, report, normalise=normalise, device=options["device"])
     evaluation = figures.models[0].evaluation
     print_result(msgspec.structs.asdict(evaluation) | {"report": figures} if as_json else evaluation, as_json)

@@ -14,12 +14,12 @@ def command() -> None:
     import torch
 
     from arnlu import registry
-    from arnlu.ops.hardware import choose_device, has_fast_bf16
+    from arnlu.ops.hardware import choose_device, fastest_dtype, precision_of
 
     device = choose_device()
     rows = [["arnlu", arnlu.__version__], ["python", platform.python_version()]]
     rows += [[name, version(name)] for name in ("torch", "transformers")]
-    rows.append(["training", f"on {device}, in {'bf16' if has_fast_bf16(device) else 'fp32'}"])
+    rows.append(["training", f"on {device}, in {precision_of(fastest_dtype(device, fp16_is_safe=True))}"])
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     others = [] if device.type in ("cpu", "cuda") else [str(device)]
     rows += [[f"losses on {name}", arnlu.ops.describe_path(name)] for name in ("cpu", *gpus, *others)]

@@ -19,7 +19,7 @@ _SETTINGS = {"dev_share": 0, "batch_size": 16}
 log = logging.getLogger(__name__)
 
 
-def run_demo(folder: Path, encoder: str) -> str:
+def run_demo(folder: Path, encoder: str, device: str | None = None) -> str:
     """Work in `folder`, which must be new or empty, and return the table of results."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -35,7 +35,9 @@ def run_demo(folder: Path, encoder: str) -> str:
     table = [["trained on", "accuracy on gold text", "accuracy on ASR text"]]
     for method, description in (("gold", "gold text only"), ("default", "gold and ASR text (robust)")):
         log.info(f"\n$ arnlu train --task intent --method {method} --train {aligned.name} --out {method}")
-        model = train(aligned, folder / method, encoder=encoder, method=method, epochs=_EPOCHS, settings=_SETTINGS)
+        model = train(
+            aligned, folder / method, encoder=encoder, method=method, epochs=_EPOCHS, device=device, settings=_SETTINGS
+        )
         log.info(f"$ arnlu evaluate {method} test.jsonl")
         result = evaluate(model, test)
         table.append([description, *(str(scores["accuracy"]) for scores in (result.gold, result.asr) if scores)])

@@ -2,87 +2,98 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu
-from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from arnlu.audio.pauses import cut_at_pauses
 from arnlu.audio.reading import Samples
+from arnlu.encoders.internals.wav2vec2 import FAMILIES, LONGEST_SECONDS, freeze_front_end, waveform, waveform_pass
+from arnlu.encoders.internals.whisper_encoder import load_whisper_encoder, whisper_pass
 from arnlu.encoders.pretrained import load_features, load_model, quiet_transformers
-from arnlu.encoders.waveform import FAMILIES, LONGEST_SECONDS, frame_states, front_end
 from arnlu.errors import ModelError
-from arnlu.ops.padding import padded, unpadded
-from arnlu.tokenization.batches import bounded_batches
+from arnlu.ops.hardware import batch_factor, to_device
+from arnlu.ops.padding import padded
+from arnlu.tokenization.batches import map_batched
 
 _PASS_SECONDS = 120
 
 
+class AudioWindow(NamedTuple):
+    features: Tensor  # on the host
+    seconds: float
+
+
 class AudioEncoder(nn.Module, ABC):
     modality = "audio"
+    fp16_is_safe = True
     default_source: ClassVar[str]
     window_seconds: float
 
     def __init__(self, source: str | None = None) -> None:
         super().__init__()
         source = source or self.default_source
-        self.model, self.features = self._load(source), load_features(source)
+        self.model, self.forward_pass = self._load(source)
+        self.feature_extractor = load_features(source)
         self.dim: int = self.model.config.hidden_size
-        self.sample_rate: int = self.features.sampling_rate
+        self.sample_rate: int = self.feature_extractor.sampling_rate
 
-    def prepare(self, inputs: Sequence[Samples]) -> list[list[Samples]]:
-        return [list(cut_at_pauses([clip], self.sample_rate, self.window_seconds)) for clip in inputs]
+    def windows_of(self, clip: Samples) -> list[AudioWindow]:
+        """All the host's work on one clip. It may run in another thread, ahead of the model."""
+        windows = cut_at_pauses([clip], self.sample_rate, self.window_seconds)
+        return [AudioWindow(self._features(window), len(window) / self.sample_rate) for window in windows]
 
-    def forward(self, batch: list[list[Samples]]) -> tuple[Tensor, Tensor]:
-        windows = [window for clip in batch for window in clip]
-        states: dict[int, Tensor] = {}
-        for places in bounded_batches(
-            range(len(windows)), lambda at: len(windows[at]), _PASS_SECONDS * self.sample_rate
-        ):
-            states.update(zip(places, unpadded(*self._states([windows[place] for place in places])), strict=True))
-        in_order = (states[place] for place in range(len(windows)))
-        return padded([torch.cat([next(in_order) for _ in clip]) for clip in batch])
+    def prepare(self, inputs: Sequence[Samples]) -> list[list[AudioWindow]]:
+        return [self.windows_of(clip) for clip in inputs]
+
+    def clip_states(self, clips: Sequence[Sequence[AudioWindow]]) -> list[Tensor]:
+        """Each clip's (frames, dim) states."""
+        limit = _PASS_SECONDS * batch_factor(self.model.device)
+        windows = list(chain.from_iterable(clips))
+        states = iter(map_batched(partial(map, self._window_states), windows, lambda window: window.seconds, limit))
+        return [torch.cat([next(states) for _ in clip]) for clip in clips]
+
+    def forward(self, clips: Sequence[Sequence[AudioWindow]]) -> tuple[Tensor, Tensor]:
+        return padded(self.clip_states(clips))
 
     def save(self, folder: Path) -> None:
         with quiet_transformers():
             self.model.save_pretrained(folder, save_original_format=False)
-            self.features.save_pretrained(folder)
+            self.feature_extractor.save_pretrained(folder)
+
+    def _window_states(self, windows: Sequence[AudioWindow]) -> list[Tensor]:
+        features = [to_device(window.features, self.model.device) for window in windows]
+        states: list[Tensor] = self.forward_pass(self.model, features)
+        return states
 
     @abstractmethod
-    def _load(self, source: str) -> Any: ...
+    def _load(self, source: str) -> tuple[Any, Any]:
+        """The model, and the function that runs it on some windows' features."""
 
     @abstractmethod
-    def _states(self, windows: Sequence[Samples]) -> tuple[Tensor, Tensor]: ...
+    def _features(self, window: Samples) -> Tensor: ...
 
 
 class Whisper(AudioEncoder):
-    """The stock encoder pads every clip to 30 s, and spends most of its time on that padding."""
-
     default_source = "openai/whisper-tiny"
     window_seconds = 30.0
 
-    def _load(self, source: str) -> Any:
-        model = load_model(source, WhisperEncoder, key_mapping={r"^(model\.)?encoder\.": ""})
-        model.embed_positions.requires_grad_(False)  # or the early positions would drift away from the late ones
-        return model
+    def _load(self, source: str) -> tuple[Any, Any]:
+        model = load_whisper_encoder(source)
+        return model, whisper_pass(model)
 
-    def _states(self, windows: Sequence[Samples]) -> tuple[Tensor, Tensor]:
-        states, mask = padded(list(map(self._frames, windows)))
-        states = states + self.model.embed_positions.weight[: states.shape[1]]
-        for layer in self.model.layers:
-            states = layer(states, torch.where(mask, 0.0, -torch.inf)[:, None, None, :])
-        return self.model.layer_norm(states), mask
-
-    def _frames(self, window: Samples) -> Tensor:
-        """Each alone: the loudest bin sets the mel's floor, and the convolutions would read a batch's padding."""
-        window = np.pad(window, (0, max(0, self.features.n_fft - len(window))))
+    def _features(self, window: Samples) -> Tensor:
+        """The log-mel spectrogram of this window alone, since its loudest bin sets the floor."""
+        window = np.pad(window, (0, max(0, self.feature_extractor.n_fft - len(window))))
         with torch.autocast("cpu", enabled=False):
-            mel = self.features(window, sampling_rate=self.sample_rate, padding="longest", return_tensors="pt")
-        return gelu(self.model.conv2(gelu(self.model.conv1(mel.input_features[0].to(self.model.device))))).T
+            mel = self.feature_extractor(window, sampling_rate=self.sample_rate, padding="longest", return_tensors="pt")
+        features: Tensor = mel.input_features[0]
+        return features
 
 
 class Wav2Vec2(AudioEncoder):
@@ -91,17 +102,15 @@ class Wav2Vec2(AudioEncoder):
     default_source = "facebook/wav2vec2-base-960h"
     window_seconds = LONGEST_SECONDS
 
-    def _load(self, source: str) -> Any:
+    def _load(self, source: str) -> tuple[Any, Any]:
         model = load_model(source)
         if model.config.model_type not in FAMILIES:
             raise ModelError(f'"{source}" is a {model.config.model_type} model, not one of {", ".join(FAMILIES)}.')
-        model.feature_extractor.requires_grad_(False)
-        return model
+        freeze_front_end(model)
+        return model, waveform_pass(model)
 
-    def _states(self, windows: Sequence[Samples]) -> tuple[Tensor, Tensor]:
-        with torch.no_grad(), torch.autocast(self.model.device.type, enabled=False):
-            frames = [front_end(self.model, window, normalise=self.features.do_normalize) for window in windows]
-        return frame_states(self.model, frames)
+    def _features(self, window: Samples) -> Tensor:
+        return waveform(window, normalise=self.feature_extractor.do_normalize)
 
 
 class WavLm(Wav2Vec2):

@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoFeatureExtractor, AutoModel, AutoTokeni
 from transformers.utils import logging as hf_logging
 
 from arnlu.errors import ModelError, first_line
+from arnlu.registry import without_hub_kernels
 
 _UNUSED = re.compile(r"^pooler\.|masked_spec_embed$")
 
@@ -30,7 +31,7 @@ def quiet_transformers() -> Iterator[None]:
 @contextmanager
 def _loading(source: str) -> Iterator[None]:
     try:
-        with quiet_transformers():
+        with quiet_transformers(), without_hub_kernels():
             yield
     except Exception as error:  # the hub client, transformers and safetensors share no base class
         raise ModelError(

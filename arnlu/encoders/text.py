@@ -1,36 +1,38 @@
 """Text encoders from the Hugging Face hub or a folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from arnlu.encoders.packed import PackedTransformer, first_position
+from arnlu.encoders.internals.bert import first_position, text_pass
+from arnlu.encoders.packing import Packing, pack
 from arnlu.encoders.pretrained import load_pretrained, quiet_transformers
-from arnlu.encoders.tokens import Packed, framing_of, pack, passes, token_ids
 from arnlu.errors import SettingsError
-from arnlu.ops.padding import padded
-from arnlu.tokenization.tokens import Windower
+from arnlu.ops import padding
+from arnlu.ops.hardware import batch_factor
+from arnlu.tokenization.batches import bounded_batches
+from arnlu.tokenization.reader import WindowReader
+from arnlu.tokenization.tokens import Framing, Window, Windower
 
 _LONGEST_WINDOW = 512
+_PASS_TOKENS = 8192  # so that one long text does not make memory grow
 
 
-class TextBatch(NamedTuple):
-    passes: list[Packed]
-    windows: list[int]  # how many each text has
-    tokens: list[int]  # likewise
-
-
-class TextEncoder(nn.Module):
+class TextEncoder(nn.Module, WindowReader[Tensor]):
     """Any model that `transformers.AutoModel` loads. Long text is read in consecutive windows, never cut."""
 
     modality = "text"
     default_source: ClassVar[str | None] = None
     model_class: ClassVar[Any] = AutoModel
+
+    take = staticmethod(padding.take)
+    segment_means = staticmethod(padding.segment_means)
 
     def __init__(self, source: str | None = None) -> None:
         super().__init__()
@@ -38,68 +40,40 @@ class TextEncoder(nn.Module):
         if source is None:
             raise SettingsError('The encoder "hf" needs a hub id or a folder, as in hf:FacebookAI/xlm-roberta-base.')
         self.tokenizer, self.model = load_pretrained(source, self.model_class)
-        config = self.model.config
-        self.dim: int = config.hidden_size
-        positions = getattr(config, "max_position_embeddings", None) or 0
-        room = positions - first_position(self.model) if positions > 0 else _LONGEST_WINDOW
-        framing = framing_of(self.tokenizer, min(room, self.tokenizer.model_max_length, _LONGEST_WINDOW))
-        self.windower, self.room = Windower(partial(token_ids, self.tokenizer), framing), framing.room
-        self._packed = PackedTransformer(self.model) if PackedTransformer.supports(config) else None
+        self.dim: int = self.model.config.hidden_size
+        positions = getattr(self.model.config, "max_position_embeddings", None) or 0
+        longest = positions - first_position(self.model) if positions > 0 else _LONGEST_WINDOW
+        framing = _framing_of(self.tokenizer, min(longest, self.tokenizer.model_max_length, _LONGEST_WINDOW))
+        self.windower = Windower(partial(_token_ids, self.tokenizer), framing)
+        self.forward_pass = text_pass(self.model, self.windower(["a b"])[0][0])
+        self.fp16_is_safe = self.forward_pass.is_bert
 
     def sparse_embeddings(self) -> list[nn.Embedding]:
         """Tables that are only ever looked up, so that the optimiser may skip the rows that a batch did not use."""
-        return [self.model.embeddings.word_embeddings] if self._packed else []
+        return self.forward_pass.sparse_embeddings()
 
-    def prepare(self, inputs: Sequence[str]) -> TextBatch:
-        texts = self.windower(inputs, remember=self.training)
-        windows = [window for text in texts for window in text]
-        device = self.model.device
-        return TextBatch(
-            [pack(part, device) for part in passes(windows)],
-            [len(text) for text in texts],
-            [sum(map(len, text)) for text in texts],
-        )
+    def prepare(self, inputs: Sequence[str]) -> list[list[Window]]:
+        return self.windower(inputs, remember=self.training)
 
-    def forward(self, batch: TextBatch) -> tuple[Tensor, Tensor]:
-        states = torch.cat([self.token_states(part) for part in batch.passes])
-        return padded(states.split(batch.tokens))
+    def forward(self, texts: Sequence[Sequence[Window]]) -> tuple[Tensor, Tensor]:
+        states = self.token_states(list(chain.from_iterable(texts)))
+        return padding.padded(states.split([sum(map(len, windows)) for windows in texts]))
 
-    def pool(self, batch: TextBatch) -> Tensor:
-        """One vector a text: the mean of its windows' vectors."""
-        vectors = torch.cat([self.window_vectors(part) for part in batch.passes])
-        if len(vectors) == len(batch.windows):
-            return vectors
-        return torch.stack([windows.mean(0) for windows in vectors.split(batch.windows)])
+    def token_states(self, windows: Sequence[Window]) -> Tensor:
+        return self._in_passes(self.forward_pass.token_states, windows)
 
-    def word_ids(self, words: Sequence[str]) -> list[list[int]]:
-        return self.windower.word_ids(words)
-
-    def read(self, windows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-        """A vector for each window, and the states of the windows' own tokens."""
-        framed, (starts, own) = list(map(self.windower.framed, windows)), self.windower.own_tokens(windows)
-        states = torch.cat([self.token_states(pack(part, self.model.device)) for part in passes(framed)])
-        first, inner = (states.index_select(0, torch.from_numpy(each).to(states.device)) for each in (starts, own))
-        if self.windower.framing.before:
-            return first, inner
-        return torch.stack([window.mean(0) for window in states.split(list(map(len, framed)))]), inner
-
-    def token_states(self, batch: Packed) -> Tensor:
-        if self._packed:
-            return self._packed(batch)
-        reader = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
-        ids = batch.padded(batch.ids).masked_fill(~batch.mask, self.tokenizer.pad_token_id or 0)
-        return batch.unpadded(reader(input_ids=ids, attention_mask=batch.mask.long()).last_hidden_state)
-
-    def window_vectors(self, batch: Packed) -> Tensor:
-        if self._packed:
-            return self._packed(batch, first_only=True)  # [CLS]
-        # Other models may have no such token, or may read from left to right.
-        return batch.padded(self.token_states(batch)).sum(1) / batch.mask.sum(1, keepdim=True)
+    def window_vectors(self, windows: Sequence[Window]) -> Tensor:
+        return self._in_passes(self.forward_pass.window_vectors, windows)
 
     def save(self, folder: Path) -> None:
         with quiet_transformers():
             self.model.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
+
+    def _in_passes(self, forward: Callable[[Tensor, Packing], Tensor], windows: Sequence[Window]) -> Tensor:
+        device = self.model.device
+        passes = bounded_batches(windows, len, _PASS_TOKENS * batch_factor(device), keep_order=True)
+        return torch.cat([forward(*pack(batch, device)) for batch in passes])
 
 
 class Bert(TextEncoder):
@@ -116,3 +90,21 @@ class DistilBert(TextEncoder):
 
 class MiniLm(TextEncoder):
     default_source = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def _framing_of(tokenizer: Any, limit: int) -> Framing:
+    """Where the special tokens go is read off a sample, which works for every family of tokenizer."""
+    sample = tokenizer("a", return_special_tokens_mask=True)
+    special = sample["special_tokens_mask"]
+    before = sample["input_ids"][: special.index(0)]
+    after = sample["input_ids"][len(special) - special[::-1].index(0) :]
+    space = tokenizer.convert_tokens_to_ids("▁")
+    has_space = space is not None and tokenizer.convert_ids_to_tokens(space) == "▁"
+    room = limit - len(before) - len(after)
+    return Framing(before, after, room, tokenizer.eos_token_id or 0, space if has_space else None)
+
+
+def _token_ids(tokenizer: Any, texts: list[str]) -> list[Window]:
+    options = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
+    ids: list[Window] = tokenizer(texts, add_special_tokens=False, **options)["input_ids"]
+    return ids

@@ -1,6 +1,5 @@
 """Runs a model on gold text and on ASR text, and scores the two side by side."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import msgspec
 
 from arnlu.evaluation.metrics.bootstrap import RESAMPLES, PairedTally, Tally
 from arnlu.evaluation.metrics.score import Scoreboard, Scores, side_by_side
-from arnlu.models.model import Model, load
+from arnlu.models.model import Model, as_model
 from arnlu.records import Record, Row, Source, Stream, no_rows, read_rows
 from arnlu.records.files import FilePath
 from arnlu.tasks.predictor import Predictor
@@ -48,7 +47,9 @@ class Trial(NamedTuple):
     counts: dict[Hashable, float]
 
 
-def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False) -> Evaluation:
+def evaluate(
+    model: Model | FilePath, source: Source, *, normalise: bool = False, device: str | None = None
+) -> Evaluation:
     """Score a model on the gold text and on the ASR text of labelled rows.
 
     A row with an `asr_error` counts as wrong in the ASR column, and its gold text is scored as usual.
@@ -57,16 +58,16 @@ def evaluate(model: Model | FilePath, source: Source, *, normalise: bool = False
         model: A model, or its folder.
         source: A JSON Lines file, "-" for standard input, or the rows as dictionaries.
         normalise: Compare state values in lower case, and with one to nine as digits.
+        device: Where to load a folder, as for `arnlu.load`.
 
     Example:
         >>> result = arnlu.evaluate("model", "test.jsonl")
         >>> print(result.gold["accuracy"], result.asr["accuracy"], result.cost["accuracy"])
     """
-    if isinstance(model, str | os.PathLike):
-        model = load(model)
-    board = Scoreboard(model.task.predicts, normalise=normalise)
+    model = as_model(model, device)
+    board = Scoreboard(model.pipeline.predicts, normalise=normalise)
     rows = (row for row, _ in model.heard(read_rows(source)))
-    evaluation = summarise_trials(model.task, run_trials(model.task, rows, board, labelled=True), board)
+    evaluation = summarise_trials(model.pipeline, run_trials(model.pipeline, rows, board, labelled=True), board)
     if not evaluation.columns():
         raise no_rows(source)
     return evaluation

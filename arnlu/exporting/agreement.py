@@ -1,6 +1,6 @@
 """How far an export's answers are its model's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -36,16 +36,18 @@ class Agreement(msgspec.Struct, frozen=True):
             f"Their scores differ by {self.largest_gap:.4f} at most."
         )
         table = [
-            [name, f"{100 * own.model:.2f}", f"{100 * own.export:.2f}", own.gain] for name, own in self.scores.items()
+            [name, f"{100 * change.model:.2f}", f"{100 * change.export:.2f}", change.gain]
+            for name, change in self.scores.items()
         ]
         return f"{text}\n{format_table([['', 'model', 'export', 'gain'], *table])}" if table else text
 
 
 def compare(model: Predictor, export: Predictor, rows: Sequence[Row], *, scored: bool) -> Agreement:
-    before, after = ([each for chunk in own.chunks(rows) for each in own.predict(chunk)] for own in (model, export))
-    old, new = _answers(before), _answers(after)
+    before, after = model.predict_all(rows), export.predict_all(rows)
+    other_parts = set(model.predicts) - {"intent", "entities"}  # a plugin's, which are the same only if equal
+    old, new = _answers(before, other_parts), _answers(after, other_parts)
     gaps = [abs(old[answer] - new[answer]) for answer in old.keys() & new.keys()]
-    count = len(rows) * ("intent" in model.predicts) + sum(len(answer) > 2 for answer in old | new)
+    count = len(rows) * len(set(model.predicts) - {"entities"}) + sum(answer[1] == "entities" for answer in old | new)
     scores = {}
     if scored:
         with suppress(InputError):  # rows with no labels show agreement alone
@@ -53,26 +55,27 @@ def compare(model: Predictor, export: Predictor, rows: Sequence[Row], *, scored:
     return Agreement(len(rows), count, len(gaps), round(max(gaps, default=0.0), 4), scores)
 
 
-def _answers(predictions: Sequence[Record]) -> dict[tuple[object, ...], float]:
+def _answers(predictions: Sequence[Record], other_parts: Collection[str]) -> dict[tuple[object, ...], float]:
     answers: dict[tuple[object, ...], float] = {}
-    for place, own in enumerate(predictions):
-        if "intent" in own:
-            answers[place, own["intent"]] = own["confidence"]
-        answers |= {
-            (place, each["start"], each["end"], each["label"]): each["score"] for each in own.get("entities", ())
-        }
+    for index, prediction in enumerate(predictions):
+        if "intent" in prediction:
+            answers[index, "intent", prediction["intent"]] = prediction["confidence"]
+        for entity in prediction.get("entities", ()):
+            answers[index, "entities", entity["start"], entity["end"], entity["label"]] = entity["score"]
+        for part in other_parts:
+            answers[index, part, msgspec.json.encode(prediction[part])] = 0.0
     return answers
 
 
 def _changes(
     board: Scoreboard, rows: Sequence[Row], before: Sequence[Record], after: Sequence[Record]
 ) -> dict[str, Change]:
-    tallies, paired = (Tally(), Tally()), PairedTally()
-    for row, *predictions in zip(rows, before, after, strict=True):
-        old, new = counts = [board.count(row, each) for each in predictions]
-        paired.add(row.group(), new, old)
-        for tally, own in zip(tallies, counts, strict=True):
-            tally.add(row.group(), own)
-    model, export = (board.summarise(tally, 0) for tally in tallies)
+    model_tally, export_tally, paired = Tally(), Tally(), PairedTally()
+    for row, old, new in zip(rows, before, after, strict=True):
+        old_counts, new_counts = board.count(row, old), board.count(row, new)
+        model_tally.add(row.group(), old_counts)
+        export_tally.add(row.group(), new_counts)
+        paired.add(row.group(), new_counts, old_counts)
+    model, export = board.summarise(model_tally, 0), board.summarise(export_tally, 0)
     gains = paired.estimate(board.scores)
     return {name: Change(model[name].value, export[name].value, gains[name]) for name in board.headlines}

@@ -1,33 +1,31 @@
 """`arnlu.export`: from a model folder to one that runs without torch, checked before it takes its place."""
 
-import os
 import random
-import tempfile
 from collections.abc import Sequence
 from importlib.resources import files
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import msgspec
+import torch
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer
 
+from arnlu import registry
 from arnlu.encoders.text import TextEncoder
 from arnlu.errors import ModelError, SettingsError
 from arnlu.exporting.agreement import Agreement, compare
 from arnlu.exporting.quantising import quantise, save
-from arnlu.exporting.tracing import encoder_graph, head_graphs
-from arnlu.models.manifest import Manifest, read_manifest, write_manifest
-from arnlu.models.model import Model, load
-from arnlu.models.onnx import SPELLING, TOKENIZER, Contents, passes
+from arnlu.exporting.tracing import encoder_graph, trace
+from arnlu.models.manifest import Manifest, read_manifest, write_manifest, write_postprocessing
+from arnlu.models.model import Model, Options, load
+from arnlu.models.onnx import TOKENIZER, Contents, equal_length_passes
 from arnlu.models.weights import load_task
 from arnlu.records import Row, Source, no_rows, read_rows
 from arnlu.records.files import FilePath
-from arnlu.tasks.intent.task import IntentTask
-from arnlu.tasks.joint import JointTask
-from arnlu.tasks.ner.task import NerTask
+from arnlu.records.scratch import scratch_folder
+from arnlu.tasks.torch_runtime import NetworkTask
 from arnlu.tokenization.tokens import Window
-from arnlu.tokenization.words import tokenise, windows
 
 _MEASURED_TOKENS = 8000
 _EXAMPLE_ROWS = 40
@@ -44,14 +42,19 @@ def export(
 ) -> Agreement:
     """Write an intent, entity or joint model to the folder `out` as ONNX, which `arnlu.load` opens without torch.
 
-    The export must answer as the model does on a share `min_agreement` of the rows `check`, or nothing is written.
-    `int8` needs such rows, since it measures the encoder's values on some of them.
+    The export must answer as the model does, or nothing is written.
+
+    Args:
+        model: A model, or its folder. A loaded model's settings and recogniser are saved with the export.
+        out: A new or empty folder.
+        int8: Quantise the encoder. This needs `check`, on some of whose rows the encoder's values are measured.
+        check: Typical rows, on which the two are compared. By default, some of the demo's sentences.
+        min_agreement: The share of answers that must be the same. By default 0.99, or 0.95 for int8.
+
+    Example:
+        >>> print(arnlu.export("model", "fast", int8=True, check="test.jsonl"))
     """
-    source, out, precision = (
-        Path(model.folder if isinstance(model, Model) else model),
-        Path(out),
-        ("fp32", "int8")[int8],
-    )
+    out, precision = Path(out), "int8" if int8 else "fp32"
     least = _LEAST_AGREEMENT[precision] if min_agreement is None else min_agreement
     if not 0 <= least <= 1:
         raise SettingsError(f"The least agreement must be from 0 to 1, not {least}.")
@@ -61,10 +64,51 @@ def export(
         )
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise ModelError(f"{out} is not an empty folder.\nChoose another, or delete it first.")
-    manifest, task = read_manifest(source), load_task(source)
-    if type(task) not in (IntentTask, NerTask, JointTask) or not isinstance(task, IntentTask | NerTask):
+    source = _on_cpu(model)
+    task, encoder = _exportable(source)
+    rows = _example_rows() if check is None else list(read_rows(check))
+    if check is not None and not rows:
+        raise no_rows(check)
+    try:
+        out.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(out.resolve()) as scratch:
+            folder = scratch / "export"
+            folder.mkdir()
+            graph = encoder_graph(encoder, every_token=task.predictor.reads_tokens)
+            if int8:
+                quantise(graph, (ids for _, ids in equal_length_passes(_sample(task, encoder, rows))), scratch)
+            save(graph, folder / "encoder.onnx")
+            _save_tokenizer(encoder, folder)
+            write_postprocessing(folder, source.pipeline.state())
+            parts = _save_heads_and_tables(task, folder)
+            contents = Contents(precision, encoder.windower.framing, parts, predictor=task.predictor_name)
+            write_manifest(folder, _manifest(source, task, contents))
+            agreement = compare(source.pipeline, load(folder).pipeline, rows, scored=check is not None)
+            if agreement.share < least:
+                remedy = "Leave out --int8, or lower --min-agreement." if int8 else "Use the model as it is."
+                raise ModelError(f"{agreement}\nThat is under {least:.1%}, so nothing was written. {remedy}")
+            contents = msgspec.structs.replace(contents, check=msgspec.to_builtins(agreement))
+            write_manifest(folder, _manifest(source, task, contents))
+            folder.replace(out.resolve())
+    except OSError as error:
+        raise ModelError(f"Cannot write to {out}: {error.strerror}.") from None
+    return agreement
+
+
+def _on_cpu(model: Model | FilePath) -> Model:
+    """A copy that tracing may use, with a loaded model's options."""
+    folder, options = (model.folder, model.options) if isinstance(model, Model) else (Path(model), Options())
+    settings = tuple((key, value) for key, value in options.settings if key != "precision")
+    return Model(load_task(folder), read_manifest(folder), folder, options._replace(device=None, settings=settings))
+
+
+def _exportable(model: Model) -> tuple[NetworkTask, TextEncoder]:
+    task, manifest = model.task, model.manifest
+    # A subclass with a `predict` of its own would answer otherwise than its predictor.
+    if not isinstance(task, NetworkTask) or type(task).predict is not NetworkTask.predict or not task.heads():
         raise ModelError(
-            f"{source} holds a model of --task {manifest.task}.\nOnly intent, ner and joint models export."
+            f"{model.folder} holds a model of --task {manifest.task}, which cannot be exported.\n"
+            "Intent, ner and joint models can, and a plugin's task that has a predictor and heads."
         )
     encoder = task.encoder
     if not isinstance(encoder, TextEncoder) or not hasattr(encoder.tokenizer, "backend_tokenizer"):
@@ -72,55 +116,40 @@ def export(
             f'The encoder "{manifest.encoder}" cannot be exported: its input cannot be prepared without it.\n'
             "That takes a built-in text encoder, or hf:SOURCE with a tokenizer.json."
         )
-    rows = _example_rows() if check is None else list(read_rows(check))
-    if check is not None and not rows:
-        raise no_rows(check)
-    texts = list(dict.fromkeys(row.model_input() for row in rows))
-
-    try:
-        out.resolve().parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", ".", out.resolve().parent) as scratch:
-            (folder := Path(scratch) / "export").mkdir()
-            graph = encoder_graph(encoder, every_token=isinstance(task, NerTask))
-            if int8:
-                quantise(graph, (ids for _, ids in passes(_sample(task, encoder, texts))), Path(scratch))
-            save(graph, folder / "encoder.onnx")
-            contents = Contents(precision, encoder.windower.framing, _write_the_rest(task, encoder, folder))
-            manifest = msgspec.structs.replace(manifest, task_settings=msgspec.to_builtins(_settings(task)))
-            _describe(folder, manifest, contents)
-            agreement = compare(task, load(folder).task, rows, scored=check is not None)
-            if agreement.share < least:
-                remedy = "Leave out --int8, or lower --min-agreement." if int8 else "Use the model as it is."
-                raise ModelError(f"{agreement}\nThat is under {least:.1%}, so nothing was written. {remedy}")
-            _describe(folder, manifest, msgspec.structs.replace(contents, check=msgspec.to_builtins(agreement)))
-            os.replace(folder, out.resolve())  # noqa: PTH105
-    except OSError as error:
-        raise ModelError(f"Cannot write to {out}: {error.strerror}.") from None
-    return agreement
+    return task, encoder
 
 
-def _settings(task: IntentTask | NerTask) -> object:
-    """With those that an older folder lacks, since an export has no defaults."""
-    return task.settings if isinstance(task, NerTask) else task.intent.settings
+def _manifest(model: Model, task: NetworkTask, contents: Contents) -> Manifest:
+    """With every setting as the predictor has it, since an export has no defaults."""
+    recogniser, used = model.recogniser, [("predictor", task.predictor_name)]
+    if recogniser:
+        used.append(("ASR backend", registry.split_spec(recogniser.spec)[0]))
+    return msgspec.structs.replace(
+        model.manifest,
+        task_settings=task.predictor.settings,
+        asr=recogniser.spec if recogniser else None,
+        language=recogniser.language if recogniser else None,
+        distributions=model.manifest.distributions | registry.distributions_of(used),
+        export=msgspec.to_builtins(contents),
+    )
 
 
-def _describe(folder: Path, manifest: Manifest, contents: Contents) -> None:
-    write_manifest(folder, msgspec.structs.replace(manifest, export=msgspec.to_builtins(contents)))
-
-
-def _write_the_rest(task: IntentTask | NerTask, encoder: TextEncoder, folder: Path) -> list[str]:
+def _save_tokenizer(encoder: TextEncoder, folder: Path) -> None:
     tokenizer = Tokenizer.from_str(encoder.tokenizer.backend_tokenizer.to_str())
     tokenizer.no_truncation()
     tokenizer.no_padding()
     tokenizer.save(str(folder / TOKENIZER))
-    parts = []
-    for name, graph in head_graphs(task):
-        save(graph, folder / f"{name}.onnx", whole=True)
-        parts.append(name)
-    if isinstance(task, IntentTask | JointTask) and task.intent.spelling:
-        save_file({"table": task.intent.spelling.table.weight.detach().numpy()}, folder / SPELLING)
-        parts.append("spelling")
-    return parts
+
+
+def _save_heads_and_tables(task: NetworkTask, folder: Path) -> list[str]:
+    """Returns their names."""
+    with torch.no_grad():
+        heads, tables = task.heads(), task.runtime.tables()
+    for name, head in heads.items():
+        save(trace(head), folder / f"{name}.onnx", whole=True)
+    for name, table in tables.items():
+        save_file({"table": table}, folder / f"{name}.safetensors")
+    return [*heads, *tables]
 
 
 def _example_rows() -> list[Row]:
@@ -129,13 +158,9 @@ def _example_rows() -> list[Row]:
     return list(read_rows({"text": text} for text in (*texts[:_EXAMPLE_ROWS], "", " ".join(texts))))
 
 
-def _sample(task: IntentTask | NerTask, encoder: TextEncoder, texts: Sequence[str]) -> list[Window]:
+def _sample(task: NetworkTask, encoder: TextEncoder, rows: Sequence[Row]) -> list[Window]:
     """Windows as the model reads them, from half of the texts at most, so that the check has some new ones."""
+    texts = list(dict.fromkeys(row.model_input() for row in rows))
     chosen = random.Random(0).sample(texts, min((len(texts) + 1) // 2, _MEASURED_TOKENS // 4))
-    if isinstance(task, NerTask):
-        size = min(task.settings.window, encoder.room)
-        ids = (each.ids for each in tokenise(encoder, chosen, as_written=task.settings.as_written))
-        every = [encoder.windower.framed(own[at.start : at.stop]) for own in ids for at, _ in windows(len(own), size)]
-    else:
-        every = list(chain.from_iterable(encoder.windower(chosen)))
-    return every[: max(1, len(every) * _MEASURED_TOKENS // sum(map(len, every)))]
+    windows = task.predictor.windows(encoder, chosen)
+    return windows[: max(1, len(windows) * _MEASURED_TOKENS // sum(map(len, windows)))]

@@ -12,7 +12,8 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from arnlu.models.onnx import Floats, Graph
+from arnlu.models.onnx import Graph
+from arnlu.tasks.runtime import Floats
 from arnlu.tokenization.tokens import Indices
 
 _LARGEST_WEIGHT = 63  # with a full byte, x86 processors that lack VNNI overflow in their 16-bit sums
@@ -32,8 +33,8 @@ def quantise(model: ir.Model, samples: Iterable[Indices], scratch: Path) -> None
         if (weight := _weight(node)) is not None and node.inputs[0] is not None:
             products.setdefault(node.inputs[0], []).append((node, weight))
     ranges = _ranges(model, list(products), samples, scratch)
-    for number, ((source, own), (least, most)) in enumerate(zip(products.items(), ranges, strict=True)):
-        _rewrite(model.graph, f"int8.{number}", source, own, least, most)
+    for number, ((source, readers), (least, most)) in enumerate(zip(products.items(), ranges, strict=True)):
+        _rewrite(model.graph, f"int8.{number}", source, readers, least, most)
     model.opset_imports[_RUNTIME] = 1
     RemoveUnusedNodesPass()(model)
 
@@ -47,10 +48,10 @@ def _weight(node: ir.Node) -> Floats | None:
     weight = _constant(node.inputs[1]) if node.op_type in ("Gemm", "MatMul") else None
     options = {name: attribute.value for name, attribute in node.attributes.items()}
     is_plain = not options.get("transA") and options.get("alpha", 1) == options.get("beta", 1) == 1
-    if weight is None or weight.ndim != 2 or not is_plain or any(_constant(each) is None for each in node.inputs[2:]):
+    if weight is None or weight.ndim != 2 or not is_plain or any(_constant(bias) is None for bias in node.inputs[2:]):
         return None
-    turned: Floats = weight.T if options.get("transB") else weight
-    return turned
+    oriented: Floats = weight.T if options.get("transB") else weight
+    return oriented
 
 
 def _ranges(model: ir.Model, values: list[ir.Value], samples: Iterable[Indices], scratch: Path) -> list[Floats]:
@@ -59,12 +60,13 @@ def _ranges(model: ir.Model, values: list[ir.Value], samples: Iterable[Indices],
     model.graph.outputs[:] = values
     save(model, scratch / "ranges.onnx")
     model.graph.outputs[:] = outputs
-    session, ranges = Graph(scratch / "ranges.onnx", threads=0).session, dict[int, Floats]()
+    session = Graph(scratch / "ranges.onnx", threads=0).session
+    ranges: dict[int, Floats] = {}
     for ids in samples:
-        for place, seen in enumerate(session.run(None, {"input_ids": ids})):
+        for index, seen in enumerate(session.run(None, {"input_ids": ids})):
             seen = seen.reshape(-1, seen.shape[-1])
-            seen = np.concatenate([seen, ranges[place]]) if place in ranges else seen
-            ranges[place] = np.stack([seen.min(0), seen.max(0)])
+            seen = np.concatenate([seen, ranges[index]]) if index in ranges else seen
+            ranges[index] = np.stack([seen.min(0), seen.max(0)])
     return list(ranges.values())
 
 
@@ -86,9 +88,11 @@ def _rewrite(
     sizes = np.maximum(most, -least)
     weight_sizes = np.max([np.abs(weight).max(1) for _, weight in products], axis=0)
     shrink = np.maximum(sizes, np.median(sizes) + 1e-6) ** _ALPHA / np.maximum(weight_sizes, 1e-6) ** (1 - _ALPHA)
-    low, high = (_HEADROOM * each for each in (min((least / shrink).min(), 0), max((most / shrink).max(), 1e-6)))
+    low = _HEADROOM * min((least / shrink).min(), 0)
+    high = _HEADROOM * max((most / shrink).max(), 1e-6)
     step = (high - low) / 255
-    first, scale, zero = products[0][0], constant("step", step), constant("zero", round(-low / step), np.uint8)
+    scale, zero = constant("step", step), constant("zero", round(-low / step), np.uint8)
+    first, _ = products[0]
     smooth = add(first, "smooth", "Mul", source, constant("shrink", 1 / shrink))
     small = add(first, "input", "QuantizeLinear", smooth, scale, zero)
     for number, (node, weight) in enumerate(products):

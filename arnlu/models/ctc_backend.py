@@ -5,19 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import cast
 
-import torch
-
 from arnlu.audio.reading import Samples
-from arnlu.encoders.listener import Listener
-from arnlu.encoders.waveform import LONGEST_SECONDS
+from arnlu.encoders.clips import ClipEncoder
+from arnlu.encoders.internals.wav2vec2 import LONGEST_SECONDS
 from arnlu.errors import ModelError
 from arnlu.models.manifest import MANIFEST, read_manifest
 from arnlu.models.weights import load_task
-from arnlu.ops.hardware import batch_factor, choose_device, halving, without_cudnn_attention
+from arnlu.ops.hardware import batch_factor, choose_device
 from arnlu.records.files import is_file
 from arnlu.records.hypotheses import Hypothesis
 from arnlu.speech.ctc import Ctc
-from arnlu.tasks.ctc import CtcTask
+from arnlu.tasks.ctc.predictor import CtcPredictor
+from arnlu.tasks.ctc.task import CtcTask
 
 
 class CtcBackend:
@@ -57,16 +56,8 @@ class TrainedCtc:
         if (task := read_manifest(folder).task) != "ctc":
             raise ModelError(f"{folder} holds a model of --task {task}, and a recogniser needs --task ctc.")
         self._task = cast(CtcTask, load_task(folder).to(choose_device(device)))
-        listener = cast(Listener, self._task.encoder)
-        self._encoder, self.sample_rate = listener.ear, listener.sample_rate
+        self.sample_rate = cast(ClipEncoder, self._task.encoder).sample_rate
 
-    @torch.inference_mode()
     def transcribe(self, clips: Sequence[Samples]) -> list[list[str]]:
-        with without_cudnn_attention():
-            return [[text] for text in halving(self._texts, clips)]
-
-    def _texts(self, clips: Sequence[Samples]) -> list[str]:
-        return self._task.texts(*self._encoder(self._encoder.prepare(clips)))
-
-
-ctc = CtcBackend
+        predictor = cast(CtcPredictor, self._task.predictor)
+        return [[text] for text in predictor.transcribe(clips, self.sample_rate)]

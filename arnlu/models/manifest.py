@@ -11,8 +11,10 @@ from arnlu.records.scratch import replacing
 
 FORMAT_VERSION = 1
 MANIFEST = "arnlu.json"
+POSTPROCESSING = "postprocessing.json"
 
-_MODEL_FILES = "*.safetensors", "*.onnx", "*.onnx.data", "tokenizer.json"  # besides those in the encoders' subfolders
+# Besides those in the encoders' subfolders.
+_MODEL_FILES = "*.safetensors", "*.onnx", "*.onnx.data", "tokenizer.json", POSTPROCESSING
 _CHECKSUM_BLOCK_BYTES = 256 << 10  # stays in the processor's cache
 
 
@@ -25,6 +27,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     training: Record  # how the model was made; not needed to run it
     companions: dict[str, str] = {}  # the plugin of each further encoder, by its subfolder
     asr: str | None = None  # the recogniser of a cascade, for rows that have audio and no transcript of it
+    language: str | None = None  # what that recogniser is told to hear
     distributions: dict[str, str] = {}  # of the plugins that are not built in, by "KIND NAME"
     export: Record | None = None  # only where the folder holds ONNX graphs
     checksums: dict[str, str] = {}  # the CRC-32 of each file, by its path in the folder; 0.3.0 wrote none
@@ -62,6 +65,20 @@ def read_manifest(folder: Path) -> Manifest:
         return msgspec.json.decode(data, type=Manifest)
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise ModelError(f"Cannot read {path}: {first_line(error)}") from None
+
+
+def write_postprocessing(folder: Path, steps: dict[str, Record]) -> None:
+    """What each step of the stage after the predictor has learnt, by the step's name."""
+    with replacing(folder / POSTPROCESSING) as temporary:
+        temporary.write_bytes(msgspec.json.encode(steps) + b"\n")
+
+
+def read_postprocessing(folder: Path) -> dict[str, Record]:
+    path = folder / POSTPROCESSING
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Record]) if path.exists() else {}
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise damaged(folder, error) from None
 
 
 def model_files(folder: Path, manifest: Manifest) -> list[Path]:

@@ -1,5 +1,6 @@
 """A trained model, ready to predict. Nothing here imports torch until a folder needs it."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
@@ -9,105 +10,183 @@ from typing import Any, NamedTuple
 
 from arnlu import registry
 from arnlu.errors import SettingsError
-from arnlu.models.manifest import MANIFEST, Manifest, read_manifest
+from arnlu.models.manifest import MANIFEST, Manifest, read_manifest, read_postprocessing
 from arnlu.parallel.cluster import Cluster, connected
 from arnlu.parallel.filesets import FileSet, Sources
 from arnlu.records import Record, Row, line_with, read_rows, with_fields
 from arnlu.records.files import FilePath
 from arnlu.speech.recogniser import Recogniser
 from arnlu.speech.transcribe import Transcription
+from arnlu.tasks.postprocessing.pipeline import Pipeline
 from arnlu.tasks.predictor import Predictor
 
 _CLIPS_A_TASK = 64
 _TURNS_A_TASK = 512
 
+log = logging.getLogger(__name__)
+
+
+class Options(NamedTuple):
+    """The arguments of `load`, besides the folder."""
+
+    asr: str | None = None
+    language: str | None = None
+    device: str | None = None
+    settings: tuple[tuple[str, Any], ...] = ()
+
 
 class Model:
-    """A trained model, from `arnlu.load` or `arnlu.train`."""
+    """A trained model, from `arnlu.load` or `arnlu.train`.
 
-    def __init__(
-        self,
-        task: Predictor,
-        manifest: Manifest,
-        folder: Path,
-        asr: str | None = None,
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
+    Example:
+        >>> model = arnlu.load("model")
+        >>> model.predict(["play some jazz"])[0]["prediction"]["intent"]
+        'PlayMusic'
+    """
+
+    def __init__(self, task: Predictor, manifest: Manifest, folder: Path, options: Options | None = None) -> None:
         self.task, self.manifest, self.folder = task, manifest, folder
-        self._replaces_asr, self._settings = asr is not None, dict(settings or {})
-        for key, value in self._settings.items():
-            task.adjust(key, value)
-        if asr and task.listens:
+        self.options = options = options or Options()
+        self.pipeline = Pipeline.of(task, manifest.schema, read_postprocessing(folder))
+        """The task, followed by the work on its predictions."""
+        for key, value in options.settings:
+            self.pipeline.adjust(key, value)
+        if options.asr and task.listens:
             raise SettingsError("This model listens for itself, and takes no recogniser.\nLeave out --asr.")
-        if spec := asr or manifest.asr:
+        self.recogniser: Recogniser | None = None
+        if spec := options.asr or manifest.asr:
             registry.offer("ASR backend", registry.split_spec(spec)[0], manifest.distributions)
-        self._recogniser = Recogniser(spec) if spec else None
+            language = options.language or (manifest.language if spec == manifest.asr else None)
+            self.recogniser = cascade_recogniser(spec, language, options.device)
+        elif options.language:
+            raise needs_recogniser()
 
     def predict(self, rows: FilePath | Iterable[Mapping[str, Any] | str]) -> list[Record]:
-        """Copies of the rows, each with a `prediction`. A string among the rows stands for `{"text": string}`."""
+        """Copies of the rows, each with a `prediction`. A row with an `asr_error` gets none.
+
+        Args:
+            rows: A JSON Lines file, or dictionaries. A string among them stands for `{"text": string}`.
+
+        Example:
+            >>> model.predict(["play some jazz", {"asr": "wake me at seven"}])
+        """
         if not isinstance(rows, str | os.PathLike | Mapping):
             rows = ({"text": row} if isinstance(row, str) else row for row in rows)
-        return [with_fields(row.fields, new) for row, new in self.new_fields(read_rows(rows))]
+        return [with_fields(row.fields, changes) for row, changes in self.new_fields(read_rows(rows))]
 
     def predict_file(self, source: Sources, output: FilePath, *, ray: str | None = None) -> int:
-        """Stream predictions from one file to another, and return the number of rows.
+        """Stream predictions from one file to another, and return the number of rows that got one.
 
-        For several files or a folder of them, `output` is a folder. `ray` is the address of a cluster to work on.
+        Args:
+            source: A JSON Lines file, several, or a folder of them.
+            output: A file; for several sources or a folder, a folder.
+            ray: The address of a Ray cluster to work on.
+
+        Example:
+            >>> model.predict_file("rows.jsonl", "predicted.jsonl")
         """
-        files, count = FileSet(source, output), 0
+        files, predicted, failed = FileSet(source, output), 0, 0
         with connected(ray) as cluster, files.writer() as write:
-            for row, new in self.new_fields(files.rows(), cluster):
-                write(row.file, line_with(row.line, new))
-                count += 1
-        return count
+            for row, changes in self.new_fields(files.rows(), cluster):
+                write(row.file, line_with(row.line, changes))
+                failed += row.asr_failed
+                predicted += not row.asr_failed
+        if failed:
+            log.warning(f'{failed:,} rows have an "asr_error" and nothing to read, so they got no prediction.')
+        return predicted
 
     def heard(self, rows: Iterable[Row], cluster: Cluster | None = None) -> Iterator[tuple[Row, Record]]:
         """The rows as the model reads them, each with the fields that the cascade's recogniser gave it."""
-        if self._recogniser is None:
+        if self.recogniser is None:
             return ((row.reading("audio") if self.task.listens else row, {}) for row in rows)
-        return Transcription(self._recogniser, cluster=cluster).of_recorded(rows, replace=self._replaces_asr)
+        transcription = Transcription(self.recogniser, cluster=cluster)
+        return transcription.of_recorded(rows, replace=self.options.asr is not None)
 
     def new_fields(self, rows: Iterable[Row], cluster: Cluster | None = None) -> Iterator[tuple[Row, Record]]:
         """Each row, with its prediction and whatever `heard` gave it."""
         heard, transcripts = tee(self.heard(rows, cluster))
-        chunks = self.task.chunks(row for row, _ in heard)
-        predictions = self._remotely(chunks, cluster) if cluster else map(self.task.predict, chunks)
-        for prediction, (row, new) in zip(chain.from_iterable(predictions), transcripts, strict=True):
-            yield row, new | {"prediction": prediction}
+        chunks = self.pipeline.chunks(row for row, _ in heard)
+        predictions = self._remotely(chunks, cluster) if cluster else map(self.pipeline.predict, chunks)
+        for prediction, (row, changes) in zip(chain.from_iterable(predictions), transcripts, strict=True):
+            yield row, changes | {"prediction": None if row.asr_failed else prediction}
 
     def _remotely(self, chunks: Iterable[list[Row]], cluster: Cluster) -> Iterator[list[Record]]:
-        work = partial(_predict, Reference.to(self.folder, settings=self._settings))
-        spread = partial(cluster.map, work, wants_gpu=self.manifest.export is None)
+        work = partial(_predict, Reference.to(self.folder, self.options))
+        wants_gpu = self.manifest.export is None and self.options.device != "cpu"
+        spread = partial(cluster.map, work, wants_gpu=wants_gpu)
         if not self.task.sequential and not self.task.listens:
             yield from spread(chunks)
             return
         for chunk in chunks:  # too much for one worker
             parts: list[list[int]] = [[]]
-            for places in self.task.separable(chunk):
+            for indices in self.task.separable(chunk):
                 if len(parts[-1]) >= (_CLIPS_A_TASK if self.task.listens else _TURNS_A_TASK):
                     parts.append([])
-                parts[-1] += places
-            results = spread([chunk[place] for place in part] for part in parts)
-            by_place = dict(zip(chain.from_iterable(parts), chain.from_iterable(results), strict=True))
-            yield [by_place[place] for place in range(len(chunk))]
+                parts[-1] += indices
+            results = spread([chunk[index] for index in part] for part in parts)
+            by_index = dict(zip(chain.from_iterable(parts), chain.from_iterable(results), strict=True))
+            yield [by_index[index] for index in range(len(chunk))]
 
 
-def load(folder: FilePath, *, asr: str | None = None, settings: Mapping[str, Any] | None = None) -> Model:
+def load(
+    folder: FilePath,
+    *,
+    asr: str | None = None,
+    language: str | None = None,
+    device: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Model:
     """Open a model folder, or an export of one. This needs no network.
 
-    With `asr`, a `NAME[:SOURCE]`, every row that has audio is transcribed on the way in. `settings` changes those
-    that only prediction reads.
+    Args:
+        folder: What `train` or `export` wrote.
+        asr: A recogniser, as `NAME[:SOURCE]`. Every row that has audio is then transcribed on the way in.
+        language: The language that the recogniser should hear, such as "de".
+        device: "cpu", "cuda", "cuda:1" or "mps". By default, a GPU if there is one. An export runs on the CPU.
+        settings: New values for the settings that only prediction reads.
+
+    Example:
+        >>> model = arnlu.load("model", device="cpu", settings={"threshold": 0.7})
     """
-    folder = Path(folder)
+    return open_model(Path(folder), Options(asr, language, device, tuple((settings or {}).items())))
+
+
+def as_model(model: Model | FilePath, device: str | None) -> Model:
+    """For functions that take a model or its folder."""
+    if not isinstance(model, Model):
+        return load(model, device=device)
+    if device not in (None, model.options.device):
+        raise SettingsError("The model is already loaded.\nGive the device to arnlu.load.")
+    return model
+
+
+def open_model(folder: Path, options: Options) -> Model:
     manifest = read_manifest(folder)
     if manifest.export is not None:
-        from arnlu.models.onnx import ExportedTask
+        from arnlu.models.onnx import load_export
 
-        return Model(ExportedTask(folder, manifest), manifest, folder, asr, settings)
+        if options.device not in (None, "auto", "cpu") and not (options.asr or manifest.asr):
+            raise SettingsError(
+                f"An export runs on the CPU.\nFor {options.device}, give the model that it was made from."
+            )
+        return Model(load_export(folder, manifest), manifest, folder, options)
     from arnlu.models.weights import load_task
     from arnlu.ops.hardware import choose_device
 
-    return Model(load_task(folder).to(choose_device()), manifest, folder, asr, settings)
+    device = choose_device(options.device)
+    return Model(load_task(folder).to(device), manifest, folder, options)
+
+
+def cascade_recogniser(spec: str, language: str | None, device: str | None) -> Recogniser:
+    """The device is the text model's too, so it is no mistake to name one for a recogniser that has no choice."""
+    has_choice = device is not None and hasattr(
+        registry.find("ASR backend", registry.split_spec(spec)[0]), "use_device"
+    )
+    return Recogniser(spec, language, device=device if has_choice else None)
+
+
+def needs_recogniser() -> SettingsError:
+    return SettingsError("--language tells a recogniser what to hear, and there is none.\nAdd --asr, or leave it out.")
 
 
 class Reference(NamedTuple):
@@ -115,20 +194,18 @@ class Reference(NamedTuple):
 
     folder: str
     written: int  # a model that was trained anew in the same folder is another
-    asr: str | None
-    settings: tuple[tuple[str, Any], ...]
+    options: Options
 
     @classmethod
-    def to(cls, folder: FilePath, asr: str | None = None, settings: Mapping[str, Any] | None = None) -> "Reference":
+    def to(cls, folder: FilePath, options: Options) -> "Reference":
         read_manifest(Path(folder))  # a wrong path is explained here, and not by each worker
-        written = (Path(folder) / MANIFEST).stat().st_mtime_ns
-        return cls(str(Path(folder).resolve()), written, asr, tuple((settings or {}).items()))
+        return cls(str(Path(folder).resolve()), (Path(folder) / MANIFEST).stat().st_mtime_ns, options)
 
 
 @lru_cache(maxsize=4)
 def loaded(reference: Reference) -> Model:
-    return load(reference.folder, asr=reference.asr, settings=dict(reference.settings))
+    return open_model(Path(reference.folder), reference.options)
 
 
 def _predict(reference: Reference, rows: Sequence[Row]) -> list[Record]:
-    return loaded(reference).task.predict(rows)
+    return loaded(reference).pipeline.predict(rows)

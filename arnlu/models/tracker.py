@@ -3,28 +3,34 @@
 import os
 
 from arnlu.errors import ModelError
-from arnlu.models.model import Model, load
+from arnlu.models.model import Model, as_model
 from arnlu.records import Record, Row
 from arnlu.records.dialogues import State
 from arnlu.records.files import FilePath
 from arnlu.tasks.dst.codec import Exchange
-from arnlu.tasks.dst.task import DstTask
+from arnlu.tasks.dst.predictor import StatePredictor, Turn
 from arnlu.tasks.dst.turns import next_exchange
 
 
 class Tracker:
-    """One dialogue, a turn at a time. Many trackers can share one model.
+    """One live dialogue, a turn at a time. Many trackers can share one model.
 
-    >>> tracker = arnlu.Tracker("model")
-    >>> tracker.update("cheap thai food please", agent="How may I help?")
-    {'food': 'thai', 'pricerange': 'cheap'}
+    Args:
+        model: A model of `--task dst`, or its folder.
+        device: Where to load a folder: "cpu", "cuda", "cuda:1" or "mps". By default, a GPU if there is one.
+
+    Example:
+        >>> tracker = arnlu.Tracker("model")
+        >>> tracker.update("cheap thai food please", agent="How may I help?")
+        {'food': 'thai', 'pricerange': 'cheap'}
     """
 
-    def __init__(self, model: Model | FilePath) -> None:
-        model = model if isinstance(model, Model) else load(model)
-        if not isinstance(model.task, DstTask):
-            raise ModelError(f"A tracker needs a model of --task dst, and this one's is {model.manifest.task}.")
-        self._model, self._task = model, model.task
+    def __init__(self, model: Model | FilePath, *, device: str | None = None) -> None:
+        self._model = as_model(model, device)
+        predictor = getattr(self._model.task, "predictor", None)
+        if not isinstance(predictor, StatePredictor):
+            raise ModelError(f"A tracker needs a model of --task dst, and this one's is {self._model.manifest.task}.")
+        self._predictor = predictor
         self.reset()
 
     def reset(self) -> None:
@@ -35,10 +41,20 @@ class Tracker:
         self._turns = 0
 
     def update(self, user: str | None = None, *, agent: str = "", audio: FilePath | Record | None = None) -> State:
-        """The state after the user's turn, given as text or, as in a row, as `audio`. `agent` is the turn before it."""
+        """The state after the user's turn.
+
+        Args:
+            user: What the user said, as the recogniser heard it.
+            agent: What the agent said just before.
+            audio: In the place of `user`, a recording: a path, or a segment as in a row's `audio`.
+
+        Example:
+            >>> tracker.update(audio="turn.wav", agent="Which area?")
+        """
         fields = {"asr": user, "agent": agent, "audio": os.fspath(audio) if isinstance(audio, os.PathLike) else audio}
         ((row, _),) = self._model.heard([Row(fields, None, self._turns + 1)])
-        exchange = next_exchange(self._last, row, self._task.settings)
-        (self.state,) = self._task.advance([(self.state, exchange)])
-        self._last, self._turns = exchange, self._turns + 1
+        exchange = next_exchange(self._last, row, self._predictor.turn_settings)
+        (prediction,) = self._predictor.advance(self._model.pipeline.postprocess, [Turn(row, self.state, exchange)])
+        self.state, self._last = prediction["state"], exchange
+        self._turns += 1
         return dict(self.state)

@@ -9,9 +9,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from arnlu import registry
-from arnlu.encoders.listener import Listener
+from arnlu.encoders.clips import ClipEncoder
 from arnlu.errors import ModelError
-from arnlu.models.manifest import Manifest, damaged, read_manifest, write_manifest
+from arnlu.models.manifest import Manifest, damaged, read_manifest, verify_checksums, write_manifest
 from arnlu.tasks.base import Task
 
 _HEAD = "head.safetensors"
@@ -19,8 +19,8 @@ _ENCODER = "encoder"
 
 
 def build_encoder(name: str, source: str | None) -> Any:
-    encoder = registry.find("encoder", name)(source)
-    return Listener(encoder) if encoder.modality == "audio" else encoder
+    encoder = registry.build("encoder", name, source)
+    return ClipEncoder(encoder) if encoder.modality == "audio" else encoder
 
 
 def _head_weights(task: Task, manifest: Manifest) -> dict[str, Tensor]:
@@ -45,6 +45,7 @@ def load_task(folder: Path) -> Task:
     for kind, name in [("task", manifest.task), *(("encoder", name) for name in encoders.values())]:
         registry.offer(kind, name, manifest.distributions)
     task_class = registry.find("task", manifest.task)
+    verify_checksums(folder, manifest)
     try:
         parts = {}
         for part, plugin in encoders.items():

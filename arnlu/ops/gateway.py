@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from arnlu import _core
+from arnlu.ops.hardware import to_device
 
 DTYPES = {torch.float32: 0, torch.bfloat16: 1, torch.float16: 2}
 SIMD_NAMES = ("baseline", "AVX2", "AVX-512")
@@ -57,7 +58,7 @@ def checked_index(matrices: Sequence[Tensor], index: Tensor) -> Tensor:
         for role, matrix in enumerate(matrices):
             rows = index if len(matrices) == 1 else index[:, role]
             torch._assert_async(((rows >= 0) & (rows < len(matrix))).all(), "a row number is out of range")
-    return index.to(device, non_blocking=True).contiguous()
+    return to_device(index, device).contiguous()
 
 
 def cosine_forward(

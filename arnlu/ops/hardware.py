@@ -1,7 +1,7 @@
 """Where models run, in which precision, and how much they are given at once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +14,8 @@ from arnlu.errors import ModelError, SettingsError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 _BYTES_A_CPU_BATCH = 1 << 30  # the accelerator memory allowed for as much work as the CPU takes at once
 _MOST_CPU_BATCHES = 32
@@ -51,6 +53,25 @@ def fastest_dtype(device: torch.device, *, fp16_is_safe: bool) -> torch.dtype:
         return torch.bfloat16
     has_tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
     return torch.float16 if fp16_is_safe and has_tensor_cores else torch.float32
+
+
+def dtype_for(precision: str, device: torch.device, *, fp16_is_safe: bool) -> torch.dtype:
+    """What the setting `precision` stands for."""
+    if precision == "fp16" and not fp16_is_safe:
+        raise SettingsError("This model's states may overflow in fp16.\nSet precision to bf16 or fp32.")
+    return fastest_dtype(device, fp16_is_safe=fp16_is_safe) if precision == "auto" else DTYPES[precision]
+
+
+def precision_of(dtype: torch.dtype) -> str:
+    return next(name for name, known in DTYPES.items() if known == dtype)
+
+
+@contextmanager
+def computing(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
+    """Runs fp32 weights in `dtype`."""
+    autocast = nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
+    with autocast, without_cudnn_attention():
+        yield
 
 
 def for_inference(model: Any, device: torch.device, *, fp16_is_safe: bool = False) -> Any:

@@ -1,8 +1,10 @@
 """Finds plugins through the `arnlu` entry-point group, and imports a class only when it is asked for."""
 
 import logging
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -17,6 +19,7 @@ from arnlu.terminal import printable
 HOOKS = {
     "encoder": "arnlu_encoders",
     "task": "arnlu_tasks",
+    "predictor": "arnlu_predictors",
     "scorer": "arnlu_scorers",
     "ASR backend": "arnlu_asr_backends",
     "format": "arnlu_formats",
@@ -28,6 +31,7 @@ _OWN_PLUGINS = {
     "ASR backend faster-whisper": "arnlu-faster-whisper",
     "TTS backend piper": "arnlu-piper",
 }
+_HUB_KERNELS = "USE_HUB_KERNELS"
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +86,7 @@ def offer(kind: str, name: str, distributions: Mapping[str, str] | None = None) 
         raise PluginError(f"{unknown_name(kind, name, available)} {remedy}")
     only, *rivals = available[name]
     if rivals:
-        sources = " and ".join(each.distribution for each in available[name])
+        sources = " and ".join(offered.distribution for offered in available[name])
         raise PluginError(f'The {kind} "{name}" is offered by {sources}.\nUninstall all but one.')
     return only
 
@@ -94,6 +98,30 @@ def find(kind: str, name: str) -> Any:
         return resolve_name(target)
     except Exception as error:
         raise PluginError(f'The {kind} "{name}" from {distribution} fails to load: {first_line(error)}') from error
+
+
+def build(kind: str, name: str, source: str | None) -> Any:
+    """An instance of a plugin's model.
+
+    By default, transformers swaps a model's layers for kernels that it fetches from the hub, and runs. That is
+    switched off while any model loads, whoever's code loads it.
+    """
+    model_class = find(kind, name)
+    with without_hub_kernels():
+        return model_class(source)
+
+
+@contextmanager
+def without_hub_kernels() -> Iterator[None]:
+    earlier = os.environ.get(_HUB_KERNELS)
+    os.environ[_HUB_KERNELS] = "NO"
+    try:
+        yield
+    finally:
+        if earlier is None:
+            os.environ.pop(_HUB_KERNELS, None)
+        else:
+            os.environ[_HUB_KERNELS] = earlier
 
 
 def distributions_of(plugins: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -21,7 +21,7 @@ def arnlu_encoders() -> dict[str, str]:
 @hookimpl
 def arnlu_tasks() -> dict[str, str]:
     return {
-        "ctc": "arnlu.tasks.ctc:CtcTask",
+        "ctc": "arnlu.tasks.ctc.task:CtcTask",
         "dst": "arnlu.tasks.dst.task:DstTask",
         "intent": "arnlu.tasks.intent.task:IntentTask",
         "joint": "arnlu.tasks.joint:JointTask",
@@ -30,8 +30,18 @@ def arnlu_tasks() -> dict[str, str]:
 
 
 @hookimpl
+def arnlu_predictors() -> dict[str, str]:
+    return {
+        "ctc": "arnlu.tasks.ctc.predictor:CtcPredictor",
+        "intent": "arnlu.tasks.intent.predictor:IntentPredictor",
+        "joint": "arnlu.tasks.ner.predictor:JointPredictor",
+        "ner": "arnlu.tasks.ner.predictor:EntityPredictor",
+    }
+
+
+@hookimpl
 def arnlu_asr_backends() -> dict[str, str]:
-    return {"ctc": "arnlu.models.ctc_backend:ctc", "whisper": "arnlu.speech.whisper:Whisper"}
+    return {"ctc": "arnlu.models.ctc_backend:CtcBackend", "whisper": "arnlu.speech.whisper:Whisper"}
 
 
 @hookimpl
@@ -55,4 +65,6 @@ def arnlu_formats() -> dict[str, str]:
         "utterances": "massive slue slurp",
         "woz": "multiwoz spokenwoz",
     }
-    return {name: f"arnlu.formats.{module}:{name.upper()}" for module, own in modules.items() for name in own.split()}
+    return {
+        name: f"arnlu.formats.{module}:{name.upper()}" for module, names in modules.items() for name in names.split()
+    }

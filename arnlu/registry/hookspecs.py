@@ -21,6 +21,12 @@ def arnlu_tasks() -> Mapping[str, str]:
 
 
 @hookspec
+def arnlu_predictors() -> Mapping[str, str]:
+    """Subclasses of `arnlu.tasks.runtime.NetworkPredictor`, by a task's `predictor_name`. Exports run with these."""
+    raise NotImplementedError
+
+
+@hookspec
 def arnlu_scorers() -> Mapping[str, str]:
     """Classes shaped like `arnlu.protocols.Scorer`, by the key of `prediction` that they score."""
     raise NotImplementedError

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,12 +11,12 @@ from transformers import AutoModelForCTC
 
 from arnlu.audio.pauses import shorten_pauses
 from arnlu.audio.reading import Samples
+from arnlu.encoders.internals.wav2vec2 import FAMILIES, waveform, waveform_pass
 from arnlu.encoders.pretrained import load_features, load_pretrained
-from arnlu.encoders.waveform import FAMILIES, frame_states, front_end
 from arnlu.errors import ModelError
-from arnlu.ops.hardware import batch_factor, choose_device, for_inference, halving, without_cudnn_attention
+from arnlu.ops.hardware import batch_factor, choose_device, for_inference, halving, to_device, without_cudnn_attention
 from arnlu.records.hypotheses import Hypothesis
-from arnlu.tokenization.batches import bounded_batches
+from arnlu.tokenization.batches import map_batched
 
 _CPU_BATCH_SECONDS = 12  # a few seconds of audio keep a CPU busy, and it would only lose time on padding
 _LEAST_GPU_BATCH_SECONDS = 120
@@ -27,6 +28,7 @@ class Ctc:
         self._tokenizer, model = load_pretrained(source, AutoModelForCTC)
         if model.config.model_type not in FAMILIES or getattr(model.config, "add_adapter", False):
             raise ModelError(f'"{source}" is not a plain {", ".join(FAMILIES)} model.\nOthers need a plugin.')
+        self._forward = waveform_pass(model.base_model)
         self._model = for_inference(model, choose_device(device))
         self._features = load_features(source)
         self.sample_rate: int = self._features.sampling_rate
@@ -40,20 +42,16 @@ class Ctc:
         seconds = _CPU_BATCH_SECONDS * batch_factor(self._model.device)
         if self._model.device.type != "cpu":
             seconds = max(seconds, _LEAST_GPU_BATCH_SECONDS)
-        best: dict[int, Hypothesis] = {}
         with without_cudnn_attention():
-            for batch in bounded_batches(
-                range(len(clips)), lambda index: len(clips[index]), seconds * self.sample_rate
-            ):
-                best.update(zip(batch, halving(self._decode, [clips[index] for index in batch]), strict=True))
-        return [[best[index]] for index in range(len(clips))]
+            best = map_batched(partial(map, partial(halving, self._decode)), clips, len, seconds * self.sample_rate)
+        return [[hypothesis] for hypothesis in best]
 
     def _decode(self, clips: Sequence[Samples]) -> list[Hypothesis]:
-        base = self._model.base_model
-        frames = [front_end(base, clip, normalise=self._features.do_normalize) for clip in clips]
-        states, _ = frame_states(base, frames)
-        log_probs = self._model.lm_head(states).float().log_softmax(-1).cpu()  # the batch's one wait
-        return [self._hypothesis(log_probs[index, :length]) for index, length in enumerate(map(len, frames))]
+        device, normalise = self._model.device, self._features.do_normalize
+        waveforms = [to_device(waveform(clip, normalise=normalise), device) for clip in clips]
+        states = self._forward(self._model.base_model, waveforms)
+        log_probs = self._model.lm_head(torch.cat(states)).float().log_softmax(-1).cpu()
+        return list(map(self._hypothesis, log_probs.split(list(map(len, states)))))
 
     def _hypothesis(self, log_probs: Tensor) -> Hypothesis:
         """The likeliest path's text. Its probability is summed over all the paths that spell it."""

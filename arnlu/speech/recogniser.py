@@ -45,7 +45,7 @@ class Recogniser:
     @cached_property
     def _backend(self) -> AsrBackend:
         """Loaded on first use: a run that has only to be finished never needs it."""
-        backend: AsrBackend = registry.find("ASR backend", self._name)(self._source)
+        backend: AsrBackend = registry.build("ASR backend", self._name, self._source)
         if self.device and hasattr(backend, "use_device"):
             backend.use_device(self.device)
         if hasattr(backend, "configure"):

@@ -84,11 +84,12 @@ def _spoken(
     source: Source, folder: Path, tts: str | Sequence[str], agent: bool, name_in_row: Callable[[Path], str]
 ) -> Iterator[tuple[Row, Record]]:
     voices = [tts] if isinstance(tts, str) else list(tts) or [DEFAULT_VOICE]
-    classes = {voice: registry.find("TTS backend", registry.split_spec(voice)[0]) for voice in voices}
+    for voice in voices:  # a wrong name is refused even if no row needs that voice
+        registry.find("TTS backend", registry.split_spec(voice)[0])
 
     @cache
     def backend(voice: str) -> TtsBackend:
-        loaded: TtsBackend = classes[voice](registry.split_spec(voice)[1])
+        loaded: TtsBackend = registry.build("TTS backend", *registry.split_spec(voice))
         return loaded
 
     def recording(row: Row, text: str, voice_index: int) -> str:

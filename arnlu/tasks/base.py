@@ -1,35 +1,19 @@
 """What the training loop and the model folder need from a task. `Predictor` holds the rest."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 import numpy as np
 from torch import Tensor, nn
 
-from arnlu.errors import SettingsError
+from arnlu.audio.clips import Clip
 from arnlu.protocols import Encoder
 from arnlu.records import Record, Row
 from arnlu.tasks.predictor import Predictor
 
-T = TypeVar("T")
 Table = nn.Embedding | nn.EmbeddingBag
-Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
-Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
-Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
-
-
-def read_setting_file(path: Path, shape: type[T], contents: str, example: str) -> T:
-    """A file that a setting names: JSON if its name says so, else TOML."""
-    decode = msgspec.json.decode if path.suffix.lower() == ".json" else msgspec.toml.decode
-    try:
-        return decode(path.read_text(encoding="utf-8-sig"), type=shape)
-    except OSError as error:
-        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, msgspec.DecodeError) as error:
-        raise SettingsError(f"{path} does not hold {contents}: {error}.\n{example}") from None
 
 
 class Example(NamedTuple):
@@ -109,6 +93,16 @@ class Task(nn.Module, Predictor):
     def lookup_tables(self) -> dict[Table, float]:
         """The task's own large tables, with their learning rates. A step updates only the rows that it used."""
         return {}
+
+    @classmethod
+    def clips(cls, batch: Sequence[Any]) -> Iterable[Clip]:
+        """The clips that `losses` may read for these contents, so that they can be read while the device works."""
+        return ()
+
+    def fp16_is_safe(self) -> bool:
+        """Whether every encoder says that its states fit in fp16."""
+        encoders = [part for part in self.children() if hasattr(part, "modality")]
+        return all(getattr(encoder, "fp16_is_safe", False) for encoder in encoders)
 
     @abstractmethod
     def losses(self, batch: Sequence[Any]) -> dict[str, Tensor]:

@@ -22,7 +22,7 @@ def training_streams(row: Row, streams: str) -> tuple[Row, Row]:
     if row.listens:
         return row, row
     gold = row.reading("gold")
-    if streams == "gold" or row.asr_failed:
+    if streams == "gold":
         return gold, gold
     return (row if streams == "asr" or row.fields.get("text") is None else gold), row
 

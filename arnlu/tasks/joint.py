@@ -1,23 +1,24 @@
 """Intent and slots from one encoder pass: the entity model, with the intent head on its [CLS] vectors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import torch
 from torch import Tensor
 
+from arnlu.ops.padding import segment_means
 from arnlu.protocols import Encoder
 from arnlu.records import Label, Record, Row
 from arnlu.records.labels import intent_of
 from arnlu.tasks.base import Example, Table
 from arnlu.tasks.intent import settings as intent
-from arnlu.tasks.intent.decoding import spelt
 from arnlu.tasks.intent.head import IntentHead, describe_intents
+from arnlu.tasks.intent.ngrams import ngram_texts
 from arnlu.tasks.ner import settings as ner
 from arnlu.tasks.ner.examples import Pair
-from arnlu.tasks.ner.reading import Reading, mean_summaries
 from arnlu.tasks.ner.task import NerTask
+from arnlu.tasks.torch_runtime import HeadSpec
 
 
 def _intent_settings(settings: Any) -> intent.IntentSettings:
@@ -57,6 +58,7 @@ class JointTask(NerTask):
     Settings = JointSettings
     methods = METHODS
     predicts = ("intent", "entities")
+    predictor_name = "joint"
 
     def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
         super().__init__(encoder, settings, schema)
@@ -72,33 +74,34 @@ class JointTask(NerTask):
     @classmethod
     def pieces(cls, example: Example) -> list[Example]:
         pair, label = example.content
-        return [
-            each._replace(content=Request(each.content, label)) for each in super().pieces(Example(pair, pair.size))
-        ]
+        entity_pieces = super().pieces(Example(pair, pair.size))
+        return [piece._replace(content=Request(piece.content, label)) for piece in entity_pieces]
 
     @classmethod
     def describe(cls, examples: Sequence[Example], settings: Any) -> Record:
-        entities = super().describe([each._replace(content=each.content.pair) for each in examples], settings)
-        return describe_intents([each.content.intent for each in examples]) | entities
-
-    def knows(self, label: str) -> bool:
-        return label in self.intent.label_ids or super().knows(label)
+        entities = super().describe([example._replace(content=example.content.pair) for example in examples], settings)
+        return describe_intents([example.content.intent for example in examples]) | entities
 
     def lookup_tables(self) -> dict[Table, float]:
         return self.intent.lookup_tables()
 
+    def heads(self) -> dict[str, HeadSpec]:
+        return self.intent.heads() | super().heads()
+
+    def tables(self) -> dict[str, Tensor]:
+        return self.intent.tables()
+
     def losses(self, batch: Sequence[Any]) -> dict[str, Tensor]:
-        pairs, intents = self.drawn([each.pair for each in batch]), [each.intent for each in batch]
-        reading, targets = self.read_batch(pairs)
+        pairs = self.sample_streams([request.pair for request in batch])
+        words, targets = self.read_batch(pairs)
         texts = [""] * len(targets.sentences)
         for pair, gold, asr in zip(pairs, targets.gold, targets.asr, strict=True):
             texts[gold], texts[asr] = pair.gold.text, pair.asr.text
-        places = torch.from_numpy(targets.gold), torch.from_numpy(targets.asr)
-        losses = self.intent.losses(
-            spelt(texts, as_written=self.settings.as_written), mean_summaries(reading), *places, intents
+        intent_losses = self.intent.losses(
+            ngram_texts(texts, as_written=self.settings.as_written),
+            segment_means(words.summaries, words.window_bounds),
+            torch.from_numpy(targets.gold),
+            torch.from_numpy(targets.asr),
+            [request.intent for request in batch],
         )
-        return losses | self.entity_losses(reading, targets)
-
-    def answers(self, texts: Sequence[str], reading: Reading, entities: Iterator[Record]) -> Iterator[Record]:
-        intents = self.intent.predict(spelt(texts, as_written=self.settings.as_written), mean_summaries(reading))
-        return map(dict.__or__, intents, entities)
+        return intent_losses | self.entity_losses(words, targets)

@@ -1,30 +1,46 @@
-"""Inputs of unlike size, in batches."""
+"""Batching by length, for everything that pads: texts, windows of tokens, clips and turns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TypeVar
 
-from arnlu.records import Record
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
-T = TypeVar("T")
 
+def bounded_batches(
+    items: Iterable[Item],
+    size: Callable[[Item], float],
+    limit: float,
+    *,
+    max_items: int | None = None,
+    keep_order: bool = False,
+) -> Iterator[list[Item]]:
+    """Batches that come to at most `limit` once padded to their largest item. A larger item is a batch by itself.
 
-def bounded_batches(items: Iterable[T], size: Callable[[T], float], limit: float) -> Iterator[list[T]]:
-    """Batches of like size that, padded, come to at most `limit`. A larger item is a batch by itself."""
-    batch: list[T] = []
-    for item in sorted(items, key=size):
-        if batch and (len(batch) + 1) * size(item) > limit:
+    Items are sorted by size first, so that little is padding, unless `keep_order` is set.
+    """
+    batch: list[Item] = []
+    largest = 0.0
+    for item in items if keep_order else sorted(items, key=size):
+        item_size = size(item)
+        largest = max(largest, item_size)
+        if batch and (len(batch) == max_items or (len(batch) + 1) * largest > limit):
             yield batch
-            batch = []
+            batch, largest = [], item_size
         batch.append(item)
     if batch:
         yield batch
 
 
-def in_order(inputs: Sequence[T], answered: Iterable[tuple[Sequence[T], Iterable[Record]]]) -> list[Record]:
-    """Each input's own copy of its answer, from batches that hold each distinct input once."""
-    answers = {given: answer for batch, own in answered for given, answer in zip(batch, own, strict=True)}
-    copies = [dict(answers[given]) for given in inputs]
-    for copy in copies:
-        if "entities" in copy:
-            copy["entities"] = list(map(dict, copy["entities"]))
-    return copies
+def map_batched(
+    run_all: Callable[[list[list[Item]]], Iterable[Iterable[Result]]],
+    items: Sequence[Item],
+    size: Callable[[Item], float],
+    limit: float,
+) -> list[Result]:
+    """A result for each item, in the items' order. `run_all` is given the bounded batches, and gives their results."""
+    batches = list(bounded_batches(range(len(items)), lambda index: size(items[index]), limit))
+    results = run_all([[items[index] for index in batch] for batch in batches])
+    by_index = dict(zip(chain.from_iterable(batches), chain.from_iterable(results), strict=True))
+    return [by_index[index] for index in range(len(items))]

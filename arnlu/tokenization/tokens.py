@@ -52,7 +52,7 @@ class Windower:
     def framed(self, ids: Sequence[int]) -> Window:
         return [*self.framing.before, *ids, *self.framing.after] or [self.framing.blank]
 
-    def own_tokens(self, windows: Sequence[Sequence[int]]) -> tuple[Indices, Indices]:
+    def token_positions(self, windows: Sequence[Sequence[int]]) -> tuple[Indices, Indices]:
         """With the windows framed and laid end to end: where each starts, and where the windows' own tokens are."""
         lengths, lead = np.array([len(window) for window in windows]), len(self.framing.before)
         sizes = np.maximum(lengths + (lead + len(self.framing.after)), 1)

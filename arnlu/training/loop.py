@@ -3,7 +3,9 @@
 import logging
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
@@ -17,19 +19,16 @@ from arnlu.evaluation.metrics.score import Scoreboard
 from arnlu.records import Row
 from arnlu.tasks.base import Example, Task
 from arnlu.training.checkpoint import Checkpoint, EpochReport, Position, Weights, read_checkpoint, write_checkpoint
-from arnlu.training.optimiser import Optimiser, schedule
+from arnlu.training.optimiser import schedule
 from arnlu.training.plan import plan_epoch
 from arnlu.training.settings import LoopSettings
+from arnlu.training.stepping import Losses, Stepper
 from arnlu.training.team import Team
 
 _SAVE_SECONDS = 2.0  # kept back from a time budget, for writing the model
-_LOSS_READ_STEPS = 10  # reading a loss waits for the device, so it is not done at every step
+_LOSS_READ_STEPS = 25  # reading the losses waits for the device, so it is not done at every step
 
 log = logging.getLogger(__name__)
-
-
-def seed_torch(*key: int) -> None:
-    torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
 
 
 class Loop:
@@ -45,16 +44,17 @@ class Loop:
     ) -> None:
         """`epochs` gives each epoch's examples."""
         self.task, self.epochs, self.dev, self.settings, self.checkpoint = task, epochs, dev, settings, checkpoint
-        self.device = next(task.parameters()).device
-        self.optimiser = Optimiser(task, settings, self.device)
+        self.team = Team()
+        self.stepper = Stepper(task, settings, self.team)
         self.position = Position()
         self._best: Weights = {}
-        self._unread_losses: list[dict[str, torch.Tensor]] = []
+        self._unread_losses: list[Losses] = []
+        self._local_sums: list[dict[str, float]] = []  # this process's losses, not yet added to `position`
         self._dev_seconds: float | None = None
         self._checkpoint_gap = 60.0 if settings.checkpoint_seconds is None else settings.checkpoint_seconds
-        self.team = Team()
-        self.team.copy_from_leader(list(self._weights().values()))
-        if saved := self.team.agreed(read_checkpoint(checkpoint) if self.team.leads and checkpoint.exists() else None):
+        self.team.broadcast_tensors(list(self._weights().values()))
+        saved = read_checkpoint(checkpoint) if self.team.leads and checkpoint.exists() else None
+        if saved := self.team.broadcast(saved):
             self._restore(saved)
 
     def run(self, *, spent: float, progress: bool) -> Position:
@@ -62,10 +62,10 @@ class Loop:
 
         `spent` is the time that loading took out of a `minutes` budget.
         """
-        self._lead = spent
+        self._loading_seconds = spent
         self._origin = time.monotonic() - self.position.seconds
         self._checkpointed = time.monotonic()
-        while self.position.batch or not self.position.steps or self._progress(1) < 1:
+        while self.position.batch or not self.position.steps or self.team.broadcast(self._progress(1)) < 1:
             examples = self.epochs(self.position.epoch)
             sizes = [example.size for example in examples]
             plan = plan_epoch(sizes, self.settings.batch_size, self.settings.seed, self.position.epoch)
@@ -76,62 +76,63 @@ class Loop:
         self.position.seconds = self._elapsed()
         return self.position
 
-    def step(self, batch: Sequence[Example], rate_share: float) -> dict[str, torch.Tensor]:
-        """The loss is the mean over the batch's parts, by their rows. Each part has its own random draws."""
-        count, totals = min(self.settings.parts or self.team.size, len(batch)), dict[str, torch.Tensor]()
-        for part in range(self.team.rank, count, self.team.size):
-            own = [example.content for example in batch[part::count]]
-            seed_torch(self.settings.seed, 1, self.position.steps, part)
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16"):
-                losses = self.task.losses(own)
-            shares = torch.stack([loss.float() for loss in losses.values()]) * (len(own) / len(batch))
-            shares.sum().backward()
-            totals |= {name: totals.get(name, 0) + share for name, share in zip(losses, shares.detach(), strict=True)}
-        totals = self.team.add_up(self.optimiser.parameters, totals)
-        self.optimiser.step(rate_share)
+    def step(self, batch: Sequence[Example], rate_share: float) -> Losses:
+        losses = self.stepper.step(batch, self.position.steps, rate_share)
         self.position.steps += 1
-        return totals
+        return losses
 
     def _train_epoch(self, batches: list[list[Example]], progress: bool) -> None:
-        at = self.position
+        position, count = self.position, len(batches)
         self.task.train()
-        title = f"epoch {at.epoch + 1}" + (f"/{self.settings.epochs}" if self.settings.epochs else "")
+        title = f"epoch {position.epoch + 1}" + (f"/{self.settings.epochs}" if self.settings.epochs else "")
         # disable=None draws the bar on a terminal only; logs get one line an epoch.
         with tqdm(
-            desc=title, total=len(batches), initial=at.batch, leave=False, disable=None if progress else True
+            desc=title, total=count, initial=position.batch, leave=False, disable=None if progress else True
         ) as bar:
-            for batch in batches[at.batch :]:
-                if at.batch and self._progress(len(batches)) >= 1:
+            while position.batch < count:
+                # The leader's clock is everyone's. The rate is that of mid-step, so the first and last are not zero.
+                done, midway, is_checkpoint_due = self.team.broadcast_numbers(
+                    self._progress(count), self._progress(count, ahead=0.5), self._is_checkpoint_due(1)
+                )
+                if position.batch and done >= 1:
                     break
-                # The rate at the middle of the step, so that neither the first nor the last is zero.
-                rate_share = schedule(self._progress(len(batches), ahead=0.5), self.settings.warmup)
-                self._unread_losses.append(self.step(batch, rate_share))
-                at.batch += 1
-                if at.batch % _LOSS_READ_STEPS == 1:
-                    bar.set_postfix(self._mean_losses(), refresh=False)
-                bar.update()
-                if time.monotonic() - self._checkpointed >= self._checkpoint_gap:
+                if position.batch and is_checkpoint_due:
                     self._save()
+                if position.batch + 1 < count:
+                    self.stepper.prefetch(batches[position.batch + 1], position.steps + 1)
+                self._unread_losses.append(self.step(batches[position.batch], schedule(midway, self.settings.warmup)))
+                position.batch += 1
+                if len(self._unread_losses) == _LOSS_READ_STEPS:
+                    bar.set_postfix(self._read_losses(), refresh=False)
+                bar.update()
 
     def _close_epoch(self) -> None:
-        at = self.position
+        position = self.position
         saved = self.task.state_dict().keys()  # such as batch norm's statistics, which each member has its own of
-        self.team.copy_from_leader([buffer for name, buffer in self.task.named_buffers() if name in saved])
-        report = EpochReport(at.epoch + 1, at.steps, self._mean_losses(), self._score_dev())
+        self.team.broadcast_tensors([buffer for name, buffer in self.task.named_buffers() if name in saved])
+        self._gather_losses()
+        losses = {name: total / position.batch for name, total in position.loss_sums.items()}
+        report = EpochReport(position.epoch + 1, position.steps, losses, self._score_dev())
         figures = [f"{name} loss {value:.4f}" for name, value in report.losses.items()]
         figures += [f"dev {name} {100 * value:.1f}" for name, value in report.dev.items()]
         log.info(f"epoch {report.epoch}: {', '.join(figures)} ({self._elapsed():.0f} s)")
-        # The later epoch has had more of the schedule, so it wins unless it is behind by more than chance would put it.
-        # A tracker's mistake is carried through its dialogue, so there it is dialogues that count, and not turns.
-        samples = len(self.task.separable(self.dev))
-        chance = math.sqrt(max(at.best_score * (1 - at.best_score), 0) / max(samples, 1))
-        if report.dev and (score := fmean(report.dev.values())) >= at.best_score - chance:
-            at.best_epoch, at.best_score = report.epoch, max(score, at.best_score)
+        if report.dev:
+            self._keep_if_best(report.epoch, fmean(report.dev.values()))
+        position.history.append(report)
+        position.epoch += 1
+        position.batch, position.loss_sums = 0, {}
+        has_more = self.settings.epochs and position.epoch < self.settings.epochs
+        if has_more and self.team.broadcast(self._is_checkpoint_due(0.1)):
+            self._save()
+
+    def _keep_if_best(self, epoch: int, score: float) -> None:
+        """The later epoch has had more of the schedule, so it wins unless it is a standard error behind."""
+        position = self.position
+        samples = len(self.task.separable(self.dev))  # a tracker's mistake is carried through its dialogue
+        standard_error = math.sqrt(max(position.best_score * (1 - position.best_score), 0) / samples)
+        if score >= position.best_score - standard_error:
+            position.best_epoch, position.best_score = epoch, max(score, position.best_score)
             self._best = {name: weight.to("cpu", copy=True) for name, weight in self._weights().items()}
-        at.history.append(report)
-        at.epoch, at.batch, at.loss_sums = at.epoch + 1, 0, {}
-        if self.settings.epochs and at.epoch < self.settings.epochs:
-            self._save(only_if_cheap=True)
 
     def _score_dev(self) -> dict[str, float]:
         if not self.dev:
@@ -150,33 +151,47 @@ class Loop:
             if scores
         }
 
-    def _mean_losses(self) -> dict[str, float]:
-        at = self.position
-        for losses in self._unread_losses:
-            for name, loss in losses.items():
-                at.loss_sums[name] = at.loss_sums.get(name, 0.0) + float(loss)
+    def _read_losses(self) -> dict[str, float]:
+        """The means of the steps that were unread, as far as this process's share of them shows."""
+        steps = len(self._unread_losses)
+        named = [item for losses in self._unread_losses for item in losses.items()]
         self._unread_losses.clear()
-        if not all(map(math.isfinite, at.loss_sums.values())):
-            raise ModelError(f"Training diverged by step {at.steps}: the loss is not finite.\nLower learning_rate.")
-        return {name: total / at.batch for name, total in at.loss_sums.items()}
+        values = torch.stack([loss for _, loss in named]).tolist() if named else []
+        sums: defaultdict[str, float] = defaultdict(float)
+        for (name, _), value in zip(named, values, strict=True):
+            sums[name] += value
+        if not all(map(math.isfinite, sums.values())):
+            raise ModelError(
+                f"Training diverged by step {self.position.steps}: the loss is not finite.\nLower learning_rate."
+            )
+        self._local_sums.append(sums)
+        return {name: total * self.team.size / steps for name, total in sums.items()}
+
+    def _gather_losses(self) -> None:
+        self._read_losses()
+        for sums in chain.from_iterable(self.team.all_gather(self._local_sums)):
+            for name, total in sums.items():
+                self.position.loss_sums[name] = self.position.loss_sums.get(name, 0.0) + total
+        self._local_sums = []
 
     def _elapsed(self) -> float:
         return time.monotonic() - self._origin
 
     def _progress(self, epoch_batches: int, ahead: float = 0.0) -> float:
         """How much of the schedule has gone: by epochs or by the clock, whichever is further on."""
-        at, settings = self.position, self.settings
-        by_epochs = (at.epoch + (at.batch + ahead) / epoch_batches) / settings.epochs if settings.epochs else 0.0
+        position, settings = self.position, self.settings
+        epochs_done = position.epoch + (position.batch + ahead) / epoch_batches
+        by_epochs = epochs_done / settings.epochs if settings.epochs else 0.0
         if settings.minutes is None:
             return by_epochs
         elapsed = self._elapsed()
-        step_seconds = elapsed / max(at.steps, 1)
+        step_seconds = elapsed / max(position.steps, 1)
         # Until the dev set has been timed once: a forward pass is a third of a step, but may read two streams.
         dev_seconds = self._dev_seconds or len(self.dev) / settings.batch_size * step_seconds / 2
         budget = 60 * settings.minutes
         # Were loading and the dev set to use it all up, a tenth is still spent on training.
-        available = max(budget - self._lead - dev_seconds - _SAVE_SECONDS, budget / 10)
-        return self.team.agreed(max(by_epochs, (elapsed + ahead * step_seconds) / available))  # one clock for all
+        available = max(budget - self._loading_seconds - dev_seconds - _SAVE_SECONDS, budget / 10)
+        return max(by_epochs, (elapsed + ahead * step_seconds) / available)
 
     def _weights(self) -> Weights:
         """Each tensor once, even where weights are tied."""
@@ -188,22 +203,27 @@ class Loop:
         for name, weight in self._weights().items():
             weight.copy_(weights[name])
 
-    def _save(self, *, only_if_cheap: bool = False) -> None:
-        started = time.monotonic()
-        if not self.team.leads or (only_if_cheap and started - self._checkpointed < self._checkpoint_gap / 10):
+    def _is_checkpoint_due(self, share_of_gap: float) -> bool:
+        return time.monotonic() - self._checkpointed >= share_of_gap * self._checkpoint_gap
+
+    def _save(self) -> None:
+        self._gather_losses()
+        if not self.team.leads:
             return
-        if self.position.batch:
-            self._mean_losses()
+        started = time.monotonic()
         self.position.seconds = self._elapsed()
-        write_checkpoint(
-            self.checkpoint, Checkpoint(self.position, self._weights(), self.optimiser.state(), self._best)
-        )
+        optimiser = self.stepper.optimiser.state()
+        write_checkpoint(self.checkpoint, Checkpoint(self.position, self._weights(), optimiser, self._best))
         self._checkpointed = time.monotonic()
         if self.settings.checkpoint_seconds is None:  # keep saving under 2% of the run
             self._checkpoint_gap = max(60.0, 50 * (self._checkpointed - started))
 
     def _restore(self, saved: Checkpoint) -> None:
-        self.position, weights, optimiser, self._best = saved
-        self._load_weights(weights)
-        self.optimiser.restore(optimiser)
+        if saved.weights.keys() != self._weights().keys():
+            raise ModelError(
+                f"{self.checkpoint} is from another version of arnlu.\nFinish the run with that one, or start anew."
+            )
+        self.position, self._best = saved.position, saved.best
+        self._load_weights(saved.weights)
+        self.stepper.optimiser.restore(saved.optimiser)
         log.info(f"Resuming in epoch {self.position.epoch + 1}, after {self.position.steps:,} steps.")

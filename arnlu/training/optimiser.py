@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from arnlu.tasks.base import Task
+from arnlu.training.lazy_adam import LazyAdam
 from arnlu.training.settings import LoopSettings
 
 
@@ -42,59 +43,73 @@ class Optimiser:
         if device.type == "cpu":  # on an accelerator the dense step is cheap
             for encoder in task.pretrained():
                 tables |= dict.fromkeys(getattr(encoder, "sparse_embeddings", list)(), encoder_rate)
-        tables = {table: rate for table, rate in tables.items() if table.weight.requires_grad}
         for table in tables:
-            table.sparse = device.type in ("cpu", "cuda")
-        table_rates = {table.weight: rate for table, rate in tables.items()}
-        own_rates = {
-            weight: rate for part, rate in task.own_rates().items() for weight in part.parameters()
-        } | table_rates
-        sparse = {table.weight: rate for table, rate in tables.items() if table.sparse}
+            table.sparse = device.type == "cpu"
+        table_rates = {table.weight: rate for table, rate in tables.items() if table.weight.requires_grad}
+        rates = {weight: encoder_rate for part in task.pretrained() for weight in cast(nn.Module, part).parameters()}
+        rates |= {weight: rate for part, rate in task.own_rates().items() for weight in part.parameters()}
 
         groups = defaultdict(list)
-        pretrained = {weight for encoder in task.pretrained() for weight in cast(nn.Module, encoder).parameters()}
         for weight in self.parameters:
-            if weight not in sparse:
-                rate = own_rates.get(weight, encoder_rate if weight in pretrained else settings.head_learning_rate)
-                decays = weight.ndim > 1 and weight not in table_rates
-                groups[rate, settings.weight_decay if decays else 0.0].append(weight)
+            if weight not in table_rates:
+                decay = settings.weight_decay if weight.ndim > 1 else 0.0
+                groups[rates.get(weight, settings.head_learning_rate), decay].append(weight)
         dense = [{"params": weights, "peak": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
         self._optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(dense, fused=True)]
-        if sparse:
-            self._optimisers.append(
-                torch.optim.SparseAdam([{"params": [weight], "peak": rate} for weight, rate in sparse.items()])
-            )
+        if lazy := [{"params": [weight], "peak": rate} for weight, rate in table_rates.items()]:
+            self._optimisers.append(torch.optim.SparseAdam(lazy) if device.type == "cpu" else LazyAdam(lazy))
+        # In fp16, small gradients would be zero unless the loss were scaled up.
+        self._scaler = torch.amp.GradScaler(device.type, enabled=settings.precision == "fp16")
 
-    def step(self, rate_share: float) -> None:
-        """Clip the gradients, apply them and clear them."""
+    @property
+    def param_groups(self) -> list[dict[str, Any]]:
+        """With `step`, this makes all the optimisers one to the scaler, which skips them together."""
+        return [group for optimiser in self._optimisers for group in optimiser.param_groups]
+
+    def backward(self, loss: Tensor) -> None:
+        self._scaler.scale(loss).backward()
+
+    def update(self, rate_share: float) -> None:
+        """Apply the gradients and clear them. In fp16, it waits for the device to say whether they overflowed."""
+        for group in self.param_groups:
+            group["lr"] = group["peak"] * rate_share
+        self._scaler.step(cast(torch.optim.Optimizer, self))
+        self._scaler.update()
+        self.zero_grad()
+
+    def step(self) -> None:
         gradients = []
         for weight in self.parameters:
             if weight.grad is not None:
                 if weight.grad.is_sparse:
                     weight.grad = weight.grad.coalesce()
                 gradients.append(weight.grad.values() if weight.grad.is_sparse else weight.grad)
-        shrink = (self._max_norm / (_norm(gradients) + 1e-6)).clamp(max=1.0)
-        torch._foreach_mul_(gradients, shrink)
+        torch._foreach_mul_(gradients, (self._max_norm / (_norm(gradients) + 1e-6)).clamp(max=1.0))
         for optimiser in self._optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = group["peak"] * rate_share
             optimiser.step()
+
+    def zero_grad(self) -> None:
+        for optimiser in self._optimisers:
             optimiser.zero_grad()
 
     def state(self) -> dict[str, Tensor]:
         """The moments and step counts as flat tensors, which safetensors can store."""
-        return {
+        tensors = {
             f"{which}/{index}/{name}": torch.as_tensor(value)
             for which, optimiser in enumerate(self._optimisers)
             for index, entries in optimiser.state_dict()["state"].items()
             for name, value in entries.items()
         }
+        scaler = self._scaler.state_dict()
+        return tensors | {f"scaler/0/{name}": torch.tensor(value) for name, value in scaler.items()}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        nested: list[defaultdict[int, dict[str, Tensor | int]]] = [defaultdict(dict) for _ in self._optimisers]
+        nested: defaultdict[str, defaultdict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
         for key, value in state.items():
             which, index, name = key.split("/")
             # SparseAdam counts steps in a Python int, and rounds differently if given a tensor.
-            nested[int(which)][int(index)][name] = value if value.is_floating_point() else int(value)
-        for optimiser, entries in zip(self._optimisers, nested, strict=True):
-            optimiser.load_state_dict({**optimiser.state_dict(), "state": entries})
+            is_tensor = value.is_floating_point() and which != "scaler"
+            nested[which][int(index)][name] = value if is_tensor else value.item()
+        for number, optimiser in enumerate(self._optimisers):
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": nested[str(number)]})
+        self._scaler.load_state_dict(nested["scaler"][0])

@@ -13,24 +13,27 @@ import msgspec
 import torch
 
 from arnlu import __version__, registry
-from arnlu.encoders.listener import Listener
+from arnlu.encoders.clips import ClipEncoder
 from arnlu.errors import SettingsError
-from arnlu.models.manifest import MANIFEST, Manifest
-from arnlu.models.model import Model, load
+from arnlu.models.manifest import MANIFEST, Manifest, read_manifest, write_postprocessing
+from arnlu.models.model import Model, Options, cascade_recogniser, load
 from arnlu.models.weights import build_encoder, load_task, save_task
-from arnlu.ops.hardware import has_fast_bf16
+from arnlu.ops.hardware import choose_device, dtype_for, precision_of
 from arnlu.records import Record, Source
 from arnlu.records.files import FilePath, is_file
 from arnlu.speech.cache import open_cache
-from arnlu.speech.recogniser import Recogniser
 from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Task
+from arnlu.tasks.postprocessing.pipeline import Pipeline
+from arnlu.training.checkpoint import Position
+from arnlu.training.coverage import check_script_coverage
 from arnlu.training.data import Data
 from arnlu.training.folder import RunFolder
-from arnlu.training.loop import Loop, seed_torch
+from arnlu.training.loop import Loop
 from arnlu.training.optimiser import peak_rate
 from arnlu.training.plan import default_epochs
 from arnlu.training.settings import LoopSettings, Recipe, read_config, resolve
+from arnlu.training.stepping import seed_torch
 from arnlu.training.team import Team
 
 _PATHS = {"train", "dev", "out", "noise_from"}
@@ -47,6 +50,8 @@ def train(
     encoder: str | None = None,
     method: str | None = None,
     asr: str | None = None,
+    language: str | None = None,
+    device: str | None = None,
     epochs: int | None = None,
     minutes: float | None = None,
     seed: int | None = None,
@@ -59,91 +64,131 @@ def train(
     """Train a model on the rows of `train`, write it to the folder `out`, and return it.
 
     Named arguments override `settings`, which override the TOML file `config`, which overrides the method's preset.
-    With no `dev`, some groups of `train` are held out to choose the best epoch. `minutes` counts from the call, or
-    from `started`, a reading of `time.monotonic()`. With `asr`, rows that have audio are transcribed first.
+
+    Args:
+        train: Labelled rows, as a JSON Lines file or as dictionaries.
+        out: A new or empty folder for the model.
+        dev: Rows that choose the best epoch. By default, some groups of `train` are held out.
+        task: "intent" (the default), "ner", "joint", "dst", "ctc" or a plugin's.
+        encoder: `NAME[:SOURCE]`, such as "minilm" or "hf:FacebookAI/xlm-roberta-base".
+        method: A preset of the task's settings, such as "default", "paper" or "gold".
+        asr: A recogniser, as `NAME[:SOURCE]`. Rows that have audio are transcribed with it first.
+        language: The language that `asr` should hear, such as "de".
+        device: "cpu", "cuda", "cuda:1" or "mps". By default, a GPU if there is one.
+        epochs: By default, chosen from the number of rows.
+        minutes: A time to fit the whole run into.
+        seed: For every random choice. The default is 0.
+        resume: Continue the run in `out` from its last checkpoint.
+        config: A TOML file of settings.
+        settings: Any others, as `arnlu train --list-settings` shows them.
+        progress: Whether to draw a progress bar on a terminal.
+        started: The reading of `time.monotonic()` that `minutes` counts from, if not this call.
+
+    Example:
+        >>> model = arnlu.train("train.jsonl", "model", task="joint", minutes=10, settings={"batch_size": 16})
     """
     started = time.monotonic() if started is None else started
-    named = {"train": train, "dev": dev, "out": out, "task": task, "encoder": encoder, "method": method, "asr": asr}
-    named |= {"epochs": epochs, "minutes": minutes, "seed": seed}  # type: ignore[dict-item]
+    named: Record = {"train": train, "dev": dev, "out": out, "task": task, "encoder": encoder, "method": method}
+    named |= {"asr": asr, "language": language, "device": device, "epochs": epochs, "minutes": minutes, "seed": seed}
     choices = {**(settings or {}), **{name: value for name, value in named.items() if value is not None}}
     choices = _config_choices(config, choices.get("task")) | choices
     for name in ("train", "out"):
         if name not in choices:
             raise SettingsError(f"--{name} is missing.\nGive it as an option, or as {name} in the config file.")
-    sources, folder_path = (choices.pop("train"), choices.pop("dev", None)), Path(choices.pop("out"))
-    team = Team()
+    sources = choices.pop("train"), choices.pop("dev", None)
+    folder_path = Path(choices.pop("out"))
+    recipe = resolve(choices)
+    chosen_device, team = choose_device(recipe.loop.device), Team()
+    if team.size > 1 and ":" in (recipe.loop.device or ""):
+        raise SettingsError("Each process needs a GPU of its own.\nLeave out --device, or set CUDA_VISIBLE_DEVICES.")
     with _logging(enabled=team.leads):
-        recipe = resolve(choices)
-        return _run(
-            recipe, sources, RunFolder(folder_path, resume=resume, rank=team.rank), started, progress and team.leads
-        )
+        folder = RunFolder(folder_path, resume=resume, rank=team.rank)
+        return _run(recipe, sources, folder, chosen_device, started, progress and team.leads)
 
 
 def _run(
-    recipe: Recipe, sources: tuple[Source, Source | None], folder: RunFolder, started: float, progress: bool
+    recipe: Recipe,
+    sources: tuple[Source, Source | None],
+    folder: RunFolder,
+    device: torch.device,
+    started: float,
+    progress: bool,
 ) -> Model:
     team = Team()
     specs = {"encoder": recipe.loop.encoder, **recipe.task_class.companions(recipe.task, recipe.modality)}
     plugins = {part: registry.split_spec(spec)[0] for part, spec in specs.items()}
-    used = [("task", recipe.loop.task), *(("encoder", name) for name in plugins.values())]
-    used += [("ASR backend", registry.split_spec(recipe.loop.asr)[0])] if recipe.loop.asr else []
-    with _cascade(recipe.loop.asr, folder, progress) as cascade:
+    with _cascade(recipe.loop, folder, progress) as cascade:
         data = Data(*sources, recipe, cascade)
     schema = recipe.task_class.describe(data.train, recipe.task)
-    device = team.device
     identity = _identity(recipe, data, schema, device)
     folder.check_same_run(identity)
-    is_finished, identities = team.agreed(folder.finished), team.gathered(identity)
+    is_finished, identities = team.broadcast(folder.finished), team.all_gather(identity)
     if differing := [key for key, value in identity.items() if any(other[key] != value for other in identities)]:
         raise SettingsError(f"The processes differ in {', '.join(differing)}.\nGive them the same files and options.")
     if is_finished:
         log.info(f"The run in {folder.path} has already finished.")
         folder.transcripts.unlink(missing_ok=True)
-        return load(folder.path)
+        return load(folder.path, device=recipe.loop.device)
 
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         seed_torch(recipe.loop.seed, 0)
-        network = _build(recipe, specs, schema).to(device)
-        network.begin_training()
+        network = _build(recipe, specs, schema)
+        check_script_coverage(network.encoder, data)
+        network.to(device).begin_training()
         settled = _settle(recipe.loop, network, data, device)
-        log.info(
-            f"Training {settled.task} ({settled.method} method, {settled.encoder}) on {len(data.train):,} rows, "
-            f"with {len(data.dev):,} dev rows, on {device} in {settled.precision}"
-            + (f", as one of {team.size} processes." if team.size > 1 else ".")
-        )
-        if unseen := sorted({label for each in data.dev for label in each.labels if not network.knows(label)}):
-            log.warning(
-                f"No training row has these labels of the dev rows, so they count as misses: {', '.join(unseen)}."
-            )
+        _announce(settled, network, data, device, team)
         with folder.claimed(identity):
             loop = Loop(network, data.epoch, data.dev_rows, settled, folder.checkpoint)
             end = loop.run(spent=time.monotonic() - started, progress=progress)
             network.end_training()
-            if isinstance(network.encoder, Listener):
+            if isinstance(network.encoder, ClipEncoder):
                 network.encoder.end_training()
-            account = {
-                "run": identity,
-                "settings": msgspec.to_builtins(settled),
-                "kept_epoch": end.best_epoch or end.epoch,
-                "seconds": round(end.seconds, 1),
-                "history": msgspec.to_builtins(end.history),
-                "versions": {"arnlu": __version__, **{name: version(name) for name in ("torch", "transformers")}},
-            }
-            manifest = Manifest(
-                task=settled.task,
-                encoder=plugins["encoder"],
-                companions={part: name for part, name in plugins.items() if part != "encoder"},
-                distributions=registry.distributions_of(used),
-                task_settings=msgspec.to_builtins(recipe.task),
-                schema=schema,
-                training=account,
-                asr=settled.asr,
-            )
+            manifest = _manifest(recipe, settled, plugins, schema, identity, end)
+            pipeline = Pipeline.of(network.eval(), schema, {})
             if team.leads:
-                save_task(network.eval(), manifest, folder.path)
-    team.gathered(None)  # no process goes on until the folder is whole
-    log.info(f"Wrote the model of epoch {account['kept_epoch']} to {folder.path}.")
-    return Model(network.eval(), manifest, folder.path)
+                pipeline.fit(data.train_rows, data.dev_rows, manifest.training["settings"] | manifest.task_settings)
+                write_postprocessing(folder.path, pipeline.state())
+                save_task(network, manifest, folder.path)
+    team.all_gather(None)  # no process goes on until the folder is whole
+    log.info(f"Wrote the model of epoch {manifest.training['kept_epoch']} to {folder.path}.")
+    return Model(network, read_manifest(folder.path), folder.path, Options(device=recipe.loop.device))
+
+
+def _announce(settings: LoopSettings, network: Task, data: Data, device: torch.device, team: Team) -> None:
+    log.info(
+        f"Training {settings.task} ({settings.method} method, {settings.encoder}) on {len(data.train):,} rows, "
+        f"with {len(data.dev):,} dev rows, on {device} in {settings.precision}"
+        + (f", as one of {team.size} processes." if team.size > 1 else ".")
+    )
+    dev_labels = {label for example in data.dev for label in example.labels}
+    if unseen := sorted(label for label in dev_labels if not network.knows(label)):
+        log.warning(f"No training row has these labels of the dev rows, so they count as misses: {', '.join(unseen)}.")
+
+
+def _manifest(
+    recipe: Recipe, settled: LoopSettings, plugins: Mapping[str, str], schema: Record, identity: Record, end: Position
+) -> Manifest:
+    used = [("task", settled.task), *(("encoder", name) for name in plugins.values())]
+    if settled.asr:
+        used.append(("ASR backend", registry.split_spec(settled.asr)[0]))
+    return Manifest(
+        task=settled.task,
+        encoder=plugins["encoder"],
+        companions={part: name for part, name in plugins.items() if part != "encoder"},
+        distributions=registry.distributions_of(used),
+        task_settings=msgspec.to_builtins(recipe.task),
+        schema=schema,
+        asr=settled.asr,
+        language=settled.language,
+        training={
+            "run": identity,
+            "settings": msgspec.to_builtins(settled),
+            "kept_epoch": end.best_epoch or end.epoch,
+            "seconds": round(end.seconds, 1),
+            "history": msgspec.to_builtins(end.history),
+            "versions": {"arnlu": __version__, **{name: version(name) for name in ("torch", "transformers")}},
+        },
+    )
 
 
 @contextmanager
@@ -170,7 +215,7 @@ def _build(recipe: Recipe, specs: Mapping[str, str], schema: Record) -> Task:
     encoder = parts.pop("encoder")
     if recipe.loop.freeze_encoder:
         encoder.requires_grad_(False)
-    if isinstance(encoder, Listener):
+    if isinstance(encoder, ClipEncoder):
         encoder.begin_training(frozen=recipe.loop.freeze_encoder, augment=recipe.loop.augment)
     network: Task = recipe.task_class(encoder, recipe.task, schema, **parts)
     for other in earlier:
@@ -179,13 +224,13 @@ def _build(recipe: Recipe, specs: Mapping[str, str], schema: Record) -> Task:
 
 
 @contextmanager
-def _cascade(spec: str | None, folder: RunFolder, progress: bool) -> Iterator[Transcription | None]:
-    if spec is None:
+def _cascade(settings: LoopSettings, folder: RunFolder, progress: bool) -> Iterator[Transcription | None]:
+    if settings.asr is None:
         yield None
         return
-    recogniser = Recogniser(spec)
-    with open_cache(folder.transcripts, spec) as journal:
-        yield Transcription(recogniser, journal, progress=progress)
+    recogniser = cascade_recogniser(settings.asr, settings.language, settings.device)
+    with open_cache(folder.transcripts, (settings.asr, settings.language)) as cache:
+        yield Transcription(recogniser, cache, progress=progress)
 
 
 def _config_choices(config: FilePath | None, task: object) -> Record:
@@ -215,10 +260,9 @@ def _identity(recipe: Recipe, data: Data, schema: Record, device: torch.device) 
 def _settle(settings: LoopSettings, network: Task, data: Data, device: torch.device) -> LoopSettings:
     """The settings with every automatic choice made."""
     unbounded = settings.epochs is None and settings.minutes is None
-    automatic_precision = "bf16" if has_fast_bf16(device) else "fp32"
     return msgspec.structs.replace(
         settings,
         epochs=default_epochs(len(data.train), settings.batch_size) if unbounded else settings.epochs,
         learning_rate=peak_rate(network, settings),
-        precision=automatic_precision if settings.precision == "auto" else settings.precision,
+        precision=precision_of(dtype_for(settings.precision, device, fp16_is_safe=network.fp16_is_safe())),
     )

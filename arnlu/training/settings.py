@@ -3,15 +3,16 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, inspect
 
 from arnlu import registry
 from arnlu.errors import SettingsError, unknown_name
+from arnlu.models.model import needs_recogniser
 from arnlu.records.files import FilePath
-from arnlu.tasks.base import Fraction, Share
+from arnlu.tasks.settings import Fraction, Precision, Share
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -34,13 +35,15 @@ class LoopSettings(msgspec.Struct, frozen=True):
     warmup: Share = 0.1
     weight_decay: NonNegative = 0.01
     max_grad_norm: Positive = 1.0
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    precision: Precision = "auto"
+    device: str | None = None
     dev_share: Share = 0.1
     checkpoint_seconds: NonNegative | None = None
     freeze_encoder: bool = False
     augment: bool = False
     dev_rows: Count | None = None
     asr: str | None = None
+    language: str | None = None
     noise: Fraction = 0.2
     noise_from: str | None = None
     restyle: Fraction = 0.1
@@ -82,7 +85,37 @@ def resolve(choices: Mapping[str, Any]) -> Recipe:
         raise SettingsError(
             f'--asr transcribes for a text encoder, and "{encoder_name}" listens for itself.\nLeave one out.'
         )
+    if loop.language and not loop.asr:
+        raise needs_recogniser()
     return Recipe(task_class, loop, _convert(values, task_class.Settings), modality)
+
+
+def settings_table(choices: Mapping[str, Any]) -> list[list[str]]:
+    """Each setting, its value under these choices, and the values that it takes."""
+    recipe = resolve(choices)
+    table = [["setting", "value", "takes"]]
+    for settings in (recipe.loop, recipe.task):
+        shape = cast(inspect.StructType, inspect.type_info(type(settings)))
+        for field in shape.fields:
+            value = getattr(settings, field.name)
+            shown = "(not set)" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+            if field.name == "method":
+                table.append([field.name, shown, ", ".join(recipe.task_class.methods)])
+            else:
+                table.append([field.name, shown, _in_words(field.type)])
+    return table
+
+
+def _in_words(kind: inspect.Type) -> str:
+    if isinstance(kind, inspect.UnionType):
+        return " or ".join(_in_words(part) for part in kind.types if not isinstance(part, inspect.NoneType))
+    if isinstance(kind, inspect.LiteralType):
+        return ", ".join(map(str, kind.values))
+    if not isinstance(kind, inspect.IntType | inspect.FloatType):
+        return "true or false" if isinstance(kind, inspect.BoolType) else "text"
+    bounds = {"from": kind.ge, "over": kind.gt, "to": kind.le, "to under": kind.lt}
+    limits = (f" {word} {bound:g}" for word, bound in bounds.items() if bound is not None and bound < 1e6)
+    return ("a whole number" if isinstance(kind, inspect.IntType) else "a number") + "".join(limits)
 
 
 def _convert(values: Mapping[str, Any], shape: type[msgspec.Struct]) -> Any:
@@ -91,4 +124,4 @@ def _convert(values: Mapping[str, Any], shape: type[msgspec.Struct]) -> Any:
     except msgspec.ValidationError as error:
         complaint, _, key = str(error).replace("`", "").partition(" - at $.")
         setting = f"The setting {key} cannot be {values[key]!r}" if key in values else "The settings conflict"
-        raise SettingsError(f"{setting}: {complaint}.\nThe settings are listed in docs/training.md.") from None
+        raise SettingsError(f"{setting}: {complaint}.\n`arnlu train --list-settings` shows them all.") from None

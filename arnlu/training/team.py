@@ -3,85 +3,97 @@
 import atexit
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, distributed, nn
-
-from arnlu.ops.hardware import choose_device
 
 T = TypeVar("T")
 
 
 class Team:
-    """Every member must make the same calls in the same order."""
+    """Every member must make the same calls in the same order.
+
+    Choose the device first: on GPUs, that is what joins their process group.
+    """
 
     def __init__(self) -> None:
-        self.device = choose_device()  # on accelerators, this joins the process group
         if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
             distributed.init_process_group("gloo")
             atexit.register(distributed.destroy_process_group)
         is_joined = distributed.is_available() and distributed.is_initialized()
-        self.rank, self.size = (distributed.get_rank(), distributed.get_world_size()) if is_joined else (0, 1)
+        self.rank = distributed.get_rank() if is_joined else 0
+        self.size = distributed.get_world_size() if is_joined else 1
         self.leads = self.rank == 0
+        self._host = _host_group(distributed.group.WORLD) if self.size > 1 else None
 
-    def gathered(self, value: T) -> list[T]:
-        """Each member's value. It waits for them all."""
+    def all_gather(self, value: T) -> list[T]:
+        """Each member's value. It pickles, and waits for them all, so it is not for every step."""
         values = [value] * self.size
         if self.size > 1:
-            distributed.all_gather_object(values, value)
+            distributed.all_gather_object(values, value, self._host)
         return values
 
-    def agreed(self, value: T) -> T:
-        """The leader's value."""
+    def broadcast(self, value: T) -> T:
+        """The leader's value. It pickles too."""
         values = [value]
         if self.size > 1:
-            distributed.broadcast_object_list(values, 0)
+            distributed.broadcast_object_list(values, 0, self._host)
         return values[0]
 
+    def broadcast_numbers(self, *numbers: float) -> list[float]:
+        """The leader's numbers, at little cost."""
+        values = torch.tensor(numbers, dtype=torch.float64)
+        self.broadcast_tensors([values])
+        return values.tolist()
+
+    def broadcast_tensors(self, tensors: Sequence[Tensor]) -> None:
+        """Overwrite each with the leader's."""
+        if self.size > 1:
+            for tensor in tensors:
+                distributed.broadcast(tensor.detach(), 0, self._group_for(tensor))
+
     def share_out(self, work: Callable[[list[Any]], list[T]], items: Sequence[Any], groups: list[list[int]]) -> list[T]:
-        """A result for each item, made by one member and known to all. `groups` are places that must stay together."""
-        places = sorted(place for group in groups[self.rank :: self.size] for place in group)
-        own = dict(zip(places, work([items[place] for place in places]), strict=True))
-        results = {place: result for each in self.gathered(own) for place, result in each.items()}
-        return [results[place] for place in range(len(items))]
+        """A result for each item, made by one member and known to all. `groups` hold indices that stay together."""
+        indices = sorted(index for group in groups[self.rank :: self.size] for index in group)
+        local = dict(zip(indices, work([items[index] for index in indices]), strict=True))
+        results = {index: result for share in self.all_gather(local) for index, result in share.items()}
+        return [results[index] for index in range(len(items))]
 
-    def copy_from_leader(self, tensors: Sequence[Tensor]) -> None:
-        for tensor in tensors if self.size > 1 else ():
-            distributed.broadcast(tensor.detach(), 0)
+    def all_reduce(self, parameters: Sequence[nn.Parameter]) -> None:
+        """Give each parameter the sum of the members' gradients. One that no member used is left with none.
 
-    def add_up(self, parameters: Sequence[nn.Parameter], losses: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Give each parameter the sum of the members' gradients, and return the sums of their losses.
-
-        DistributedDataParallel would need one `forward`, every parameter used, and dense tables on a GPU.
+        Unlike DistributedDataParallel, this lets a member have no rows, or redo a step that ran out of memory.
         """
         if self.size == 1:
-            return losses
-        used: dict[int, Any] = {}  # the rows of a sparse gradient, or None for a dense one
-        for place, weight in enumerate(parameters):
-            if weight.grad is not None:
-                weight.grad = weight.grad.coalesce() if weight.grad.is_sparse else weight.grad
-                used[place] = weight.grad.indices()[0].cpu().numpy() if weight.grad.is_sparse else None
-        reports = self.gathered((used, {name: float(loss) for name, loss in losses.items()}))
-        pieces, rows = {}, {}
-        for place in sorted({place for own, _ in reports for place in own}):
-            weight, all_rows = parameters[place], [own[place] for own, _ in reports if place in own]
-            if all_rows[0] is None:
-                pieces[place] = torch.zeros_like(weight) if weight.grad is None else weight.grad
-                continue
-            rows[place] = torch.from_numpy(np.unique(np.concatenate(all_rows))).to(weight.device)
-            pieces[place] = weight.new_zeros(len(rows[place]), *weight.shape[1:])
-            if weight.grad is not None:
-                pieces[place][torch.searchsorted(rows[place], weight.grad.indices()[0])] = weight.grad.values()
-        flat = torch.cat([piece.flatten() for piece in pieces.values()])
-        distributed.all_reduce(flat)
-        for (place, piece), total in zip(
-            pieces.items(), flat.split([each.numel() for each in pieces.values()]), strict=True
-        ):
-            weight, total = parameters[place], total.view(piece.shape)
-            if place in rows:
-                total = torch.sparse_coo_tensor(rows[place][None], total, weight.shape, check_invariants=False)
-            weight.grad = total
-        names = dict.fromkeys(name for _, own in reports for name in own)
-        return {name: torch.tensor(sum(own.get(name, 0.0) for _, own in reports)) for name in names}
+            return
+        unused, dense, sparse = range(3)
+        kinds = torch.tensor([unused if p.grad is None else sparse if p.grad.is_sparse else dense for p in parameters])
+        distributed.all_reduce(kinds, distributed.ReduceOp.MAX, self._host)
+        dense_parameters = []
+        for parameter, kind in zip(parameters, kinds.tolist(), strict=True):
+            if kind == dense:
+                dense_parameters.append(parameter)
+            elif kind == sparse:  # only on the CPU
+                parameter.grad = _no_rows(parameter) if parameter.grad is None else parameter.grad.coalesce()
+                distributed.all_reduce(parameter.grad, group=self._host)
+        flat = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in dense_parameters])
+        distributed.all_reduce(flat, group=self._group_for(flat))
+        for parameter, total in zip(dense_parameters, flat.split([p.numel() for p in dense_parameters]), strict=True):
+            parameter.grad = total.view_as(parameter)
+
+    def _group_for(self, tensor: Tensor) -> Any:
+        return self._host if tensor.is_cpu else None
+
+
+@cache
+def _host_group(world: Any) -> Any:
+    """For what is on the host: sending it through the GPUs would wait for all their work."""
+    return world if distributed.get_backend(world) == "gloo" else distributed.new_group(backend="gloo")
+
+
+def _no_rows(table: Tensor) -> Tensor:
+    """A sparse gradient that is empty."""
+    rows, values = torch.empty(1, 0, dtype=torch.long), table.new_empty(0, *table.shape[1:])
+    return torch.sparse_coo_tensor(rows, values, table.shape, check_invariants=False)

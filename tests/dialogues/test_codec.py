@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from arnlu.encoders.t5 import T5
 from arnlu.records.dialogues import is_unset
 from arnlu.tasks.dst.codec import Codec, Exchange
-from arnlu.tasks.dst.grammar import Draft
+from arnlu.tasks.dst.grammar import DecodeState
+from arnlu.tasks.dst.predictor import Turn
 from arnlu.tasks.dst.settings import DstSettings
 from arnlu.tasks.dst.task import DstTask
 
@@ -21,7 +22,7 @@ def t5(tiny_t5):
 
 def round_trip(codec, before, after, said):
     """Through the grammar, which must allow every token of a true target."""
-    draft = Draft(codec.markers, 1, 1000, 1000)
+    draft = DecodeState(codec.markers, 1, 1000, 1000)
     for token in codec.target(before, after):
         if token in draft.marks():
             draft.add_mark(token)
@@ -74,17 +75,22 @@ def test_a_long_state_leaves_the_users_turn_in_the_input(t5):
 
 @pytest.mark.parametrize("settings", FORMS)
 def test_even_an_untrained_model_writes_states_and_stops(t5, settings):
-    task = DstTask(t5, settings, {"slots": SLOTS, "snap": {}}).eval()
+    task = DstTask(t5, settings, {"slots": SLOTS}).eval()
     task.generator.slot_changes.data.normal_(generator=torch.manual_seed(0))
-    turns = [({"day": "monday"}, Exchange((), "", text)) for text in ("", "; = ;", "</s> <unk>", "north " * 20, "北京")]
-    together = task.advance(turns)
+    texts = "", "; = ;", "</s> <unk>", "north " * 20, "北京"
+    turns = [Turn(None, {"day": "monday"}, Exchange((), "", text)) for text in texts]
+
+    def states(turns):
+        return [answer["state"] for answer in task.predictor.advance(lambda rows, answers: answers, turns)]
+
+    together = states(turns)
     assert all(slot in SLOTS and not is_unset(value) for state in together for slot, value in state.items())
-    assert together == [task.advance([turn])[0] for turn in turns]
+    assert together == [states([turn])[0] for turn in turns]
 
 
 @given(st.data())
 def test_whatever_the_grammar_allows_is_a_state(t5, data):
-    draft = Draft(Codec(t5, FORMS[0], {"slots": SLOTS}).markers, 1, 3, 7)
+    draft = DecodeState(Codec(t5, FORMS[0], {"slots": SLOTS}).markers, 1, 3, 7)
     while not draft.is_done:
         token = data.draw(st.sampled_from(draft.marks() + [None] * draft.takes_value))
         draft.add_value(9) if token is None else draft.add_mark(token)

@@ -135,7 +135,7 @@ def test_each_part_learns_at_its_own_rate(ear, tiny_t5, calls, tmp_path):
     def moved(name, **settings):
         options = {"task": "dst", "method": "paper", "encoder": ear, "epochs": 1}
         task = arnlu.train(calls[:4], tmp_path / name, settings={"text_model": tiny_t5, **settings}, **options).task
-        pairs = [(task.encoder.ear, ear.partition(":")[2]), (task.text_model, tiny_t5)]
+        pairs = [(task.encoder.encoder, ear.partition(":")[2]), (task.text_model, tiny_t5)]
         return [
             max(
                 (new - old).abs().max().item()

@@ -3,7 +3,7 @@ import re
 from random import Random
 
 from arnlu.records import read_rows
-from arnlu.tasks.dst.replacement import replaced
+from arnlu.tasks.dst.replacement import replace_values
 
 CITIES = [f"{start}{end}" for start in ("ash", "elm", "oak", "yew") for end in ("ford", "ton", "by", "wick")]
 
@@ -22,7 +22,7 @@ def trip(number, city, heard=None):
 
 
 def swapped(rows, share=1.0, path=None):
-    result = [row.fields for row in replaced(list(read_rows(rows)), share, path, Random(0))]
+    result = [row.fields for row in replace_values(list(read_rows(rows)), share, path, Random(0))]
     return list(zip(result[::2], result[1::2], strict=True))
 
 

@@ -8,8 +8,8 @@ from helpers import read_rows, write_rows
 
 import arnlu
 from arnlu.tasks.dst.codec import Exchange
-from arnlu.tasks.dst.grammar import Draft
-from arnlu.tasks.dst.objective import corrupted
+from arnlu.tasks.dst.grammar import DecodeState
+from arnlu.tasks.dst.objective import corrupt_state
 from arnlu.tasks.dst.turns import Step
 
 TEST = dialogue_rows(40, seed=1)
@@ -108,7 +108,9 @@ def test_values_snap_to_a_list(tracker_folder, refused, cli, tmp_path):
     assert 'Did you mean "food"' in refused(
         "predict", tracker_folder, path, "-o", path, "--set", f"snap={tmp_path / 'lists.json'}"
     )
-    assert "cannot be changed" in refused("predict", tracker_folder, path, "-o", path, "--set", "history=2")
+    assert "takes only least_odds, precision, snap" in refused(
+        "predict", tracker_folder, path, "-o", path, "--set", "history=2"
+    )
 
 
 @pytest.mark.parametrize(
@@ -142,14 +144,14 @@ def test_each_method_learns_and_reloads(tiny_t5, tmp_path, method, settings, los
 def test_a_state_is_corrupted_only_where_the_turn_can_mend_it():
     values, kept = {"area": AREAS, "food": FOODS, "price": ["cheap", "dear"]}, {"area": "north", "food": "thai"}
     exchange, after = Exchange((), "which price", "any price, in the north"), kept | {"price": "dontcare"}
-    steps = [corrupted(Step(exchange, exchange, kept, after), 1, values, random.Random(seed)) for seed in range(30)]
+    steps = [corrupt_state(Step(exchange, exchange, kept, after), 1, values, random.Random(seed)) for seed in range(30)]
     assert all(step.after == after and step.before["food"] == "thai" for step in steps)
     assert {step.before.get("area") for step in steps} == {None, "north", "south", "east"}
     assert {step.before.get("price") for step in steps} == {"cheap", "dear"}
 
 
 def test_a_change_must_be_likelier_than_leaving_its_slot_alone(tracker_folder):
-    draft = Draft({"area": (10,), "food": (11,), "price": (12,)}, 1, 9, 9)
+    draft = DecodeState({"area": (10,), "food": (11,), "price": (12,)}, 1, 9, 9)
     for marker, chances, value_chance in ((11, {1: 0.2, 10: 0.1, 11: 0.6, 12: 0.1}, 0.4), (12, {1: 0.1, 12: 0.9}, 0.4)):
         draft.add_mark(marker, {token: math.log(chance) for token, chance in chances.items()})
         draft.add_value(5, math.log(value_chance))

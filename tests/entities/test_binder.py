@@ -6,11 +6,11 @@ from helpers import marked_row
 from torch.nn.functional import cosine_similarity, cross_entropy
 
 from arnlu.encoders.text import TextEncoder
+from arnlu.ops.padding import take
 from arnlu.records import Row
-from arnlu.tasks.ner.reading import read
 from arnlu.tasks.ner.settings import NerSettings
 from arnlu.tasks.ner.task import NerTask
-from arnlu.tokenization.words import tokenise
+from arnlu.tokenization.words import read_words, tokenise
 
 ROWS = [
     marked_row("play {the song} for {me} now", "play the songs for me now"),
@@ -34,7 +34,7 @@ def build(tiny_encoder, **options):
 
 
 def alone(task, text):
-    return read(task.encoder, tokenise(task.encoder, [text], as_written=False), 128)
+    return read_words(task.encoder, tokenise(task.encoder, [text], as_written=False), 128, take)
 
 
 def span_vector(binder, first, last, extra):
@@ -58,6 +58,7 @@ def binder_loss(task, stream, masked):
             ][side]
             for kind in range(2):
                 score = {key: cosine_similarity(each, types[kind, side], 0) / 0.07 for key, each in vectors.items()}
+                score[None] += 6 if side == 2 else 0  # the prior that a span is no entity
                 own = [[(i, i), (j, j), (i, j)][side] for i, j, its in mentions if its == kind]
                 hidden = [
                     key

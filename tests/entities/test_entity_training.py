@@ -188,3 +188,13 @@ def test_the_threshold_can_be_changed_at_prediction_and_unk_is_no_entity(tiny_en
     assert found(0.999999) == [[], [], []]
     with pytest.raises(arnlu.ArnluError, match="threshold cannot be"):
         found(2)
+
+
+@pytest.mark.parametrize("method", ["default", "gold", "tagger"])
+def test_a_barely_trained_finder_finds_next_to_nothing(method, tiny_encoder, tmp_path):
+    rows = slot_rows(30)
+    for number, row in enumerate(rows):
+        row["entities"][0]["label"] = f"type{number}"
+    settings = {"nested": method == "gold"}
+    model = arnlu.train(rows, tmp_path, task="ner", method=method, encoder=tiny_encoder, epochs=1, settings=settings)
+    assert sum(len(row["prediction"]["entities"]) for row in model.predict(rows)) < len(rows)

@@ -9,12 +9,12 @@ from tokenizers import ByteLevelBPETokenizer, SentencePieceBPETokenizer
 from transformers import PreTrainedTokenizerFast
 
 from arnlu.encoders.text import TextEncoder
+from arnlu.ops.padding import take
 from arnlu.records import Row
+from arnlu.tasks.label_words import label_in_words
 from arnlu.tasks.ner.examples import pieces, read_pair
-from arnlu.tasks.ner.reading import read
-from arnlu.tasks.ner.schema import label_in_words
 from arnlu.tasks.ner.settings import NerSettings
-from arnlu.tokenization.words import tokenise
+from arnlu.tokenization.words import read_words, tokenise
 
 TEXT = "  İstanbul's café, ($40) 👍🏽 北京市 서울에서 שלום."
 WORDS = ["İstanbul", "s", "café", "$", "40", "👍🏽", "北", "京", "市", "서", "울", "에", "서", "שלום"]
@@ -44,7 +44,7 @@ def test_a_word_has_the_state_that_the_stock_model_gives_it_in_its_window(encode
     chooser = random.Random(0)
     texts = ["", " ".join(chooser.choices(WORDS, k=60)), "café 40"]
     sentences = tokenise(encoder, texts, as_written=False)
-    reading = read(encoder, sentences, 12)
+    reading = read_words(encoder, sentences, 12, take)
     assert reading.word_bounds[1] == 0 and len(reading.summaries) > 6
     lead = len(encoder.windower.framing.before)
 

@@ -50,14 +50,14 @@ def test_transcribe_in_datasets_map(tone_plugin, tmp_path):
         [*rows, {"audio": "absent.wav"}], Transcribe("tones", nbest=2, keep_going=True, audio_folder=tmp_path)
     )
     assert [row["asr"] for row in found] == ["one two", "three", "", "four", "five", None]
-    assert found[1] == {"audio": "three.wav", "asr": "three", "nbest": ["THREE"], "asr_error": None}
+    assert found[1] == {"audio": "three.wav", "asr": "three", "nbest": ["THREE"], "asr_scores": None, "asr_error": None}
     assert "absent.wav" in found[-1]["asr_error"]
 
 
 def test_predict_loads_once_and_knows_a_retrained_model(model_folder, tmp_path, monkeypatch):
-    loads, load = [], arnlu.models.model.load
+    loads, load = [], arnlu.models.model.open_model
     monkeypatch.setattr(
-        arnlu.models.model, "load", lambda *given, **options: loads.append(given) or load(*given, **options)
+        arnlu.models.model, "open_model", lambda *given, **options: loads.append(given) or load(*given, **options)
     )
     folder = shutil.copytree(model_folder, tmp_path / "model")
     mapper, rows = Predict(folder), intent_rows(11, 1)

@@ -39,4 +39,4 @@ def test_ctc_reads_the_device_once_a_batch(tmp_path):
     expected, on_device = best_texts(Ctc(folder, "cpu")), Ctc(folder, NAME)
     with counting_waits() as waits:
         assert best_texts(on_device) == expected
-    assert sum(" at ctc.py" in wait for wait in waits) == 1, waits
+    assert len(waits) == 2, waits  # the other is transformers' check of the attention mask

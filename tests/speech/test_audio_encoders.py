@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -11,7 +13,8 @@ from arnlu.audio.augmentation import augmented
 from arnlu.audio.clips import Clip
 from arnlu.audio.segments import Segment
 from arnlu.encoders.audio import Whisper
-from arnlu.encoders.listener import Listener
+from arnlu.encoders.clips import ClipEncoder
+from arnlu.encoders.internals import wav2vec2, whisper_encoder
 from arnlu.ops.padding import unpadded
 
 
@@ -34,9 +37,21 @@ def encoder(request, tmp_path_factory):
 def test_at_thirty_seconds_whisper_equals_the_stock_encoder(tmp_path):
     folder = str(make_whisper(tmp_path))
     ours, clip = Whisper(folder).eval(), noisy(np.resize(tones("one five two"), 30 * 16000))
-    mel = ours.features(clip, sampling_rate=16000, return_tensors="pt").input_features
+    mel = ours.feature_extractor(clip, sampling_rate=16000, return_tensors="pt").input_features
     assert_close(states(ours, [clip])[0], WhisperModel.from_pretrained(folder).encoder(mel).last_hidden_state[0])
     assert not ours.model.embed_positions.weight.requires_grad
+
+
+def test_the_stock_pass_can_stand_in(encoder):
+    clips = [noisy(tones("one two")), noisy(tones("five"))]
+    is_whisper = isinstance(encoder, Whisper)
+    assert encoder.forward_pass is (whisper_encoder.unpadded_states if is_whisper else wav2vec2._batched_states)
+    stock = copy.copy(encoder)
+    stock.forward_pass = whisper_encoder.stock_states if is_whisper else wav2vec2._stock_states
+    for ours, theirs in zip(states(encoder, clips), states(stock, clips), strict=True):
+        assert ours.shape == theirs.shape and theirs.isfinite().all()
+        if not is_whisper:  # whose stock pass also reads 30 s of padding
+            assert_close(ours, theirs, atol=2e-4, rtol=1e-3)
 
 
 def test_a_clip_has_its_true_length_and_does_not_depend_on_its_batch(encoder):
@@ -64,14 +79,15 @@ def test_it_saves_and_loads(encoder, tmp_path):
     assert_close(states(type(encoder)(str(tmp_path)).eval(), clips), states(encoder, clips))
 
 
-def test_a_frozen_encoder_hears_each_clip_once(encoder, tmp_path):
+def test_a_frozen_encoder_hears_each_clip_once(encoder, tmp_path, monkeypatch):
     clips = [Clip((Segment(str(tmp_path / record(tmp_path / f"{word}.wav", word))),), 0.7) for word in ("one", "two")]
-    listener, calls = Listener(encoder), []
+    listener, calls = ClipEncoder(encoder), []
     expected = states(listener, clips)
     listener.begin_training(frozen=True, augment=False)
-    with encoder.register_forward_hook(lambda *_: calls.append(1)):
-        for _ in range(3):
-            assert_close(states(listener, [*clips, clips[0]]), [*expected, expected[0]], atol=2e-4, rtol=1e-3)
+    encode = encoder.clip_states
+    monkeypatch.setattr(encoder, "clip_states", lambda clips: calls.extend(clips) or encode(clips))
+    for _ in range(3):
+        assert_close(states(listener, [*clips, clips[0]]), [*expected, expected[0]], atol=2e-4, rtol=1e-3)
     assert len(calls) == 2
 
 

@@ -58,12 +58,12 @@ def test_used_rows_move_as_under_clipped_adam_and_unused_rows_stay():
         for model in (task, plain):
             backward(model, [0, 1, 1], gain)
         assert task.encoder.weight.grad.is_sparse
-        ours.step(0.5)
+        ours.update(0.5)
         torch.nn.utils.clip_grad_norm_(plain.parameters(), 1)
         theirs.step()
         theirs.zero_grad()
     torch.testing.assert_close(task.state_dict(), plain.state_dict(), rtol=0, atol=1e-4)
     backward(task, [0], 1)
     before = task.encoder.weight.clone()
-    ours.step(0.5)
+    ours.update(0.5)
     assert (task.encoder.weight != before).any(1).tolist() == [True, False, False, False, False]

@@ -10,7 +10,7 @@ from filelock import FileLock
 from helpers import intent_rows, write_rows
 
 import arnlu
-from arnlu.training import loop
+from arnlu.training import loop, stepping
 
 QUICK = {"learning_rate": 3e-3, "batch_size": 16}
 
@@ -141,9 +141,9 @@ def test_resuming_within_an_epoch_and_at_its_end(steps, tiny_encoder, tmp_path, 
             raise KeyboardInterrupt
         seed_torch(*key)
 
-    seed_torch = loop.seed_torch
+    seed_torch = stepping.seed_torch
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "seed_torch", seed_or_stop)
+        patch.setattr(stepping, "seed_torch", seed_or_stop)
         train("stopped")
     train("stopped", resume=True)
     train("whole")

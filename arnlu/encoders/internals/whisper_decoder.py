@@ -11,6 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from arnlu.encoders.internals.caching import forward_with_cache
+from arnlu.encoders.internals.checking import fast_or_stock
+
 _FIRST_CAPACITY = 32  # tokens; room for all 448 would take more memory than the audio does
 
 
@@ -34,15 +37,13 @@ def decoder_class(model: Any) -> type[Decoder]:
     """The fast decoder if it agrees with this model's own forward pass, and else the stock one. `model` is in fp32."""
     audio = torch.linspace(-1, 1, 3 * model.config.d_model, device=model.device).view(1, 3, -1)
     tokens = torch.tensor([[model.config.decoder_start_token_id, 1]], device=model.device)
-    with torch.inference_mode():
-        expected = model(encoder_outputs=(audio,), decoder_input_ids=tokens, use_cache=False).logits[:, 1:]
-        try:
-            decoder = SharedAudioDecoder(model, audio, 1)
-            decoder.step(tokens[:, :1])
-            agrees = torch.allclose(decoder.logits(decoder.step(tokens[:, 1:])), expected, rtol=1e-3, atol=1e-2)
-        except (AttributeError, TypeError, RuntimeError):
-            agrees = False
-    return SharedAudioDecoder if agrees else StockDecoder
+
+    def probe(candidate: type[Decoder]) -> Tensor:
+        decoder = candidate(model, audio, 1)
+        decoder.step(tokens[:, :1])
+        return decoder.logits(decoder.step(tokens[:, 1:]))
+
+    return fast_or_stock(model, lambda: SharedAudioDecoder, StockDecoder, probe)
 
 
 class SharedAudioDecoder:
@@ -105,13 +106,9 @@ class StockDecoder:
         self._cache: Any = None
 
     def step(self, tokens: Tensor) -> Tensor:
-        output = self._model(
-            encoder_outputs=(self._audio,),
-            decoder_input_ids=tokens.reshape(-1, 1),
-            past_key_values=self._cache,
-            use_cache=True,
+        output, self._cache = forward_with_cache(
+            self._model, self._cache, encoder_outputs=(self._audio,), decoder_input_ids=tokens.reshape(-1, 1)
         )
-        self._cache = output.past_key_values
         logits: Tensor = output.logits.view(*tokens.shape, -1)
         return logits
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import get_args
 
@@ -17,7 +16,7 @@ from arnlu.evaluation.reports.correction import has_both_columns, partly_correct
 from arnlu.evaluation.reports.failures import Failures, find_failures
 from arnlu.evaluation.reports.pages import Chart, Line, render
 from arnlu.models.manifest import MANIFEST, model_files, read_manifest
-from arnlu.models.model import Model, load
+from arnlu.models.model import Model, as_model
 from arnlu.records import Row, Source, Stream, no_rows, read_rows, source_name
 from arnlu.records.files import FilePath, check_report_path, open_output
 
@@ -54,7 +53,14 @@ class Report(msgspec.Struct, frozen=True):
     models: list[ModelReport]
 
 
-def report(models: Models, source: Source, output: FilePath | None = None, *, normalise: bool = False) -> Report:
+def report(
+    models: Models,
+    source: Source,
+    output: FilePath | None = None,
+    *,
+    normalise: bool = False,
+    device: str | None = None,
+) -> Report:
     """Evaluate models of one task on labelled rows, and show where ASR errors cost them most.
 
     Args:
@@ -62,6 +68,7 @@ def report(models: Models, source: Source, output: FilePath | None = None, *, no
         source: A JSON Lines file, "-" for standard input, or the rows as dictionaries.
         output: Where to write the page, or the figures if the name ends in .json. None writes nothing.
         normalise: Compare state values in lower case, and with one to nine as digits.
+        device: Where to load the folders, as for `arnlu.load`.
 
     Example:
         >>> figures = arnlu.report({"robust": "model", "plain": "other-model"}, "test.jsonl", "report.html")
@@ -74,9 +81,9 @@ def report(models: Models, source: Source, output: FilePath | None = None, *, no
     if not rows:
         raise no_rows(source)
     if output is None:
-        return _figures(named, rows, source, normalise)
+        return _figures(named, rows, source, normalise, device)
     with open_output(output) as stream:  # first, so that a path that cannot be written costs no work
-        result = _figures(named, rows, source, normalise)
+        result = _figures(named, rows, source, normalise, device)
         stream.write(render("robustness.html", result, output, charts=lambda: _charts(result)))
     return result
 
@@ -105,28 +112,29 @@ def _folder_of(model: Model | FilePath) -> Path:
     return Path(model.folder if isinstance(model, Model) else model)
 
 
-def _figures(models: Mapping[str, Model | FilePath], given: Sequence[Row], source: Source, normalise: bool) -> Report:
+def _figures(
+    models: Mapping[str, Model | FilePath], given: Sequence[Row], source: Source, normalise: bool, device: str | None
+) -> Report:
     reports: list[ModelReport] = []
     first_parts, first_trials = None, None
     for name, model in models.items():
-        if not isinstance(model, Model):
-            model = load(model)  # one at a time, for memory's sake
-        first_parts = first_parts or model.task.predicts
-        if model.task.predicts != first_parts:
+        model = as_model(model, device)  # one at a time, for memory's sake
+        first_parts = first_parts or model.pipeline.predicts
+        if model.pipeline.predicts != first_parts:
             raise SettingsError(f"{name} does not predict what the first model does.\nCompare models of one task.")
         board = Scoreboard(first_parts, normalise=normalise)
         rows = [row for row, _ in model.heard(given)]
-        trials = list(run_trials(model.task, rows, board, labelled=True))
+        trials = list(run_trials(model.pipeline, rows, board, labelled=True))
         pairs = [(row_trials["gold"], row_trials["asr"]) for row_trials in trials if len(row_trials) == 2]
         in_use = [row_trials.get("audio") or row_trials.get("asr") or row_trials["gold"] for row_trials in trials]
         first_trials = first_trials or in_use
         reports.append(
             ModelReport(
                 name,
-                evaluation=summarise_trials(model.task, trials, board),
+                evaluation=summarise_trials(model.pipeline, trials, board),
                 curve=_curve(model, rows, pairs, board) if pairs else [],
                 by_label=_by_label(trials, Scoreboard(first_parts, normalise=normalise, detailed=True)),
-                failures=find_failures(board, pairs, sequential=model.task.sequential) if pairs else None,
+                failures=find_failures(board, pairs, sequential=model.pipeline.sequential) if pairs else None,
                 behind_first=_differences(first_trials, in_use, board) if reports else [],
             )
         )
@@ -157,7 +165,7 @@ def _curve(model: Model, rows: Sequence[Row], pairs: Sequence[tuple[Trial, Trial
         return Point(align_words(*texts, normalise=True).wer, {name: estimates[name] for name in board.headlines})
 
     def tried(corrected: Sequence[Row]) -> list[Trial]:
-        predictions = chain.from_iterable(map(model.task.predict, model.task.chunks(corrected)))
+        predictions = model.pipeline.predict_all(corrected)
         return [
             Trial(row, prediction, board.count(row, prediction))
             for row, prediction in zip(corrected, predictions, strict=True)

@@ -26,7 +26,7 @@ class Alphabet(dict[int, str]):
         bare = "".join(part for part in unicodedata.normalize("NFKD", lower) if not unicodedata.combining(part))
         if lower.isspace():
             form = " "
-        elif (known := next((each for each in (lower, bare) if each and self._survives(each)), None)) is not None:
+        elif (known := next((text for text in (lower, bare) if text and self._survives(text)), None)) is not None:
             form = known
         else:
             form = "".join(f"%{byte:02x}" for byte in lower.encode(errors="replace"))
@@ -41,11 +41,8 @@ class Alphabet(dict[int, str]):
         return " ".join(text.translate(self).split())
 
     def ids(self, text: str) -> list[int]:
-        return [
-            each
-            for word in self._writer.word_ids([f" {word}" for word in text.translate(self).split()])
-            for each in word
-        ]
+        words = self._writer.word_ids([f" {word}" for word in text.translate(self).split()])
+        return [token for word in words for token in word]
 
     def as_written(self, plain: str, text: str) -> str | None:
         """The part of `text` that reads as `plain`; failing that, as `plain` with apostrophes put back."""

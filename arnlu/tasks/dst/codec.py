@@ -13,7 +13,8 @@ from arnlu.records import Record
 from arnlu.records.dialogues import DONT_CARE, State, is_unset
 from arnlu.tasks.dst.alphabet import Alphabet
 from arnlu.tasks.dst.settings import DstSettings
-from arnlu.tasks.sentences import label_in_words
+from arnlu.tasks.inputs import size_of
+from arnlu.tasks.label_words import label_in_words
 
 Tokens = tuple[int, ...]
 Entries = list[tuple[str, list[int]]]  # slots, each with its value's tokens
@@ -35,6 +36,16 @@ class Exchange(NamedTuple):
         return "\n".join((self.user, self.agent, *self.earlier[::-1]))
 
 
+class TurnInput(NamedTuple):
+    """A turn as the network reads it."""
+
+    source: Tokens
+    clip: Clip | None
+
+    def size(self) -> int:
+        return len(self.source) + (size_of(self.clip) if self.clip else 0)
+
+
 class Codec:
     def __init__(self, writer: Writer, settings: DstSettings, schema: Record) -> None:
         self._writer, self._writes_changes = writer, settings.output == "changes"
@@ -44,16 +55,15 @@ class Codec:
         self.markers = self._markers(settings.slot_tokens)
         self._speakers = [tuple(alphabet.ids(name)) for name in ("user:", "agent:")]
         self._spellings: dict[tuple[str, str], list[str]] = {}
-        for slot, own in self.values.items():
-            for value in own:
+        for slot, values in self.values.items():
+            for value in values:
                 self._spellings.setdefault((slot, alphabet.plain(value)), []).append(value)
-        self._is_lower = {slot: all(value == value.lower() for value in own) for slot, own in self.values.items()}
-        known = [list(map(alphabet.ids, own)) for own in self.values.values()]
-        longest = [max(map(len, own)) for own in known]
+        self._is_lower = {slot: all(value == value.lower() for value in values) for slot, values in self.values.items()}
+        tokenised = [list(map(alphabet.ids, values)) for values in self.values.values()]
+        longest = [max(map(len, values)) for values in tokenised]
         self.longest_value, self.longest_state = max(longest), sum(longest)
-        self.value_tokens = sorted(
-            {*alphabet.ids(_ALWAYS), *(token for own in known for each in own for token in each)}
-        )
+        known_tokens = {token for values in tokenised for value in values for token in value}
+        self.value_tokens = sorted(known_tokens.union(alphabet.ids(_ALWAYS)))
         """With those of a turn's own input, all that a value may hold."""
 
     def allow_any_token(self) -> None:
@@ -77,6 +87,9 @@ class Codec:
         """In the slots' own order. A slot that the model was not trained on has no marker, and is left out."""
         slots = (slot for slot in self.markers if slot in state)
         return [token for slot in slots for token in (*self.markers[slot], *self.alphabet.ids(state[slot]))]
+
+    def turn_input(self, before: State, exchange: Exchange) -> TurnInput:
+        return TurnInput(self.source(before, exchange), exchange.clip)
 
     def source(self, before: State, exchange: Exchange) -> Tokens:
         """Nothing is cut: T5's positions are relative, so it reads any length."""

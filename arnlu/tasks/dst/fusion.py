@@ -2,29 +2,35 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from arnlu.ops.padding import padded
-from arnlu.tasks.ctc import BLANK, ctc_losses
+from arnlu.ops.ctc import BLANK, CtcLoss, ctc_loss
+from arnlu.ops.hardware import to_device
+from arnlu.ops.padding import padded, take, trimmed
 from arnlu.tasks.dst.codec import Tokens
 from arnlu.tasks.dst.generator import Generator, Memory
 
 _T5_STATE_SIZE = 0.2  # the spread of its encoder's outputs
 
 
-class Shortener(nn.Module):
+class Downsampler(nn.Module):
     """Two strided convolutions over one clip's states. Being given no padding, they cannot depend on the batch."""
 
     def __init__(self, audio_dim: int, dim: int, width: int, stride: int, dropout: float) -> None:
         super().__init__()
-        self.before, self.after, self.dropout = nn.LayerNorm(audio_dim), nn.LayerNorm(dim), nn.Dropout(dropout)
-        self.first, self.second = (nn.Conv1d(size, dim, width, stride, width // 2) for size in (audio_dim, dim))
+        self.before = nn.LayerNorm(audio_dim)
+        self.after = nn.LayerNorm(dim)
+        self.dropout = nn.Dropout(dropout)
+        self.first = nn.Conv1d(audio_dim, dim, width, stride, width // 2)
+        self.second = nn.Conv1d(dim, dim, width, stride, width // 2)
 
     def forward(self, states: Tensor) -> Tensor:
-        frames: Tensor = self.after(self.second(gelu(self.first(self.dropout(self.before(states)).T))).T)
+        channels = self.dropout(self.before(states)).T
+        frames: Tensor = self.after(self.second(gelu(self.first(channels))).T)
         return frames
 
 
@@ -33,54 +39,82 @@ class LayerFusion(nn.Module):
 
     def __init__(self, audio_dim: int, dim: int) -> None:
         super().__init__()
-        self.shorten = Shortener(audio_dim, dim, width=9, stride=3, dropout=0.1)
+        self.shorten = Downsampler(audio_dim, dim, width=9, stride=3, dropout=0.1)
         heads = max(count for count in range(1, 9) if dim % count == 0)
         self.layer = nn.TransformerEncoderLayer(dim, heads, 4 * dim, 0.0, "gelu", batch_first=True, norm_first=True)
         # It starts as the identity, so a trained text tracker still reads its text.
-        for last in (self.layer.self_attn.out_proj, self.layer.linear2):
-            nn.init.zeros_(last.weight)
-            nn.init.zeros_(last.bias)
+        for projection in (self.layer.self_attn.out_proj, self.layer.linear2):
+            nn.init.zeros_(projection.weight)
+            nn.init.zeros_(projection.bias)
+
+    def frames(self, states: Sequence[Tensor]) -> list[Tensor]:
+        """What `forward` takes of each clip."""
+        return list(map(self.shorten, states))
 
     def forward(self, generator: Generator, sources: Sequence[Tokens], frames: Sequence[Tensor | None]) -> Memory:
-        text = generator.read(sources)
-        parts = zip((text.states / _T5_STATE_SIZE).split(text.lengths), frames, strict=True)
-        grid, mask = padded([read if heard is None else torch.cat([read, heard]) for read, heard in parts])
-        states = self.layer(grid, src_key_padding_mask=~mask)[mask] * _T5_STATE_SIZE
-        return Memory(states, mask.sum(1).tolist(), sources)
+        memory = generator.read(sources)
+        texts = (memory.states / _T5_STATE_SIZE).split(memory.lengths)
+        inputs = [
+            text if audio is None else torch.cat([text, audio]) for text, audio in zip(texts, frames, strict=True)
+        ]
+        grid, mask = padded(inputs)
+        lengths = list(map(len, inputs))
+        states = torch.cat(trimmed(self.layer(grid, src_key_padding_mask=~mask), lengths))
+        return Memory(states * _T5_STATE_SIZE, lengths, sources)
+
+
+class FrameLogits(NamedTuple):
+    """One clip's scores for the blank and each token."""
+
+    on_device: Tensor
+    on_host: Tensor  # a copy with no gradient, from which the runs are read
 
 
 class TokenFusion(nn.Module):
     """Audio as soft tokens in the place of the user's words, which a text tracker can read with little to learn.
 
     CTC on the transcripts teaches which token each frame is. A run of frames that agree becomes one vector: the mean
-    of the tokens' own, weighted by their chances, so the tracker sees the doubt and its loss reaches the audio.
+    of the tokens' vectors, weighted by their probabilities, so the tracker sees the doubt and its loss reaches the
+    audio.
     """
 
     def __init__(self, audio_dim: int, dim: int, tokens: Sequence[int]) -> None:
         super().__init__()
-        self.shorten = Shortener(audio_dim, dim, width=5, stride=2, dropout=0.2)
+        self.shorten = Downsampler(audio_dim, dim, width=5, stride=2, dropout=0.2)
         self._tokens = list(tokens)
         self._units = {token: unit for unit, token in enumerate(self._tokens, BLANK + 1)}
         self.classifier = nn.Linear(dim, len(tokens) + 1)
 
-    def transcript_losses(self, frames: Sequence[Tensor], transcripts: Sequence[Sequence[int]]) -> Tensor:
-        targets = [[self._units[token] for token in own if token in self._units] for own in transcripts]
-        return ctc_losses(self.classifier(torch.cat(list(frames))).split(list(map(len, frames))), targets)
+    def frames(self, states: Sequence[Tensor]) -> list[FrameLogits]:
+        """What `forward` takes of each clip. This is the one time that a step waits for the device."""
+        frames = list(map(self.shorten, states))
+        lengths = list(map(len, frames))
+        logits = self.classifier(torch.cat(frames)).float()
+        return list(map(FrameLogits, logits.split(lengths), logits.detach().cpu().split(lengths)))
 
-    def forward(self, generator: Generator, sources: Sequence[Tokens], frames: Sequence[Tensor | None]) -> Memory:
+    def transcript_loss(self, frames: Sequence[FrameLogits], transcripts: Sequence[Sequence[int]]) -> CtcLoss:
+        targets = [[self._units[token] for token in tokens if token in self._units] for tokens in transcripts]
+        on_device, on_host = zip(*frames, strict=True)
+        return ctc_loss(torch.cat(on_device), torch.cat(on_host), list(map(len, on_host)), targets)
+
+    def forward(self, generator: Generator, sources: Sequence[Tokens], frames: Sequence[FrameLogits | None]) -> Memory:
         table = generator.vectors(self._tokens)
         texts = generator.vectors(chain.from_iterable(sources)).split(list(map(len, sources)))
-        inputs, heard = [], []
-        for text, source, own in zip(texts, sources, frames, strict=True):
-            chances = table.new_zeros(0, len(table)) if own is None else self._token_chances(own)
-            inputs.append(torch.cat([text[:-1], (chances @ table).to(text.dtype), text[-1:]]))  # before the end token
-            heard.append((*source, *(self._tokens[unit] for unit in chances.argmax(1).tolist())))
-        return generator.encode(torch.cat(inputs), list(map(len, inputs)), heard)
+        inputs, copyable = [], []
+        for text, source, logits in zip(texts, sources, frames, strict=True):
+            if logits is not None:
+                probs, tokens = self._soft_tokens(logits)
+                text = torch.cat([text[:-1], (probs @ table).to(text.dtype), text[-1:]])  # before the end token
+                source = (*source, *tokens)
+            inputs.append(text)
+            copyable.append(source)
+        return generator.encode(torch.cat(inputs), list(map(len, inputs)), copyable)
 
-    def _token_chances(self, frames: Tensor) -> Tensor:
-        chances = self.classifier(frames).float().softmax(-1)
-        units, runs = chances.argmax(1).unique_consecutive(return_inverse=True)
-        sums = chances.new_zeros(len(units), len(self._tokens)).index_add(0, runs, chances[:, BLANK + 1 :])
-        sums = sums[units != BLANK]
-        result: Tensor = sums / sums.sum(1, keepdim=True)
-        return result
+    def _soft_tokens(self, logits: FrameLogits) -> tuple[Tensor, list[int]]:
+        """For each run of frames that is not blank: the tokens' probabilities, and the likeliest token."""
+        units, runs = logits.on_host.argmax(1).unique_consecutive(return_inverse=True)
+        spoken = (units != BLANK).nonzero()[:, 0]
+        probs = logits.on_device.softmax(-1)[:, BLANK + 1 :]
+        sums = probs.new_zeros(len(units), len(self._tokens)).index_add(0, to_device(runs, probs.device), probs)
+        sums = take(sums, spoken)
+        return sums / sums.sum(1, keepdim=True), [self._tokens[unit - BLANK - 1] for unit in units[spoken].tolist()]

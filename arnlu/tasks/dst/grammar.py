@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from arnlu.tasks.dst.codec import Entries, Tokens
 
 
-class Draft:
+class DecodeState:
     """One state as it is being written."""
 
     def __init__(self, markers: Mapping[str, Tokens], end_token: int, longest_value: int, longest_state: int) -> None:
@@ -35,30 +35,39 @@ class Draft:
         options = [marker[depth] for marker in self._unused.values() if marker[:depth] == self._marker]
         return options if depth else [self._end_token, *options]
 
-    def add_value(self, token: int, log_chance: float = 0.0) -> None:
+    def add_likeliest(self, value_token: int, value_log_prob: float, mark_log_probs: Mapping[int, float]) -> int:
+        """Add the likeliest token that may come next, of the best value token and `marks()`, and return it."""
+        mark = max(mark_log_probs, key=mark_log_probs.__getitem__, default=None)
+        if mark is None or (self.takes_value and value_log_prob > mark_log_probs[mark]):
+            self.add_value(value_token, value_log_prob)
+            return value_token
+        self.add_mark(mark, mark_log_probs)
+        return mark
+
+    def add_value(self, token: int, log_prob: float = 0.0) -> None:
         self.entries[-1][1].append(token)
-        self._odds[-1] *= math.exp(log_chance)
+        self._odds[-1] *= math.exp(log_prob)
         self._room -= 1
 
-    def add_mark(self, token: int, log_chances: Mapping[int, float] | None = None) -> None:
-        """`log_chances` are those of `marks()`."""
+    def add_mark(self, token: int, log_probs: Mapping[int, float] | None = None) -> None:
+        """`log_probs` are those of `marks()`."""
         self.is_done = token == self._end_token
         self._marker += (token,)
         if slots := [slot for slot, marker in self._unused.items() if marker == self._marker]:
             del self._unused[slots[0]]
             self.entries.append((slots[0], []))
-            self._odds.append(_odds_of(token, self._end_token, log_chances or {token: 0.0}))
+            self._odds.append(_odds_of(token, self._end_token, log_probs or {token: 0.0}))
             self._marker = ()
 
     def likely_entries(self, least_odds: float) -> Entries:
         """Greedy search names a slot that has probably changed, and must then give it a value, however unsure.
 
-        This leaves out an entry whose chance, value and all, is under `least_odds` times that of its slot's absence.
+        This leaves out an entry that, value and all, is under `least_odds` times as likely as its slot's absence.
         """
         return [entry for entry, odds in zip(self.entries, self._odds, strict=True) if odds >= least_odds]
 
 
-def _odds_of(marker: int, end_token: int, log_chances: Mapping[int, float]) -> float:
+def _odds_of(marker: int, end_token: int, log_probs: Mapping[int, float]) -> float:
     """Slots are written in order, so this one is absent if the state ends or goes on to a later one."""
-    absent = sum(math.exp(each) for token, each in log_chances.items() if token == end_token or token > marker)
-    return math.exp(log_chances[marker]) / max(absent, 1e-30)
+    absent = sum(math.exp(log_prob) for token, log_prob in log_probs.items() if token == end_token or token > marker)
+    return math.exp(log_probs[marker]) / max(absent, 1e-30)

@@ -3,27 +3,29 @@
 from collections.abc import Mapping, Sequence
 from random import Random
 
-import torch
+import numpy as np
 from torch import Tensor
 from torch.nn.functional import cross_entropy, kl_div
 
+from arnlu.ops.hardware import to_device
+from arnlu.ops.padding import take
 from arnlu.tasks.dst.replacement import mentions
 from arnlu.tasks.dst.settings import DstSettings
 from arnlu.tasks.dst.turns import Step
 
 
-def thinned(batch: Sequence[Step], share: float, random: Random) -> tuple[list[Step], list[float]]:
+def subsample_unchanged(batch: Sequence[Step], share: float, random: Random) -> tuple[list[Step], list[float]]:
     """With only a share of the turns that change nothing, which are many and soon learnt; and each turn's weight.
 
     Those that stay weigh more, so the loss is on average what it was. It is a mean over turns and not tokens, or a
     batch of such turns would weigh as much as any other.
     """
-    chances = [share if step.before == step.after and place else 1.0 for place, step in enumerate(batch)]
-    kept = [place for place, chance in enumerate(chances) if chance == 1 or random.random() < chance]
-    return [batch[place] for place in kept], [1 / chances[place] / len(batch) for place in kept]
+    keep_probs = [share if step.before == step.after and index else 1.0 for index, step in enumerate(batch)]
+    kept = [index for index, prob in enumerate(keep_probs) if prob == 1 or random.random() < prob]
+    return [batch[index] for index in kept], [1 / keep_probs[index] / len(batch) for index in kept]
 
 
-def drawn(step: Step, settings: DstSettings, random: Random) -> Step:
+def sample_stream(step: Step, settings: DstSettings, random: Random) -> Step:
     """With the streams that this step reads."""
     if settings.streams == "both":
         return step
@@ -31,7 +33,7 @@ def drawn(step: Step, settings: DstSettings, random: Random) -> Step:
     return step._replace(gold=exchange, asr=exchange)
 
 
-def corrupted(step: Step, share: float, values: Mapping[str, Sequence[str]], random: Random) -> Step:
+def corrupt_state(step: Step, share: float, values: Mapping[str, Sequence[str]], random: Random) -> Step:
     """With a previous state such as the tracker itself leaves: values lost or wrong, for the turn to mend.
 
     Only values that the turn shows are touched. Any other wrong value looks like a right one, and asking for it to
@@ -43,10 +45,10 @@ def corrupted(step: Step, share: float, values: Mapping[str, Sequence[str]], ran
     for slot, value in step.after.items():
         is_telling = len(value) > 2  # a digit in the text may count something else
         if before.get(slot) != value or (is_telling and mentions(user, value)):
-            chance = share
+            prob = share
         else:  # an agent also names values that the user never asked for
-            chance = share / 2 if is_telling and mentions(context, value) else 0
-        if random.random() < chance:
+            prob = share / 2 if is_telling and mentions(context, value) else 0
+        if random.random() < prob:
             if slot in before and random.random() < 0.5:
                 del before[slot]
             else:
@@ -61,14 +63,17 @@ def state_losses(
 
     The logits are those of the ASR stream, then those of the gold streams that were.
     """
-    lengths, *rest = (torch.tensor(column, device=logits.device) for column in zip(*turns, strict=True))
-    weights, differs = (column.repeat_interleave(lengths) for column in rest)
-    each, count = cross_entropy(logits, right, reduction="none"), len(weights)
-    losses = {"state": each[:count] @ weights}
+    lengths, turn_weights, turn_differs = map(np.array, zip(*turns, strict=True))
+    weights = to_device(turn_weights.repeat(lengths).astype(np.float32), logits.device)
+    differing = to_device(np.flatnonzero(turn_differs.repeat(lengths)), logits.device)
+    count = len(weights)
+    token_losses = cross_entropy(logits, right, reduction="none")
+    asr_losses = token_losses[:count]
+    losses = {"state": asr_losses @ weights}
     if settings.streams == "both":
-        losses["state"] = losses["state"] + each[:count].masked_scatter(differs, each[count:]) @ weights
+        losses["state"] = losses["state"] + asr_losses.index_copy(0, differing, token_losses[count:]) @ weights
     if settings.kl_weight:
-        gold, asr = logits[count:].detach().log_softmax(-1), logits[:count][differs].log_softmax(-1)
-        apart = kl_div(asr, gold, reduction="none", log_target=True).sum(1)
-        losses["kl"] = settings.kl_weight * apart @ weights[differs]
+        gold, asr = logits[count:].detach().log_softmax(-1), take(logits, differing).log_softmax(-1)
+        divergences = kl_div(asr, gold, reduction="none", log_target=True).sum(1)
+        losses["kl"] = settings.kl_weight * divergences @ take(weights, differing)
     return losses

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
-from arnlu.records import Row, with_fields
+from arnlu.records import MADE_FROM_ASR, Row, with_fields
 from arnlu.records.dialogues import CLOCK_TIME, DONT_CARE, State, count_values, in_dialogues, slot_kinds, state_of
 from arnlu.tasks.dst.values import read_values
 
@@ -16,9 +16,9 @@ _INVENTED_SHARE = 0.3
 
 def mentions(text: str, value: str) -> bool:
     """Whether lower-cased `text` has `value` as whole words."""
-    value, at = value.lower(), -1
-    while (at := text.find(value, at + 1)) >= 0:
-        if not (text[at - 1 : at].isalnum() or text[at + len(value) : at + len(value) + 1].isalnum()):
+    value, offset = value.lower(), -1
+    while (offset := text.find(value, offset + 1)) >= 0:
+        if not (text[offset - 1 : offset].isalnum() or text[offset + len(value) : offset + len(value) + 1].isalnum()):
             return True
     return False
 
@@ -58,33 +58,23 @@ class _Dialogue:
                 if (text := row.fields.get(name))
             }
             new: State = {slot: lowered.get(value.lower(), value) for slot, value in state.items()}
-            yield row._replace(fields=with_fields(row.fields, {**texts, "state": new, "entities": None}))
+            changes = {**dict.fromkeys(MADE_FROM_ASR), **texts, "state": new, "entities": None}
+            yield row._replace(fields=with_fields(row.fields, changes))
 
 
-def replaced(rows: Sequence[Row], share: float, path: str | None, random: Random) -> list[Row]:
+def replace_values(rows: Sequence[Row], share: float, path: str | None, random: Random) -> list[Row]:
     """The rows with about `share` of their open values and times swapped. `path` holds the user's lists, if any."""
-    places = in_dialogues(rows)
-    dialogues = [_Dialogue([rows[place] for place in own]) for own in places]
-    values = count_values(state for dialogue in dialogues for state in dialogue.states)
-    listed = read_values(path, values) if path else {}
-    kinds = slot_kinds(values)
+    turn_indices = in_dialogues(rows)
+    dialogues = [_Dialogue([rows[index] for index in indices]) for indices in turn_indices]
+    counts = count_values(state for dialogue in dialogues for state in dialogue.states)
+    listed = read_values(path, counts) if path else {}
     said = [{value for value in dialogue.slots if dialogue.is_said(value)} for dialogue in dialogues]
-    met = Counter(
-        (slot, value in own)
-        for dialogue, own in zip(dialogues, said, strict=True)
-        for value, slots in dialogue.slots.items()
-        for slot in slots
-    )
-    pools = {
-        slot: sorted(value for value in own if value != DONT_CARE)
-        for slot, own in values.items()
-        if kinds[slot] != "categorical" and met[slot, True] >= _COPIED_SHARE * (met[slot, True] + met[slot, False])
-    }
-    words = sorted({word for slot, own in pools.items() for value in own for word in value.split() if word.isalpha()})
+    pools = _value_pools(dialogues, said, counts)
+    words = sorted({word for pool in pools.values() for value in pool for word in value.split() if word.isalpha()})
 
     def draw(value: str, slots: Sequence[str], twelve_hour: bool) -> str:
-        if own := next((listed[slot] for slot in slots if slot in listed), None):
-            return random.choice(own)
+        if choices := next((listed[slot] for slot in slots if slot in listed), None):
+            return random.choice(choices)
         if CLOCK_TIME.fullmatch(value):
             return _clock_time(random, twelve_hour)
         if words and random.random() < _INVENTED_SHARE:
@@ -92,22 +82,45 @@ def replaced(rows: Sequence[Row], share: float, path: str | None, random: Random
         return random.choice(pools[slots[0]])
 
     result = list(rows)
-    for own, dialogue, copied in zip(places, dialogues, said, strict=True):
-        twelve_hour, swaps = random.random() < 0.5, dict[str, str]()
+    for indices, dialogue, copied in zip(turn_indices, dialogues, said, strict=True):
+        twelve_hour = random.random() < 0.5
+        swaps: dict[str, str] = {}
         for value, slots in dialogue.slots.items():
             is_open = all(slot in pools or slot in listed for slot in slots)
             if is_open and value in copied and random.random() < share and not dialogue.is_misheard(value):
                 new = draw(value, slots, twelve_hour)
                 if new not in dialogue.slots and new not in swaps.values():
                     swaps[value] = new
-        for place, row in zip(own, dialogue.rewritten(swaps), strict=True) if swaps else ():
-            result[place] = row
+        if swaps:
+            for index, row in zip(indices, dialogue.rewritten(swaps), strict=True):
+                result[index] = row
     return result
 
 
+def _value_pools(
+    dialogues: Sequence[_Dialogue], said: Sequence[set[str]], counts: Mapping[str, Counter[str]]
+) -> dict[str, list[str]]:
+    """The values of each slot that is open-ended, and whose values are mostly said word for word."""
+    seen, copied = Counter[str](), Counter[str]()
+    for dialogue, said_values in zip(dialogues, said, strict=True):
+        for value, slots in dialogue.slots.items():
+            seen.update(slots)
+            if value in said_values:
+                copied.update(slots)
+    kinds = slot_kinds(counts)
+    return {
+        slot: sorted(value for value in values if value != DONT_CARE)
+        for slot, values in counts.items()
+        if kinds[slot] != "categorical" and copied[slot] >= _COPIED_SHARE * seen[slot]
+    }
+
+
 def _clock_time(random: Random, twelve_hour: bool) -> str:
-    hour, minute = random.randrange(24), random.choice([random.randrange(60), random.randrange(0, 60, 15)])
-    return f"{hour % 12 or 12}:{minute:02} {'ap'[hour // 12]}m" if twelve_hour else f"{hour:02}:{minute:02}"
+    hour = random.randrange(24)
+    minute = random.choice([random.randrange(60), random.randrange(0, 60, 15)])
+    if not twelve_hour:
+        return f"{hour:02}:{minute:02}"
+    return f"{hour % 12 or 12}:{minute:02} {'am' if hour < 12 else 'pm'}"
 
 
 def _spliced(random: Random, words: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from arnlu.tasks.base import Fraction, Share, Weight
+from arnlu.tasks.settings import Fraction, Share, Weight
 
 
 class DstSettings(msgspec.Struct, frozen=True):

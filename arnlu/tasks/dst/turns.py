@@ -51,13 +51,13 @@ def exchanges(dialogue: Sequence[Row], settings: DstSettings) -> Iterator[Exchan
 def read_steps(rows: Sequence[Row], settings: DstSettings) -> list[Step]:
     """One for each row, in the rows' order."""
     steps: dict[int, Step] = {}
-    for places in in_dialogues(rows):
-        dialogue = [rows[place] for place in places]
+    for indices in in_dialogues(rows):
+        dialogue = [rows[index] for index in indices]
         gold, asr = zip(*(training_streams(row, settings.streams) for row in dialogue), strict=True)
         said, heard = exchanges(list(map(_as_written, gold)), settings), exchanges(asr, settings)
         states = list(map(state_of, dialogue))
-        steps.update(zip(places, map(Step, said, heard, [{}, *states], states), strict=True))
-    return [steps[place] for place in range(len(rows))]
+        steps.update(zip(indices, map(Step, said, heard, [{}, *states], states), strict=True))
+    return [steps[index] for index in range(len(rows))]
 
 
 def _as_written(row: Row) -> Row:

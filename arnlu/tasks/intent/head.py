@@ -7,13 +7,15 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from arnlu.errors import InputError
+from arnlu.ops.hardware import to_device
+from arnlu.ops.padding import take
 from arnlu.records import Label, Record
 from arnlu.tasks.base import Table
 from arnlu.tasks.inputs import Input
-from arnlu.tasks.intent.decoding import intent_answers
 from arnlu.tasks.intent.objective import Streams, intent_losses
 from arnlu.tasks.intent.settings import IntentSettings
 from arnlu.tasks.intent.spelling import SpellingClassifier
+from arnlu.tasks.torch_runtime import HeadSpec, example_states
 
 
 def describe_intents(intents: Sequence[Label]) -> Record:
@@ -26,7 +28,7 @@ def describe_intents(intents: Sequence[Label]) -> Record:
 class IntentHead(nn.Module):
     def __init__(self, dim: int, settings: IntentSettings, schema: Record) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self._dim = settings, dim
         self.labels: list[Label] = schema["labels"]
         self.label_ids = {str(label): index for index, label in enumerate(self.labels)}
         hidden = [nn.Linear(dim, dim), nn.GELU()] if settings.head == "mlp" else []
@@ -39,20 +41,25 @@ class IntentHead(nn.Module):
     def losses(
         self, texts: Sequence[Input], vectors: Tensor, gold: Tensor, asr: Tensor, intents: Sequence[Label]
     ) -> dict[str, Tensor]:
-        """`gold` and `asr` hold the places of each utterance's transcripts among `texts` and their `vectors`."""
+        """`gold` and `asr` hold the indices of each utterance's transcripts among `texts` and their `vectors`."""
         labels = torch.tensor([self.label_ids[str(intent)] for intent in intents])
         losses = intent_losses(Streams(vectors, self.classifier(vectors), gold, asr), labels, self.settings)
         if self.spelling:
             # Trained apart, so that neither classifier leans on the other and their errors stay different.
-            logits = self.spelling(texts)[torch.cat([gold, asr])]
-            losses["spelling"] = cross_entropy(logits, labels.repeat(2).to(logits.device))
+            logits = take(self.spelling(texts), torch.cat([gold, asr]))
+            losses["spelling"] = cross_entropy(logits, to_device(labels.repeat(2), logits.device))
         return losses
 
     def forward(self, vectors: Tensor, spelling: Tensor | None = None) -> Tensor:
-        """Each label's chance. `spelling` holds the other classifier's logits."""
-        logits: Tensor = self.classifier(vectors).float()
+        """Each label's probability. `spelling` holds the other classifier's logits."""
+        logits: Tensor = self.classifier(vectors.float())
         return (logits if spelling is None else logits + self.settings.spelling_weight * spelling).softmax(-1)
 
-    def predict(self, texts: Sequence[Input], vectors: Tensor) -> list[Record]:
-        chances = self(vectors, self.spelling(texts) if self.spelling else None)
-        return intent_answers(chances.cpu().numpy(), self.labels)
+    def heads(self) -> dict[str, HeadSpec]:
+        inputs = {"vectors": example_states("texts", 2, self._dim)}
+        if self.spelling:
+            inputs["spelling"] = example_states("texts", 2, len(self.labels))
+        return {"intent": HeadSpec(self, self, inputs, "chances")}
+
+    def tables(self) -> dict[str, Tensor]:
+        return {"spelling": self.spelling.table.weight} if self.spelling else {}

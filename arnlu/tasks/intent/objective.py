@@ -7,6 +7,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, kl_div, log_softmax
 
 from arnlu.ops import indexed_triplet_cosine_loss
+from arnlu.ops.hardware import to_device
+from arnlu.ops.padding import take
 from arnlu.tasks.intent.settings import IntentSettings, KlDirection
 
 
@@ -20,13 +22,13 @@ class Streams(NamedTuple):
 
 
 def sample_triplets(labels: Tensor) -> tuple[Tensor, Tensor]:
-    """For each utterance, the places in the batch of a random classmate and of a random row of another class.
+    """For each utterance, the indices in the batch of a random classmate and of a random row of another class.
 
     An utterance with no classmate is its own positive. The batch must hold two classes or more.
     """
     same = labels[:, None] == labels[None, :]
-    lots = (1 + torch.rand(same.shape)).fill_diagonal_(0.5)
-    return (lots * same).argmax(1), (lots * ~same).argmax(1)
+    draws = (1 + torch.rand(same.shape)).fill_diagonal_(0.5)
+    return (draws * same).argmax(1), (draws * ~same).argmax(1)
 
 
 def divergence(gold_logits: Tensor, asr_logits: Tensor, direction: KlDirection) -> Tensor:
@@ -38,8 +40,8 @@ def divergence(gold_logits: Tensor, asr_logits: Tensor, direction: KlDirection) 
 
 def intent_losses(streams: Streams, labels: Tensor, settings: IntentSettings) -> dict[str, Tensor]:
     logits = streams.logits.float()
-    gold, asr = logits[streams.gold], logits[streams.asr]
-    targets = labels.to(logits.device)
+    gold, asr = take(logits, streams.gold), take(logits, streams.asr)
+    targets = to_device(labels, logits.device)
     losses = {"intent": cross_entropy(gold, targets, label_smoothing=settings.label_smoothing)}
     if settings.streams == "both":
         losses["intent"] = losses["intent"] + cross_entropy(asr, targets, label_smoothing=settings.label_smoothing)

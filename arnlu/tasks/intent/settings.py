@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from arnlu.tasks.base import Share, Weight
+from arnlu.tasks.settings import Share, Weight
 
 KlDirection = Literal["gold_asr", "asr_gold"]
 

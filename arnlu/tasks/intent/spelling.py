@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from arnlu.tasks.intent.decoding import gram_buckets
+from arnlu.ops.hardware import to_device
+from arnlu.tasks.intent.ngrams import ngram_buckets
 
 _MOST_BUCKETS = 1 << 18
 _MOST_WEIGHTS = 1 << 23
@@ -23,7 +24,7 @@ class SpellingClassifier(nn.Module):
 
     def forward(self, texts: Sequence[object]) -> Tensor:
         """Logits, of shape (texts, labels)."""
-        arrays = gram_buckets(texts, self.table.num_embeddings)
-        grams, starts, norms = (torch.from_numpy(array).to(self.table.weight.device) for array in arrays)
+        arrays = ngram_buckets(texts, self.table.num_embeddings)
+        grams, starts, norms = (to_device(array, self.table.weight.device) for array in arrays)
         logits: Tensor = self.table(grams, starts) / norms
         return logits

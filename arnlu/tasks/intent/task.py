@@ -6,15 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from arnlu.audio.clips import Clip
 from arnlu.protocols import Encoder
 from arnlu.records import Label, Record, Row
 from arnlu.records.labels import intent_of
-from arnlu.tasks.base import Example, Table, Task
+from arnlu.tasks.base import Example, Table
 from arnlu.tasks.inputs import Input, input_of, training_size, training_streams
 from arnlu.tasks.intent.head import IntentHead, describe_intents
 from arnlu.tasks.intent.settings import AUDIO_METHODS, METHODS, IntentSettings
-from arnlu.tasks.sentences import inference_batches, sentence_vectors
-from arnlu.tokenization.batches import in_order
+from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask, sentence_vectors
 
 
 class Utterance(NamedTuple):
@@ -25,11 +25,12 @@ class Utterance(NamedTuple):
     label: Label
 
 
-class IntentTask(Task):
+class IntentTask(NetworkTask):
     Settings = IntentSettings
     methods = METHODS
     audio_methods = AUDIO_METHODS
     predicts = ("intent",)
+    predictor_name = "intent"
 
     def __init__(self, encoder: Encoder, settings: IntentSettings, schema: Record) -> None:
         super().__init__(encoder, settings, schema)
@@ -48,23 +49,23 @@ class IntentTask(Task):
     def describe(cls, examples: Sequence[Example], settings: IntentSettings) -> Record:
         return describe_intents([example.content.label for example in examples])
 
-    def knows(self, label: str) -> bool:
-        return label in self.intent.label_ids
+    @classmethod
+    def clips(cls, batch: Sequence[Utterance]) -> list[Clip]:
+        return [utterance.asr for utterance in batch if isinstance(utterance.asr, Clip)]
 
     def lookup_tables(self) -> dict[Table, float]:
         return self.intent.lookup_tables()
 
-    def losses(self, batch: Sequence[Utterance]) -> dict[str, Tensor]:
-        places: dict[Input, int] = {}  # a text that occurs twice, as when the recogniser was right, is encoded once
-        gold = torch.tensor([places.setdefault(utterance.gold, len(places)) for utterance in batch])
-        asr = torch.tensor([places.setdefault(utterance.asr, len(places)) for utterance in batch])
-        texts, intents = list(places), [utterance.label for utterance in batch]
-        return self.intent.losses(texts, sentence_vectors(self.encoder, texts), gold, asr, intents)
+    def heads(self) -> dict[str, HeadSpec]:
+        return self.intent.heads()
 
-    @torch.inference_mode()
-    def predict(self, rows: Sequence[Row]) -> list[Record]:
-        texts = list(map(input_of, rows))
-        batches = inference_batches(texts)
-        return in_order(
-            texts, ((own, self.intent.predict(own, sentence_vectors(self.encoder, own))) for own in batches)
-        )
+    def tables(self) -> dict[str, Tensor]:
+        return self.intent.tables()
+
+    def losses(self, batch: Sequence[Utterance]) -> dict[str, Tensor]:
+        indices: dict[Input, int] = {}  # a text that occurs twice, as when the recogniser was right, is encoded once
+        gold = torch.tensor([indices.setdefault(utterance.gold, len(indices)) for utterance in batch])
+        asr = torch.tensor([indices.setdefault(utterance.asr, len(indices)) for utterance in batch])
+        texts = list(indices)
+        intents = [utterance.label for utterance in batch]
+        return self.intent.losses(texts, sentence_vectors(self.encoder, texts), gold, asr, intents)

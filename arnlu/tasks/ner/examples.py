@@ -30,6 +30,10 @@ class Pair(NamedTuple):
     def size(self) -> int:
         return max(len(self.gold.text), len(self.asr.text))
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted({mention.label for mention in self.gold.mentions}))
+
 
 def read_pair(row: Row, settings: NerSettings) -> Pair:
     gold_row, asr_row = training_streams(row, settings.streams)
@@ -39,8 +43,8 @@ def read_pair(row: Row, settings: NerSettings) -> Pair:
     if gold is None or asr is None:
         only = gold or asr
         assert only is not None
-        return Pair(*[Stream(*only, [])] * 2)
-    heard = Stream(*asr, _garbled_places(gold, asr) if settings.mask_dropped else [])
+        return Pair(Stream(*only, []), Stream(*only, []))
+    heard = Stream(*asr, _garbled_regions(gold, asr) if settings.mask_dropped else [])
     return Pair(Stream(*gold, []) if gold_row.stream == "gold" else heard, heard)
 
 
@@ -66,53 +70,55 @@ def _anchors(gold: str, asr: str) -> list[tuple[Span, Span]]:
     return [(word.reference_span, word.hypothesis_span) for word in words if word.edit == "="]  # type: ignore[misc]
 
 
-def _garbled_places(gold: Marked, asr: Marked) -> list[Mention]:
+def _garbled_regions(gold: Marked, asr: Marked) -> list[Mention]:
     """For each dropped entity, all the ASR text between the nearest right words on either side of it."""
     kept = {mention.source for mention in asr.mentions}
     dropped = [mention for index, mention in enumerate(gold.mentions) if index not in kept]
     if not dropped:
         return []
     anchors = _anchors(gold.text, asr.text)
-    places = []
+    regions = []
     for start, end, label, _ in dropped:
         before = bisect_right(anchors, start, key=lambda anchor: anchor[0][1]) - 1
         after = bisect_left(anchors, end, key=lambda anchor: anchor[0][0])
         first = anchors[before][1][1] if before >= 0 else 0
-        places.append(Mention(first, anchors[after][1][0] if after < len(anchors) else len(asr.text), label))
-    return places
+        regions.append(Mention(first, anchors[after][1][0] if after < len(anchors) else len(asr.text), label))
+    return regions
 
 
 def pieces(pair: Pair) -> list[Pair]:
-    """A long pair cut at like places in both streams, never through a mention. This bounds a step's memory."""
+    """A long pair cut at matching points in both streams, never through a mention. This bounds a step's memory."""
     if pair.size <= _LONGEST_PIECE:
         return [pair]
     cuts = [(0, 0), *_cuts(pair), (len(pair.gold.text), len(pair.asr.text))]
     gold, asr = (_split(stream, [cut[side] for cut in cuts]) for side, stream in enumerate(pair))
     result = []
     for said, heard in zip(gold, asr, strict=True):
-        renumbered: dict[int | None, int] = {source: place for place, source in enumerate(said.sources)}
-        mentions = [each._replace(source=renumbered.get(each.source)) for each in heard.stream.mentions]
+        renumbered: dict[int | None, int] = {source: index for index, source in enumerate(said.sources)}
+        mentions = [mention._replace(source=renumbered.get(mention.source)) for mention in heard.stream.mentions]
         result.append(Pair(said.stream, heard.stream._replace(mentions=mentions)))
     return result
 
 
 def _cuts(pair: Pair) -> Iterator[tuple[int, int]]:
-    inside = [{at for each in stream.mentions for at in range(each.start + 1, each.end)} for stream in pair]
+    inside_gold, inside_asr = (
+        {offset for mention in stream.mentions for offset in range(mention.start + 1, mention.end)} for stream in pair
+    )
     last = here = (0, 0)
     for word in align_words([pair.gold.text], [pair.asr.text], normalise=True, threads=1)[0]:
         spans = word.reference_span, word.hypothesis_span
-        gold, asr = (span[1] if span else at for span, at in zip(spans, here, strict=True))
+        gold, asr = (span[1] if span else offset for span, offset in zip(spans, here, strict=True))
         here = gold, asr
         length = max(gold - last[0], asr - last[1])
         # Sooner at a word that both streams share; but unrelated texts are cut too.
         due = length > (_LONGEST_PIECE // 2 if word.edit == "=" else _LONGEST_PIECE)
-        if due and gold not in inside[0] and asr not in inside[1]:
+        if due and gold not in inside_gold and asr not in inside_asr:
             yield (last := here)
 
 
 class _Part(NamedTuple):
     stream: Stream
-    sources: list[int]  # each mention's place in the whole stream
+    sources: list[int]  # each mention's index in the whole stream
 
 
 def _split(stream: Stream, cuts: Sequence[int]) -> list[_Part]:
@@ -128,7 +134,7 @@ def _split(stream: Stream, cuts: Sequence[int]) -> list[_Part]:
         part = part_at(mention.start)
         parts[part].stream.mentions.append(moved(mention, part))
         parts[part].sources.append(source)
-    for place in stream.unsure:
-        for part in range(part_at(place.start), part_at(place.end) + 1):
-            parts[part].stream.unsure.append(moved(place, part))
+    for region in stream.unsure:
+        for part in range(part_at(region.start), part_at(region.end) + 1):
+            parts[part].stream.unsure.append(moved(region, part))
     return parts

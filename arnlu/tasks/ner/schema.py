@@ -7,12 +7,13 @@ from pathlib import Path
 from arnlu.alignment.mentions import word_spans
 from arnlu.errors import InputError, SettingsError, unknown_name
 from arnlu.records import Record
-from arnlu.tasks.base import read_setting_file
+from arnlu.tasks.label_words import label_in_words
 from arnlu.tasks.ner.examples import Pair, Stream, widths
 from arnlu.tasks.ner.settings import NerSettings
-from arnlu.tasks.sentences import label_in_words
+from arnlu.tasks.settings import read_setting_file
 
 _USUAL_WIDTH = 30
+_NULL_MARGIN = 6.0  # the log odds against any one span's being an entity of any one type, before any training
 _NESTED_SHARE = 0.005  # fewer overlaps than this are taken for slips in labelling
 
 log = logging.getLogger(__name__)
@@ -34,12 +35,14 @@ def describe_entities(pairs: Sequence[Pair], settings: NerSettings) -> Record:
         log.info(f"{overlapping:,} training entities overlap an earlier one. Predictions {output}.")
     if partial := sum(map(_inside_words, gold)):
         log.info(f"{partial:,} training entities start or end inside a word. They are learnt as whole words.")
-    if wordless := sum(widths(*stream[:2]).count(0) for stream in gold):
+    if wordless := sum(widths(stream.text, stream.mentions).count(0) for stream in gold):
         log.warning(f"{wordless:,} training entities hold only punctuation or space, and cannot be learnt.")
+    widest = max(max(widths(stream.text, stream.mentions)) for stream in streams)
     return {
         "types": dict(zip(types, _descriptions(types, settings.descriptions), strict=True)),
-        "max_width": settings.max_width or max(_USUAL_WIDTH, *(max(widths(*each[:2])) for each in streams)),
+        "max_width": settings.max_width or max(_USUAL_WIDTH, widest),
         "nested": nested,
+        "null_margin": _NULL_MARGIN,
     }
 
 
@@ -52,7 +55,7 @@ def _overlapping(stream: Stream) -> int:
 
 
 def _inside_words(stream: Stream) -> int:
-    inside = {at for start, end in word_spans(stream.text) for at in range(start + 1, end)}
+    inside = {offset for start, end in word_spans(stream.text) for offset in range(start + 1, end)}
     return sum(mention.start in inside or mention.end in inside for mention in stream.mentions)
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from arnlu.alignment.mentions import Mention, touching
+from arnlu.ops.hardware import to_device
 from arnlu.tasks.ner.examples import Pair, Stream
 from arnlu.tokenization.tokens import Indices
 from arnlu.tokenization.words import Sentence
@@ -29,10 +30,10 @@ class Targets(NamedTuple):
     def mean(self, losses: Tensor, owners: Indices) -> Tensor:
         """The mean over the gold stream plus that over the ASR stream. `owners` holds each loss's sentence."""
         weights = np.zeros(len(owners))
-        for stream in (self.gold, self.asr)[: 1 + self.two_streams]:
+        for stream in (self.gold, self.asr) if self.two_streams else (self.gold,):
             uses = np.bincount(stream, minlength=len(self.sentences))[owners]
             weights += uses / max(uses.sum(), 1)
-        return losses @ torch.from_numpy(weights).to(losses.dtype).to(losses.device)
+        return losses @ to_device(torch.from_numpy(weights).to(losses.dtype), losses.device)
 
 
 def make_targets(
@@ -42,7 +43,7 @@ def make_targets(
     two_streams: bool,
     max_width: int | None = None,
 ) -> Targets:
-    """Simulated errors can stretch a mention past `max_width`. Its place is then unsure."""
+    """Simulated errors can stretch a mention past `max_width`. Its words are then unsure."""
     distinct: list[Sentence] = []
     known: dict[object, tuple[int, int]] = {}
     mentions: dict[WordMention, int] = {}
@@ -53,31 +54,36 @@ def make_targets(
         """The stream's sentence, and where each of its mentions went. One that holds no word goes nowhere."""
         nonlocal words_so_far
         sentence = sentences[stream.text]
-        own, masks = ([_on_words(sentence, each, types) for each in side] for side in (stream.mentions, stream.unsure))
-        masks += (wide := [each for each in own if each and max_width and each[1] - each[0] >= max_width])
-        own = [None if each in wide else each for each in own]
+        labelled = [_on_words(sentence, mention, types) for mention in stream.mentions]
+        masked = [_on_words(sentence, region, types) for region in stream.unsure]
+        too_wide = [span for span in labelled if span and max_width and span[1] - span[0] >= max_width]
+        masked += too_wide
+        labelled = [None if span in too_wide else span for span in labelled]
         # Streams that read alike, as when the recogniser was right, are encoded once.
-        key = sentence.ids, sentence.tokens, frozenset(own), frozenset(masks)
+        key = sentence.ids, sentence.tokens, frozenset(labelled), frozenset(masked)
         if key not in known:
             known[key] = len(distinct), words_so_far
             distinct.append(sentence)
-            unsure.extend(_shifted(each, words_so_far) for each in masks if each)
+            unsure.extend(_shifted(span, words_so_far) for span in masked if span)
             words_so_far += len(sentence.words)
-        place, offset = known[key]
-        return place, [mentions.setdefault(_shifted(each, offset), len(mentions)) if each else None for each in own]
+        index, offset = known[key]
+        numbers = [mentions.setdefault(_shifted(span, offset), len(mentions)) if span else None for span in labelled]
+        return index, numbers
 
-    places, links = [], []
+    indices, links = [], []
     for pair in batch:
-        (gold, said), (asr, heard) = add(pair.gold), add(pair.asr)
-        places.append((gold, asr))
+        gold, gold_mentions = add(pair.gold)
+        asr, asr_mentions = add(pair.asr)
+        indices.append((gold, asr))
         if gold != asr:
-            found = zip(pair.asr.mentions, heard, strict=True)
-            links += [(said[mention.source], target) for mention, target in found if mention.source is not None]
-    gold_places, asr_places = np.array(places).T
+            for mention, number in zip(pair.asr.mentions, asr_mentions, strict=True):
+                if mention.source is not None:
+                    links.append((gold_mentions[mention.source], number))
+    gold_indices, asr_indices = np.array(indices).T
     return Targets(
         distinct,
-        gold_places,
-        asr_places,
+        gold_indices,
+        asr_indices,
         np.array(list(mentions), np.int64).reshape(-1, 3),
         np.array(unsure, np.int64).reshape(-1, 3),
         np.array([link for link in links if None not in link], np.int64).reshape(-1, 2),

@@ -1,41 +1,36 @@
 """The entity model: a text encoder under BINDER, a tagger or both."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Self, cast
+from typing import Self, cast
 
-import msgspec
 import numpy as np
 import torch
 from torch import Tensor
 
 from arnlu.errors import SettingsError
 from arnlu.ops import paired_cosine_loss
+from arnlu.ops.hardware import to_device
+from arnlu.ops.padding import segment_means, take
 from arnlu.protocols import Encoder, WordEncoder
 from arnlu.records import Record, Row
-from arnlu.tasks.base import Example, Task
+from arnlu.tasks.base import Example
 from arnlu.tasks.ner.binder import Binder
-from arnlu.tasks.ner.decoding import EntityFinder, Head, checked_threshold
 from arnlu.tasks.ner.examples import Pair, pieces, read_pair
-from arnlu.tasks.ner.reading import Reading, mean_summaries, read
 from arnlu.tasks.ner.schema import describe_entities
 from arnlu.tasks.ner.settings import METHODS, NerSettings
 from arnlu.tasks.ner.tagger import Tagger
 from arnlu.tasks.ner.targets import Targets, make_targets
-from arnlu.tasks.sentences import inference_batches, sentence_vectors
-from arnlu.tokenization.batches import in_order
-from arnlu.tokenization.words import Sentence, tokenise
+from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask, example_states, sentence_vectors
+from arnlu.tokenization.words import Words, read_words, tokenise
 
 
-def _on_host(head: Callable[..., Tensor] | None) -> Head | None:
-    return (lambda *given: head(*given).cpu().numpy()) if head else None
-
-
-class NerTask(Task):
+class NerTask(NetworkTask):
     Settings = NerSettings
     methods = METHODS
     predicts: tuple[str, ...] = ("entities",)
+    predictor_name = "ner"
     rate_factor = 2.0  # every token's state has to change, and not just that of [CLS]
     file_settings = ("descriptions",)
     type_states: Tensor
@@ -47,23 +42,23 @@ class NerTask(Task):
                 "Entities need a text encoder with room, word_ids and read, and this one lacks them.\n"
                 "Use a built-in one, or see docs/plugins.md."
             )
-        self.settings, self.schema = settings, schema
         self.descriptions: dict[str, str] = schema["types"]
         self.types = list(self.descriptions)
         self._type_ids = {label: index for index, label in enumerate(self.types)}
-        self.nested: bool = schema["nested"]
-        self.binder = Binder(encoder.dim, schema["max_width"]) if settings.finder != "tagger" else None
-        # One tag a word cannot vote for an entity that lies within another.
-        self.tagger = Tagger(encoder.dim, len(self.types)) if settings.finder != "binder" and not self.nested else None
-        self.type_encoder: Encoder | None = None
-        self._twin_marks: Tensor | float = 0.0
-        if self.binder:
+        self.binder: Binder | None = None
+        if settings.finder != "tagger":
+            self.binder = Binder(encoder.dim, schema["max_width"], schema.get("null_margin", 0.0))
             self.register_buffer("type_states", torch.zeros(len(self.types), encoder.dim))
+        # One tag a word cannot vote for an entity that lies within another.
+        has_tagger = settings.finder != "binder" and not schema["nested"]
+        self.tagger = Tagger(encoder.dim, len(self.types)) if has_tagger else None
+        self.type_encoder: Encoder | None = None
+        self._twin_noise: Tensor | float = 0.0
 
     @classmethod
     def examples(cls, rows: Sequence[Row], settings: NerSettings) -> list[Example]:
         pairs = (read_pair(row, settings) for row in rows)
-        return [Example(pair, pair.size, tuple(sorted({each.label for each in pair.gold.mentions}))) for pair in pairs]
+        return [Example(pair, pair.size, pair.labels) for pair in pairs]
 
     @classmethod
     def pieces(cls, example: Example) -> list[Example]:
@@ -73,27 +68,20 @@ class NerTask(Task):
     def describe(cls, examples: Sequence[Example], settings: NerSettings) -> Record:
         return describe_entities([example.content for example in examples], settings)
 
-    def knows(self, label: str) -> bool:
-        return label in self._type_ids
-
-    def adjust(self, key: str, value: Any) -> None:
-        if key != "threshold":
-            super().adjust(key, value)
-        self.settings = msgspec.structs.replace(self.settings, threshold=checked_threshold(value))
-
     def begin_training(self) -> None:
         if not self.binder:
             return
         with torch.no_grad():
             states = self._describe_types(self.eval().encoder)
         # Types whose descriptions read alike, as two in a script that the encoder lacks do, could never part.
-        is_twin = (torch.cdist(states.double(), states.double()) < 1e-3).tril(-1).any(1, keepdim=True)
-        self._twin_marks = torch.randn_like(states) * is_twin
+        exact = states.cpu().double()  # Apple's GPUs have no float64
+        is_twin = (torch.cdist(exact, exact) < 1e-3).tril(-1).any(1, keepdim=True)
+        self._twin_noise = to_device(torch.randn(states.shape) * is_twin, states.device)
         if self.settings.type_encoder == "trained":
             self.type_encoder = copy.deepcopy(self.encoder)
         else:
             # Short descriptions share most of their vector. What sets them apart is what the model needs.
-            states += self._twin_marks
+            states += self._twin_noise
             spread = states - states.mean(0) if len(states) > 1 else states
             self.type_states.copy_(spread / spread.square().mean().sqrt().clamp(min=1e-6))
 
@@ -102,7 +90,7 @@ class NerTask(Task):
         self.type_encoder = None
 
     def pretrained(self) -> list[Encoder]:
-        return [self.encoder, *filter(None, [self.type_encoder])]
+        return [self.encoder, self.type_encoder] if self.type_encoder else [self.encoder]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -111,68 +99,54 @@ class NerTask(Task):
                 self.type_states.copy_(self._describe_types(self.type_encoder))
         return self
 
-    def losses(self, batch: Sequence[Pair]) -> dict[str, Tensor]:
-        return self.entity_losses(*self.read_batch(self.drawn(batch)))
+    def heads(self) -> dict[str, HeadSpec]:
+        """The tagger and BINDER, as `EntityFinder` calls them."""
+        heads, words = {}, partial(example_states, "words", 3, self.encoder.dim)
+        if self.tagger:
+            heads["tags"] = HeadSpec(self.tagger, self.tagger, {"first": words()}, "log_chances")
+        if self.binder:
+            inputs = {"first": words(), "last": words(), "summaries": example_states("windows", 2, self.encoder.dim)}
+            inputs |= {name: (torch.zeros(5, dtype=torch.long), ("spans",)) for name in ("starts", "ends", "windows")}
+            span_probs = partial(self.binder.span_probs, self.binder.type_vectors(self.type_states)[-1])
+            heads["spans"] = HeadSpec(span_probs, self.binder, inputs, "chances")
+        return heads
 
-    def drawn(self, batch: Sequence[Pair]) -> Sequence[Pair]:
-        """With streams = "either", one transcript of each row, by lot: a step then costs no more than on gold text."""
+    def losses(self, batch: Sequence[Pair]) -> dict[str, Tensor]:
+        return self.entity_losses(*self.read_batch(self.sample_streams(batch)))
+
+    def sample_streams(self, batch: Sequence[Pair]) -> Sequence[Pair]:
+        """With streams = "either", a random transcript of each row: a step then costs no more than on gold text."""
         if self.settings.streams != "either":
             return batch
-        sides = torch.randint(2, (len(batch),)).tolist()
-        return [Pair(pair[side], pair[side]) for pair, side in zip(batch, sides, strict=True)]
+        reads_asr = torch.randint(2, (len(batch),)).tolist()
+        streams = (pair.asr if is_asr else pair.gold for pair, is_asr in zip(batch, reads_asr, strict=True))
+        return [Pair(stream, stream) for stream in streams]
 
-    def read_batch(self, batch: Sequence[Pair]) -> tuple[Reading, Targets]:
+    def read_batch(self, batch: Sequence[Pair]) -> tuple[Words[Tensor], Targets]:
+        encoder, settings = cast(WordEncoder, self.encoder), self.settings
         texts = list(dict.fromkeys(stream.text for pair in batch for stream in pair))
-        sentences = dict(zip(texts, self._tokenise(texts), strict=True))
-        widest = self.binder.max_width if self.binder else None
-        targets = make_targets(batch, sentences, self._type_ids, self.settings.streams == "both", widest)
-        return self._read(targets.sentences), targets
+        sentences = dict(zip(texts, tokenise(encoder, texts, as_written=settings.as_written), strict=True))
+        max_width = self.binder.max_width if self.binder else None
+        targets = make_targets(batch, sentences, self._type_ids, settings.streams == "both", max_width)
+        return read_words(encoder, targets.sentences, settings.window, take), targets
 
-    def entity_losses(self, reading: Reading, targets: Targets) -> dict[str, Tensor]:
+    def entity_losses(self, words: Words[Tensor], targets: Targets) -> dict[str, Tensor]:
         """L_B(gold) + L_B(asr) + e1 * L_CLS + e2 * L_Span, and the tagger's cross-entropy."""
         settings, losses = self.settings, {}
         types = self._describe_types(self.type_encoder) if self.type_encoder else getattr(self, "type_states", None)
-        with torch.autocast(reading.first.device.type, enabled=False):  # scaled cosines are too fine for bf16
+        with torch.autocast(words.first.device.type, enabled=False):  # scaled cosines are too fine for bf16
             if self.binder:
-                losses["binder"], spans = self.binder.losses(reading, targets, cast(Tensor, types).float())
+                losses["binder"], spans = self.binder.losses(words, targets, cast(Tensor, types).float())
                 if settings.span_weight:
-                    apart = paired_cosine_loss(spans, spans, torch.from_numpy(targets.links), "sum")
-                    losses["span"] = settings.span_weight * apart / len(targets.gold)
+                    distance = paired_cosine_loss(spans, spans, torch.from_numpy(targets.links), "sum")
+                    losses["span"] = settings.span_weight * distance / len(targets.gold)
             if self.tagger:
-                losses["tagger"] = self.tagger.loss(reading, targets)
+                losses["tagger"] = self.tagger.loss(words, targets)
         if settings.sentence_weight:
-            vectors, pairs = mean_summaries(reading), np.stack([targets.gold, targets.asr], axis=1)
-            losses["sentence"] = settings.sentence_weight * paired_cosine_loss(
-                vectors, vectors, torch.from_numpy(pairs)
-            )
+            vectors = segment_means(words.summaries, words.window_bounds)
+            pairs = torch.from_numpy(np.stack([targets.gold, targets.asr], axis=1))
+            losses["sentence"] = settings.sentence_weight * paired_cosine_loss(vectors, vectors, pairs)
         return losses
 
-    @torch.inference_mode()
-    def predict(self, rows: Sequence[Row]) -> list[Record]:
-        texts = [row.model_input() for row in rows]
-        finder = EntityFinder(self.schema, self.settings.threshold, *map(_on_host, self.heads()))
-
-        def answer(batch: Sequence[str]) -> Iterator[Record]:
-            sentences = self._tokenise(batch)
-            reading = self._read(sentences)
-            return self.answers(batch, reading, finder(batch, sentences, reading))
-
-        return in_order(texts, ((batch, answer(batch)) for batch in inference_batches(texts)))
-
-    def heads(self) -> tuple[Callable[..., Tensor] | None, Callable[..., Tensor] | None]:
-        """The tagger and BINDER, as `EntityFinder` calls them."""
-        if not self.binder:
-            return self.tagger, None
-        return self.tagger, partial(self.binder.chances, self.binder.type_vectors(self.type_states)[-1])
-
-    def answers(self, texts: Sequence[str], reading: Reading, entities: Iterator[Record]) -> Iterator[Record]:
-        return entities
-
-    def _tokenise(self, texts: Sequence[str]) -> list[Sentence]:
-        return tokenise(cast(WordEncoder, self.encoder), texts, as_written=self.settings.as_written)
-
-    def _read(self, sentences: Sequence[Sentence]) -> Reading:
-        return read(cast(WordEncoder, self.encoder), sentences, self.settings.window)
-
     def _describe_types(self, encoder: Encoder) -> Tensor:
-        return sentence_vectors(encoder, list(self.descriptions.values())) + self._twin_marks
+        return sentence_vectors(encoder, list(self.descriptions.values())) + self._twin_noise

@@ -1,0 +1,170 @@
+"""T5's encoder and decoder on packed vectors, with the weights of the transformers model."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import rms_norm, scaled_dot_product_attention
+
+from arnlu.encoders.internals.caching import forward_with_cache
+from arnlu.encoders.internals.checking import fast_or_stock
+from arnlu.encoders.packing import Packing
+from arnlu.ops.dropout import dropout
+from arnlu.ops.hardware import to_device
+from arnlu.ops.padding import attention_bias
+
+
+def t5_pass(model: Any) -> "StockT5":
+    """The quickest forward pass that is right for `model`."""
+    vectors, lengths = model.get_input_embeddings().weight[:5].detach(), [3, 2]
+
+    def probe(forward: StockT5) -> Tensor:
+        decoder = forward.decoder(forward.encode(vectors, lengths, 0.0), lengths, 0.0)
+        states: Tensor = decoder(vectors, lengths)
+        return states
+
+    return fast_or_stock(model, lambda: PackedT5(model), StockT5(model), probe)
+
+
+def output_scale(config: Any) -> float:
+    """What T5 multiplies its decoder's states by, before the output layer."""
+    is_scaled = getattr(config, "scale_decoder_outputs", config.tie_word_embeddings)
+    return float(config.d_model**-0.5) if is_scaled else 1.0
+
+
+class StockT5:
+    """The model's own `forward`, on padded batches. Any dropout at all is at the rate in the model's config."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def encode(self, vectors: Tensor, lengths: Sequence[int], dropout_rate: float) -> Tensor:
+        packing, stack = Packing.of(lengths, vectors.device), self._model.get_encoder().train(dropout_rate > 0)
+        output = stack(inputs_embeds=packing.padded(vectors), attention_mask=packing.mask)
+        return packing.unpadded(output.last_hidden_state)
+
+    def decoder(self, memory: Tensor, lengths: Sequence[int], dropout_rate: float) -> Any:
+        stack = self._model.get_decoder().train(dropout_rate > 0)
+        return _StockDecoder(stack, memory, Packing.of(lengths, memory.device))
+
+
+class _StockDecoder:
+    def __init__(self, stack: Any, memory: Tensor, packing: Packing) -> None:
+        self._stack, self._memory, self._mask = stack, packing.padded(memory), packing.mask
+        self._cache: Any = None
+
+    def __call__(self, vectors: Tensor, lengths: Sequence[int]) -> Tensor:
+        packing = Packing.of(lengths, vectors.device)
+        output, self._cache = forward_with_cache(
+            self._stack,
+            self._cache,
+            inputs_embeds=packing.padded(vectors),
+            encoder_hidden_states=self._memory,
+            encoder_attention_mask=self._mask,
+        )
+        return packing.unpadded(output.last_hidden_state)
+
+    def keep(self, indices: Tensor) -> None:
+        self._memory, self._mask = self._memory[indices], self._mask[indices]
+        self._cache.batch_select_indices(indices)
+
+
+class _KeysValues(NamedTuple):
+    keys: Tensor  # (sequences, heads, length, head_dim)
+    values: Tensor
+
+    def extended(self, later: "_KeysValues") -> "_KeysValues":
+        return _KeysValues(torch.cat([self.keys, later.keys], 2), torch.cat([self.values, later.values], 2))
+
+    def take(self, indices: Tensor) -> "_KeysValues":
+        return _KeysValues(self.keys.index_select(0, indices), self.values.index_select(0, indices))
+
+
+class PackedT5(StockT5):
+    """Only attention sees padding."""
+
+    def encode(self, vectors: Tensor, lengths: Sequence[int], dropout_rate: float) -> Tensor:
+        stack, packing = self._model.encoder, Packing.of(lengths, vectors.device)
+        bias = _position_bias(stack, max(lengths), max(lengths)) + attention_bias(packing.mask)
+        states = dropout(vectors, dropout_rate)
+        for block in stack.block:
+            self_attention, feed_forward = block.layer
+            weights, normed = self_attention.SelfAttention, _norm(self_attention.layer_norm, states)
+            attended = _attend(weights, normed, packing, _keys_values(weights, normed, packing), bias)
+            states = states + dropout(attended, dropout_rate)
+            states = states + dropout(_feed_forward(feed_forward, states), dropout_rate)
+        return _norm(stack.final_layer_norm, states)
+
+    def decoder(self, memory: Tensor, lengths: Sequence[int], dropout_rate: float) -> Any:
+        return _PackedDecoder(self._model.decoder, memory, Packing.of(lengths, memory.device), dropout_rate)
+
+
+class _PackedDecoder:
+    """Remembers what it has read, so it takes whole targets in one call, or one token of each in call after call."""
+
+    def __init__(self, stack: Any, memory: Tensor, packing: Packing, dropout_rate: float) -> None:
+        self._stack, self._dropout_rate = stack, dropout_rate
+        self._memory = [_keys_values(block.layer[1].EncDecAttention, memory, packing) for block in stack.block]
+        self._memory_bias = attention_bias(packing.mask)
+        self._cache: list[_KeysValues] = []
+
+    def __call__(self, vectors: Tensor, lengths: Sequence[int]) -> Tensor:
+        packing, rate = Packing.of(lengths, vectors.device), self._dropout_rate
+        past, self._cache = self._cache, []
+        queries = max(lengths)
+        keys = queries + (past[0].keys.shape[2] if past else 0)
+        causal_bias = torch.full((queries, keys), -torch.inf, device=vectors.device).triu(keys - queries + 1)
+        bias = _position_bias(self._stack, queries, keys) + causal_bias
+        states = dropout(vectors, rate)
+        for depth, block in enumerate(self._stack.block):
+            self_attention, cross_attention, feed_forward = block.layer
+            weights, normed = self_attention.SelfAttention, _norm(self_attention.layer_norm, states)
+            new = _keys_values(weights, normed, packing)
+            self._cache.append(past[depth].extended(new) if past else new)
+            states = states + dropout(_attend(weights, normed, packing, self._cache[depth], bias), rate)
+            weights, normed = cross_attention.EncDecAttention, _norm(cross_attention.layer_norm, states)
+            states = states + dropout(_attend(weights, normed, packing, self._memory[depth], self._memory_bias), rate)
+            states = states + dropout(_feed_forward(feed_forward, states), rate)
+        return _norm(self._stack.final_layer_norm, states)
+
+    def keep(self, indices: Tensor) -> None:
+        indices = to_device(indices, self._memory_bias.device)
+        self._memory_bias = self._memory_bias.index_select(0, indices)
+        self._memory = [layer.take(indices) for layer in self._memory]
+        self._cache = [layer.take(indices) for layer in self._cache]
+
+
+def _position_bias(stack: Any, queries: int, keys: int) -> Tensor:
+    """For the last `queries` of `keys` positions. Only the first layer has the table, and all use it."""
+    bias: Tensor = stack.block[0].layer[0].SelfAttention.compute_bias(queries, keys, past_seen_tokens=keys - queries)
+    # It comes permuted, and CUDA's fused attention needs the keys' axis to be the innermost, even at a length of one.
+    return bias.clone(memory_format=torch.contiguous_format)
+
+
+def _norm(layer: Any, states: Tensor) -> Tensor:
+    return rms_norm(states.float(), layer.weight.shape, layer.weight, layer.variance_epsilon)
+
+
+def _feed_forward(layer: Any, states: Tensor) -> Tensor:
+    net, normed = layer.DenseReluDense, _norm(layer.layer_norm, states)
+    inner = net.act(net.wi(normed)) if hasattr(net, "wi") else net.act(net.wi_0(normed)) * net.wi_1(normed)
+    update: Tensor = net.wo(inner)
+    return update
+
+
+def _split_heads(weights: Any, states: Tensor, packing: Packing) -> Tensor:
+    return torch.unflatten(packing.padded(states), -1, (weights.n_heads, -1)).transpose(1, 2)
+
+
+def _keys_values(weights: Any, states: Tensor, packing: Packing) -> _KeysValues:
+    return _KeysValues(
+        _split_heads(weights, weights.k(states), packing), _split_heads(weights, weights.v(states), packing)
+    )
+
+
+def _attend(weights: Any, states: Tensor, packing: Packing, attended_to: _KeysValues, bias: Tensor) -> Tensor:
+    queries = _split_heads(weights, weights.q(states), packing)
+    attended = scaled_dot_product_attention(queries, *attended_to, bias.to(queries.dtype), scale=1.0)
+    projected: Tensor = weights.o(packing.unpadded(attended.transpose(1, 2).flatten(2)))
+    return projected

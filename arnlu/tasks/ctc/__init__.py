@@ -1,0 +1,1 @@
+"""A speech recogniser of the user's own."""

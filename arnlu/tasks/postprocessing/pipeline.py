@@ -1,0 +1,60 @@
+"""A predictor, followed by the steps that work on its predictions."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from arnlu.records import Record, Row
+from arnlu.tasks.postprocessing.snapping import Snapping
+from arnlu.tasks.postprocessing.step import Evidence, Step
+from arnlu.tasks.predictor import FixedSettingError, Predictor
+
+STEPS: tuple[type[Step], ...] = (Snapping,)
+
+
+class Pipeline(Predictor):
+    """Gives the predictions that users get, for any task, in torch or exported."""
+
+    def __init__(self, predictor: Predictor, steps: Sequence[Step]) -> None:
+        self._predictor, self._steps = predictor, list(steps)
+        self.predicts, self.sequential, self.listens = predictor.predicts, predictor.sequential, predictor.listens
+
+    @classmethod
+    def of(cls, predictor: Predictor, schema: Record, saved: Mapping[str, Record]) -> "Pipeline":
+        """With every step that suits the predictor. `saved` is what `state` gave."""
+        suitable = (step for step in STEPS if not {*step.parts}.isdisjoint(predictor.predicts))
+        return cls(predictor, [step(schema, saved.get(step.name)) for step in suitable])
+
+    def fit(self, train_rows: Sequence[Row], dev_rows: Sequence[Row], settings: Record) -> None:
+        for index, step in enumerate(self._steps):
+            step.fit(Evidence(train_rows, dev_rows, settings, Pipeline(self._predictor, self._steps[:index])))
+
+    def state(self) -> dict[str, Record]:
+        return {step.name: step.state() for step in self._steps}
+
+    def postprocess(self, rows: Sequence[Row], predictions: list[Record]) -> list[Record]:
+        for step in self._steps:
+            predictions = step(rows, predictions)
+        return predictions
+
+    def predict(self, rows: Sequence[Row]) -> list[Record]:
+        return self._predictor.predict_through(self.postprocess, rows, labelled=False)
+
+    def predict_labelled(self, rows: Sequence[Row]) -> list[Record]:
+        return self._predictor.predict_through(self.postprocess, rows, labelled=True)
+
+    def chunks(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
+        return self._predictor.chunks(rows)
+
+    def separable(self, rows: Sequence[Row]) -> list[list[int]]:
+        return self._predictor.separable(rows)
+
+    def knows(self, label: str) -> bool:
+        return self._predictor.knows(label)
+
+    def adjust(self, key: str, value: Any) -> None:
+        owner = next((step for step in self._steps if key in step.adjustable), self._predictor)
+        try:
+            owner.adjust(key, value)
+        except FixedSettingError:
+            adjustable = [*self._predictor.adjustable, *(name for step in self._steps for name in step.adjustable)]
+            raise FixedSettingError(key, adjustable) from None

@@ -1,0 +1,52 @@
+"""What a step of postprocessing is, and what it may learn from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from arnlu.records import Record, Row
+from arnlu.tasks.predictor import Predictor
+
+
+@dataclass
+class Evidence:
+    """What there is to fit a step on, once the network is trained."""
+
+    train_rows: Sequence[Row]
+    dev_rows: Sequence[Row]  # the network has not learnt from these; there may be none
+    settings: Record  # the loop's and the task's
+    predictor: Predictor  # the network, and the steps before this one
+
+    @cached_property
+    def dev_predictions(self) -> list[Record]:
+        return self.predictor.predict_all(self.dev_rows)
+
+
+class Step(ABC):
+    """It is built for every model that predicts one of `parts`, and must do no harm before it is fitted."""
+
+    name: ClassVar[str]
+    parts: ClassVar[tuple[str, ...]]
+    adjustable: ClassVar[tuple[str, ...]] = ()
+    """The settings that can be changed in a trained model."""
+
+    @abstractmethod
+    def __init__(self, schema: Record, saved: Record | None) -> None:
+        """`saved` is what `state` gave, or None for a new model and for one from before this step existed."""
+
+    @abstractmethod
+    def fit(self, evidence: Evidence) -> None: ...
+
+    @abstractmethod
+    def state(self) -> Record:
+        """JSON for the model's folder."""
+
+    @abstractmethod
+    def adjust(self, key: str, value: Any) -> None:
+        """Change one of `adjustable`."""
+
+    @abstractmethod
+    def __call__(self, rows: Sequence[Row], predictions: list[Record]) -> list[Record]:
+        """The predictions as they become. A row's must not depend on the other rows, or on its labels."""

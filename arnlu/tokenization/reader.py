@@ -1,0 +1,58 @@
+"""How a text encoder's windows become vectors and states, whether it runs in torch or on ONNX Runtime."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import chain
+from typing import Generic
+
+import numpy as np
+
+from arnlu.tokenization.tokens import Indices, Window, Windower
+from arnlu.tokenization.words import States
+
+
+class WindowReader(ABC, Generic[States]):
+    """`arnlu.protocols.WordEncoder` and `pool`, over the four operations that a runtime supplies."""
+
+    windower: Windower
+
+    @abstractmethod
+    def window_vectors(self, windows: Sequence[Window]) -> States:
+        """One vector for each window."""
+
+    @abstractmethod
+    def token_states(self, windows: Sequence[Window]) -> States:
+        """The states of all the windows' tokens, end to end."""
+
+    @staticmethod
+    @abstractmethod
+    def take(values: States, indices: Indices) -> States:
+        """Some rows."""
+
+    @staticmethod
+    @abstractmethod
+    def segment_means(values: States, bounds: Indices) -> States:
+        """The mean of the rows from each bound to the next."""
+
+    @property
+    def room(self) -> int:
+        return self.windower.framing.room
+
+    def word_ids(self, words: Sequence[str]) -> list[Window]:
+        return self.windower.word_ids(words)
+
+    def pool(self, texts: Sequence[Sequence[Window]]) -> States:
+        """One vector a text: the mean of its windows' vectors."""
+        vectors = self.window_vectors(list(chain.from_iterable(texts)))
+        return self.segment_means(vectors, np.cumsum([0, *map(len, texts)]))
+
+    def read(self, windows: Sequence[Sequence[int]]) -> tuple[States, States]:
+        """A vector for each window, and the states of the windows' own tokens: no special token's."""
+        framed = list(map(self.windower.framed, windows))
+        states = self.token_states(framed)
+        starts, text_tokens = self.windower.token_positions(windows)
+        if self.windower.framing.before:  # it starts with [CLS]
+            summaries = self.take(states, starts)
+        else:
+            summaries = self.segment_means(states, np.append(starts, sum(map(len, framed))))
+        return summaries, self.take(states, text_tokens)
