@@ -1,0 +1,1 @@
+"""Lists of values, found by sound and spelling."""

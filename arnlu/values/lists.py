@@ -1,0 +1,190 @@
+"""Files of values: JSON or TOML by label, a table, or one entry a line."""
+
+import json
+import math
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from arnlu.errors import InputError
+from arnlu.formats.base import Options, read_lines
+from arnlu.formats.cells import Headers, header_key, read_cells, unguarded
+from arnlu.records import Row
+from arnlu.records.files import FilePath, display_name
+from arnlu.values.catalogue import MAX_ENTRIES, MAX_ENTRY_CHARACTERS, MAX_WEIGHT, Entry
+
+Lists = dict[str | None, list[str | Entry]]
+"""Entries by label. Those that have no label are under None."""
+
+_Listed = tuple[int | None, str | None, str | Entry]  # the line if it is known, the label, and the entry
+
+_MAX_DOCUMENT_CHARACTERS = 256 << 20
+_COLUMNS = {  # the first name that a header has is taken
+    "value": ("value", "values", "entry", "term", "phrase", "word", "name"),
+    "label": ("label", "slot", "entity"),
+    "weight": ("weight", "count", "frequency"),
+}
+_SYNONYM_COLUMN = re.compile(r"synonyms?_?\d*")
+_HEADERS = Headers(
+    known={"synonym", "synonyms", *chain.from_iterable(_COLUMNS.values())},
+    essential=set(_COLUMNS["value"]),
+    description="value",
+    remedy='Add the header "value", or save one entry a line in a .txt file.',
+)
+_STARTS_DOCUMENT = re.compile(r'[{\[]\s*("|\{|$)|\S+\s*=\s*\[')
+_DOCUMENT_EXAMPLE = 'Write a JSON object such as {"city": ["Leeds", "York"]} in a .json file, or the same in TOML.'
+_REMEDY_OF_OPTION = {"--encoding": "Save the file as UTF-8.", "--no-quotes": "Check the row's quotes."}
+
+
+def read_lists(path: FilePath) -> Lists:
+    """The entries in a file, by label. Its name gives its format: .json, .toml, .csv or .tsv, or else one entry a line.
+
+    >>> read_lists("cities.json")  # doctest: +SKIP
+    {'city': ['Leeds', Entry(value='London', synonyms=('the big smoke',), weight=1.0)]}
+    """
+    name = display_name(path)
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    if suffix in (".json", ".toml"):
+        listed = _document_entries(str(path), suffix)
+    else:
+        listed = _table_entries(str(path)) if suffix in (".csv", ".tsv") else _line_entries(str(path))
+    lists: Lists = {}
+    count = 0
+    try:
+        for line, label, entry in listed:
+            forms = (entry,) if isinstance(entry, str) else (entry.value, *entry.synonyms)
+            count += len(forms)
+            if count > MAX_ENTRIES:
+                raise InputError(f"{name} has more than {MAX_ENTRIES:,} values and synonyms.\nDivide the list.")
+            for form in forms:
+                if len(form) > MAX_ENTRY_CHARACTERS:
+                    raise InputError(
+                        f"{name}{f', line {line}' if line else ''}: the entry {form[:40]!r}... has {len(form):,} "
+                        f"characters, and the limit is {MAX_ENTRY_CHARACTERS}.\nAn entry is one word or phrase."
+                    )
+            lists.setdefault(label, []).append(entry)
+    except InputError as error:
+        raise _without_convert_options(error) from None
+    return lists
+
+
+def read_entries(path: FilePath) -> list[str | Entry]:
+    """All the entries in a file, whatever their labels. There must be at least one."""
+    entries = list(chain.from_iterable(read_lists(path).values()))
+    if not entries:
+        raise InputError(f"{display_name(path)} has no entries.")
+    return entries
+
+
+def _without_convert_options(error: InputError) -> InputError:
+    """The readers are those of `convert`, and may advise one of its options."""
+    cause, _, remedy = str(error).rpartition("\n")
+    for option, advice in _REMEDY_OF_OPTION.items():
+        if cause and option in remedy:
+            return InputError(f"{cause}\n{advice}")
+    return error
+
+
+def _line_entries(path: str) -> Iterator[_Listed]:
+    for number, line in read_lines(path, Options()):
+        entry = line.strip()
+        if "\t" in entry or _STARTS_DOCUMENT.match(entry):
+            raise Row({}, display_name(path), number).error(
+                f"{entry[:40]!r} is not one word or phrase.",
+                "Unless it has one entry a line, the file's name must end in .json, .toml, .csv or .tsv.",
+            )
+        if entry:
+            yield number, None, entry
+
+
+def _unique_keys(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f'"{key}" is given twice')
+        fields[key] = value
+    return fields
+
+
+def _read_document(path: str) -> str:
+    lines = []
+    size = 0
+    for _, line in read_lines(path, Options()):
+        lines.append(line)
+        size += len(line)
+        if size > _MAX_DOCUMENT_CHARACTERS:
+            limit = f"{_MAX_DOCUMENT_CHARACTERS >> 20} MiB"
+            raise InputError(f"{display_name(path)} is over the limit of {limit}.\nSave the list as CSV.")
+    return "".join(lines)
+
+
+def _document_entries(path: str, suffix: str) -> Iterator[_Listed]:
+    text = _read_document(path)
+    lists: dict[Any, list[str | int | Entry]]
+    try:
+        document = tomllib.loads(text) if suffix == ".toml" else json.loads(text, object_pairs_hook=_unique_keys)
+        if isinstance(document, list):
+            lists = {None: msgspec.convert(document, list[str | int | Entry])}
+        else:
+            lists = msgspec.convert(document, dict[str, list[str | int | Entry]])
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        reason = str(error).replace("`", '"')
+        raise InputError(
+            f"{display_name(path)} does not hold lists of values: {reason}.\n{_DOCUMENT_EXAMPLE}"
+        ) from None
+    for label, entries in lists.items():
+        for entry in entries:
+            if isinstance(entry, Entry):
+                yield None, label, entry
+            elif value := str(entry).strip():
+                yield None, label, value
+
+
+def _column(keys: Sequence[str], field: str) -> int | None:
+    return next((keys.index(name) for name in _COLUMNS[field] if name in keys), None)
+
+
+def _split_synonyms(cell: str) -> list[str]:
+    parts = re.split(r"[|;\n]", cell)
+    return [synonym for part in (parts if len(parts) > 1 else cell.split(",")) if (synonym := part.strip())]
+
+
+def _weight(cell: str, row: Row) -> float:
+    try:
+        weight = float(cell or 1)
+    except ValueError:
+        weight = math.nan
+    if not 0 < weight <= MAX_WEIGHT:
+        raise row.error(
+            f"the weight {cell[:40]!r} is not a number above 0.", "Write it as 1200 or 0.5, with no other signs."
+        )
+    return weight
+
+
+def _table_entries(path: str) -> Iterator[_Listed]:
+    name = display_name(path)
+    table = read_cells(path, Options(), _HEADERS)
+    keys = list(map(header_key, table.header))
+    columns = [_column(keys, field) for field in ("value", "label", "weight")]
+    synonym_columns = [index for index, key in enumerate(keys) if _SYNONYM_COLUMN.fullmatch(key)]
+    if len(keys) == 1 and table.header_line > 1:
+        # With one column, nothing shows that the lines above are a title, and not entries.
+        leading = [line for number, line in read_lines(path, Options()) if number < table.header_line and line.strip()]
+        if leading:
+            raise Row({}, name, table.header_line).error(
+                f'"{table.header[0]}" could be the header or an entry.', 'Make "value" the first line.'
+            )
+    for line, cells in table.rows:
+        value, label, weight = ("" if index is None else unguarded(cells[index].strip()) for index in columns)
+        synonyms = tuple(chain.from_iterable(_split_synonyms(unguarded(cells[index])) for index in synonym_columns))
+        if not value:
+            raise Row({}, name, line).error("the row has no value.", "Fill in the cell, or remove the row.")
+        if synonyms or weight:
+            yield line, label or None, Entry(value, synonyms, _weight(weight, Row({}, name, line)))
+        else:
+            yield line, label or None, value

@@ -1,0 +1,86 @@
+"""Which of a catalogue's matches to write into a transcript."""
+
+import re
+from bisect import bisect_right, insort
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from arnlu.values.catalogue import Match
+from arnlu.values.edits import Replacement
+
+MIN_SCORE = 0.2
+"""Less than a half, since words that sound like an entry and are not that entry have often been misheard anyway."""
+
+_MOST_SURE = 0.999  # so that odds are finite
+_PUNCTUATION_OR_SPACE = re.compile(r"[^\w'&+#%@$]+")
+_NOT_DIGIT = re.compile(r"\D")
+
+
+def _plain(text: str) -> str:
+    return _PUNCTUATION_OR_SPACE.sub(" ", text.casefold().replace("’", "'")).strip()
+
+
+def _is_rightly_heard(heard: str, form: str) -> bool:
+    """Case and punctuation are no mishearing, and nor is a plural. "Q2" is not a mistake for "Q3"."""
+    heard, form = _plain(heard), _plain(form)
+    heard_digits, form_digits = _NOT_DIGIT.sub("", heard), _NOT_DIGIT.sub("", form)
+    is_another_number = bool(heard_digits and form_digits and heard_digits != form_digits)
+    return heard in (form, f"{form}s", f"{form}es") or is_another_number
+
+
+def as_replacements(matches: Iterable[Match]) -> list[Replacement]:
+    """A synonym stays a synonym: a transcript holds what was said."""
+    return [Replacement(match.start, match.end, match.form, match.score) for match in matches]
+
+
+def choose(text: str, candidates: Iterable[Replacement]) -> list[Replacement]:
+    """The likeliest candidates that do not overlap, in the order of the text, less those that would change nothing."""
+    taken: list[tuple[int, int]] = []
+    chosen = []
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
+        start, end, form, score = candidate
+        index = bisect_right(taken, (end, 0))
+        if score < MIN_SCORE or (index > 0 and taken[index - 1][1] > start):
+            continue
+        insort(taken, (start, end))  # words that were rightly heard are taken too, which protects them
+        heard = text[start:end]
+        if not _is_rightly_heard(heard, form):
+            is_capitalised = heard[0].isupper() and form.islower()
+            chosen.append(candidate._replace(text=form[0].upper() + form[1:]) if is_capitalised else candidate)
+    return sorted(chosen)
+
+
+def pooled(hypotheses: Sequence[str], candidates: Sequence[Sequence[Replacement]]) -> list[Replacement]:
+    """Candidates for the first hypothesis, from those of all. Each hypothesis adds its odds, weighted by 1 / rank."""
+    total_weight = sum(1 / rank for rank in range(1, len(hypotheses) + 1))
+    odds: defaultdict[tuple[int, int, str], float] = defaultdict(float)
+    for rank, (hypothesis, found) in enumerate(zip(hypotheses, candidates, strict=True), 1):
+        for start, end, form, score in found if rank == 1 else _moved(found, hypothesis, hypotheses[0]):
+            prob = min(score, _MOST_SURE)
+            odds[start, end, form] += prob / (1 - prob) / rank / total_weight
+    return [Replacement(*key, total / (1 + total)) for key, total in odds.items()]
+
+
+def _moved(candidates: Sequence[Replacement], source: str, target: str) -> Iterator[Replacement]:
+    """Candidates in `source`, each over the words of `target` that lie in its place."""
+    if not candidates:
+        return
+    from arnlu.alignment.words import align_words  # rows with one hypothesis start sooner without NumPy
+
+    aligned = align_words([source], [target], normalise=True, threads=1)[0]
+    steps = [index for index, word in enumerate(aligned) if word.reference_span]
+    source_ends = [word.reference_span[1] for word in aligned if word.reference_span]
+    source_starts = [word.reference_span[0] for word in aligned if word.reference_span]
+    for candidate in candidates:
+        first, last = bisect_right(source_ends, candidate.start), bisect_right(source_starts, candidate.end - 1) - 1
+        if first > last:
+            continue
+        # One word is often heard as several, so words that only the target has belong to a neighbour that differs.
+        begin, end = steps[first], steps[last] + 1
+        while aligned[steps[first]].edit != "=" and begin > 0 and aligned[begin - 1].edit == "I":
+            begin -= 1
+        while aligned[steps[last]].edit != "=" and end < len(aligned) and aligned[end].edit == "I":
+            end += 1
+        spans = [word.hypothesis_span for word in aligned[begin:end] if word.hypothesis and word.hypothesis_span]
+        if spans:
+            yield candidate._replace(start=spans[0][0], end=spans[-1][1])

@@ -1,0 +1,137 @@
+#include "values/catalogue.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace arnlu::values {
+namespace {
+
+constexpr int kMostUnindexed = 24;
+constexpr int kShortlist = 384;  // readings that are compared by their letters
+constexpr int kFinalists = 32;   // and by their phonemes too
+
+Key hash_verbatim(const Text& text, Range range) {
+  Key hash = 0;
+  for (int at = range.begin; at < range.end; ++at) hash = (hash + text[at] + 1) * 0x9e3779b97f4a7c15;
+  return hash;
+}
+
+}  // namespace
+
+Catalogue::Catalogue(std::span<const Form> forms, std::span<const double> entry_weights,
+                     std::shared_ptr<const Channel> channel)
+    : channel_(std::move(channel)) {
+  const bool english = channel_->english();
+  const double log_total = std::log(std::reduce(entry_weights.begin(), entry_weights.end()));
+  Pronouncer pronouncer;
+  forms_.reserve(forms.size());
+  for (const auto& [text, entry] : forms) {
+    if (english) pronouncer.collect_fillers(text, fillers_);
+    pronouncer.for_each_reading(text, english, fillers_, [&] {
+      readings_.add(pronouncer.symbols());
+      form_of_reading_.push_back(static_cast<int>(forms_.size()));
+    });
+    const float log_prior = std::log(entry_weights[entry]) - log_total;
+    forms_.push_back({entry, log_prior, hash_verbatim(text, {0, text.size})});
+  }
+  if (readings_.size() > kMostUnindexed) index_.emplace(readings_);
+}
+
+const UnlistedModel& Catalogue::unlisted_model() const {
+  std::call_once(unlisted_model_built_, [&] { unlisted_model_.emplace(readings_); });
+  return *unlisted_model_;
+}
+
+// Of two entries that differ only in case, accents or punctuation, the one that is written as it was heard is first.
+void Catalogue::rank(std::vector<Match>& matches, const Text& text) const {
+  const auto tie_break = [&](const Match& match) {
+    const bool differs = forms_[match.form].verbatim != hash_verbatim(text, match.characters);
+    return std::tuple(match.characters.begin, differs, match.form, match.characters.end);
+  };
+  std::ranges::sort(matches, [&](const Match& a, const Match& b) {
+    if (a.score != b.score) return a.score > b.score;
+    const double joint_a = a.log_likelihood + a.log_prior, joint_b = b.log_likelihood + b.log_prior;
+    return joint_a != joint_b ? joint_a > joint_b : tie_break(a) < tie_break(b);
+  });
+}
+
+// Three rounds, each dearer and with fewer entries: shared n-grams, then letters, then phonemes.
+void Catalogue::add_finalists(Symbols heard, int limit, double plausibility, std::vector<Match>& matches) const {
+  thread_local GramIndex::Ballot ballot;
+  const int finalists = std::max(kFinalists, 2 * std::min(limit, readings_.size()));
+  const int shortlisted = std::max(kShortlist, 2 * finalists);
+  std::vector<int> shortlist;
+  if (readings_.size() > shortlisted) {
+    index_->shortlist(heard, shortlisted, ballot, shortlist);
+    index_->spelt_as(hash_letters(heard), shortlist);
+  } else {
+    shortlist.resize(readings_.size());
+    std::iota(shortlist.begin(), shortlist.end(), 0);
+  }
+
+  std::vector<Symbol> heard_phonemes;
+  channel_->pronounce(heard, heard_phonemes);
+  plausibility = channel_->bounded(plausibility, heard, heard_phonemes);
+
+  struct Candidate {
+    int reading;
+    double letter_edits, log_joint;
+  };
+  std::vector<Candidate> candidates;
+  candidates.reserve(shortlist.size());
+  for (const int reading : shortlist) {
+    const Symbols said = readings_[reading];
+    const double edits = channel_->letters().viterbi(said, heard);
+    const double log_likelihood =
+        channel_->log_likelihood(channel_->edits(said, {}, edits), plausibility, same_letters(said, heard));
+    candidates.push_back({reading, edits, log_likelihood + forms_[form_of_reading_[reading]].log_prior});
+  }
+  if (std::ssize(candidates) > finalists) {
+    const auto order = [](const Candidate& candidate) { return std::pair(-candidate.log_joint, candidate.reading); };
+    std::ranges::nth_element(candidates, candidates.begin() + finalists, {}, order);
+    candidates.resize(finalists);
+  }
+
+  for (const Candidate& candidate : candidates) {
+    const Symbols said = readings_[candidate.reading];
+    const double edits = channel_->edits(said, heard_phonemes, candidate.letter_edits);
+    const double log_likelihood = channel_->log_likelihood(edits, plausibility, same_letters(said, heard));
+    const int form = form_of_reading_[candidate.reading];
+    matches.push_back({form, {}, 0, log_likelihood, forms_[form].log_prior, 0});
+  }
+}
+
+std::vector<Match> Catalogue::search(const Text& text, int limit, double unlisted_prob) const {
+  thread_local Pronouncer pronouncer;
+  std::vector<Match> matches;
+  double log_background = -std::numeric_limits<double>::infinity();
+  pronouncer.for_each_reading(text, channel_->english(), fillers_, [&] {
+    const Symbols heard = pronouncer.symbols();
+    if (std::ssize(heard) > 2 * readings_.longest() + 64) return;  // far too long to be any entry
+    const Background background = unlisted_model()(heard);
+    log_background = std::max(log_background, background.log_prob);
+    add_finalists(heard, limit, background.plausibility, matches);
+  });
+
+  // An entry counts once, by its likeliest form.
+  const auto entry_of = [&](const Match& match) { return forms_[match.form].entry; };
+  std::ranges::sort(matches, {}, [&](const Match& m) { return std::tuple(entry_of(m), -m.log_likelihood, m.form); });
+  matches.erase(std::ranges::unique(matches, {}, entry_of).begin(), matches.end());
+
+  const double log_listed = std::log1p(-unlisted_prob), log_unlisted = std::log(unlisted_prob) + log_background;
+  const auto log_joint = [&](const Match& match) { return log_listed + match.log_prior + match.log_likelihood; };
+  double largest = log_unlisted;
+  for (const Match& match : matches) largest = std::max(largest, log_joint(match));
+  double total = std::exp(log_unlisted - largest);
+  for (Match& match : matches) total += match.score = std::exp(log_joint(match) - largest);
+  for (Match& match : matches) {
+    match.characters = {0, text.size};
+    match.score /= total;
+    match.log_background = log_background;
+  }
+  rank(matches, text);
+  matches.resize(std::min<std::size_t>(matches.size(), limit));
+  return matches;
+}
+
+}  // namespace arnlu::values

@@ -1,0 +1,62 @@
+// A list of entries, searched by sound and spelling. It never changes, so any number of threads may search it.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "values/background.h"
+#include "values/channel.h"
+#include "values/gram_index.h"
+
+namespace arnlu::values {
+
+// One way to write an entry: its value, or a synonym.
+struct Form {
+  Text text;
+  int entry;
+};
+
+struct Match {
+  int form;
+  Range characters;
+  double score = 0;  // the posterior probability
+  double log_likelihood, log_prior;
+  double log_background;  // of the same words, if no entry was meant
+};
+
+class Catalogue {
+ public:
+  Catalogue(std::span<const Form> forms, std::span<const double> entry_weights, std::shared_ptr<const Channel> channel);
+
+  // The `limit` entries that the whole of `text` most likely stands for, best first.
+  std::vector<Match> search(const Text& text, int limit, double unlisted_prob) const;
+
+  // The stretches of `text` that stand for an entry with at least `min_score`, best first. They may overlap.
+  // `rate` is the prior probability that some entry begins at a given word.
+  std::vector<Match> find(const Text& text, const WordModel& words, double rate, double min_score) const;
+
+ private:
+  struct FormFacts {
+    int entry;
+    float log_prior;
+    Key verbatim;  // a hash of the text as it is written
+  };
+  class Spotter;
+
+  void add_finalists(Symbols heard, int limit, double plausibility, std::vector<Match>& matches) const;
+  void rank(std::vector<Match>& matches, const Text& text) const;
+  const UnlistedModel& unlisted_model() const;
+
+  std::shared_ptr<const Channel> channel_;
+  std::vector<Key> fillers_;  // that are words of some entry, as in "Um Qasr"
+  std::vector<FormFacts> forms_;
+  Readings readings_;
+  std::vector<int> form_of_reading_;
+  std::optional<GramIndex> index_;  // a short list is read through instead
+  // Only `search` needs it, so a list that is made for one call of `find` does not pay for it.
+  mutable std::once_flag unlisted_model_built_;
+  mutable std::optional<UnlistedModel> unlisted_model_;
+};
+
+}  // namespace arnlu::values
