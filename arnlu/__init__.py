@@ -39,10 +39,14 @@ if TYPE_CHECKING:
     from arnlu.speech.transcribe import transcribe as transcribe
     from arnlu.speech.transcribe import transcribe_file as transcribe_file
     from arnlu.training.run import train as train
+    from arnlu.values.catalogue import Catalogue as Catalogue
+    from arnlu.values.correction import correct as correct
+    from arnlu.values.correction import correct_file as correct_file
 else:
     # Names load on first use, so that `import arnlu` and the text tools never pay for torch.
     _HOMES = {
         "ArnluError": "errors",
+        "Catalogue": "values.catalogue",
         "Model": "models.model",
         "Tracker": "models.tracker",
         "align": "alignment.transfer",
@@ -51,6 +55,8 @@ else:
         "align_words": "alignment.words",
         "convert": "formats.convert",
         "convert_file": "formats.convert",
+        "correct": "values.correction",
+        "correct_file": "values.correction",
         "evaluate": "evaluation.evaluate",
         "export": "exporting.export",
         "hookimpl": "registry.hookspecs",

@@ -13,6 +13,7 @@ COMMANDS = (
     "demo",
     "convert",
     "transcribe",
+    "correct",
     "noise",
     "speak",
     "align",
