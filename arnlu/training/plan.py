@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from arnlu.tokenization.batches import bounded_batches
 from arnlu.training.copies import linked_groups
 
 _BUCKET_BATCHES = 16  # more would pad less, but would sort the classes by their typical length
@@ -19,14 +20,10 @@ def plan_epoch(sizes: Sequence[int], batch_size: int, seed: int, epoch: int) -> 
     random = np.random.default_rng([seed, epoch])
     order = random.permutation(len(sizes)).tolist()
     bucket = batch_size * _BUCKET_BATCHES
+    limit = batch_size * _TYPICAL_SIZE_LIMIT
     batches: list[list[int]] = []
     for start in range(0, len(order), bucket):
-        batches.append([])
-        for index in sorted(order[start : start + bucket], key=sizes.__getitem__):
-            count = len(batches[-1])
-            if count == batch_size or (count and (count + 1) * sizes[index] > batch_size * _TYPICAL_SIZE_LIMIT):
-                batches.append([])
-            batches[-1].append(index)
+        batches += bounded_batches(order[start : start + bucket], sizes.__getitem__, limit, max_items=batch_size)
     return [batches[index] for index in random.permutation(len(batches))]
 
 
