@@ -43,7 +43,8 @@ def decoder_class(model: Any) -> type[Decoder]:
         decoder.step(tokens[:, :1])
         return decoder.logits(decoder.step(tokens[:, 1:]))
 
-    return fast_or_stock(model, lambda: SharedAudioDecoder, StockDecoder, probe)
+    stock: type[Decoder] = StockDecoder
+    return fast_or_stock(model, lambda: SharedAudioDecoder, stock, probe)
 
 
 class SharedAudioDecoder:
