@@ -3,12 +3,17 @@
 #include <cmath>
 #include <numeric>
 
+#include "values/quick_viterbi.h"
+
 namespace arnlu::values {
 namespace {
 
-constexpr int kMostUnindexed = 24;
-constexpr int kShortlist = 384;  // readings that are compared by their letters
-constexpr int kFinalists = 32;   // and by their phonemes too
+constexpr int kMostUnindexed = 256;
+constexpr int kShortlist = 1536;     // readings that are compared by their letters
+constexpr int kSlowShortlist = 256;  // where QuickViterbi cannot do that
+constexpr int kFinalists = 40;       // that are compared by their phonemes too
+static_assert(kMostUnindexed <= kSlowShortlist);
+constexpr std::size_t kPrefetchDistance = 8;
 
 Key hash_verbatim(const Text& text, Range range) {
   Key hash = 0;
@@ -55,48 +60,46 @@ void Catalogue::rank(std::vector<Match>& matches, const Text& text) const {
   });
 }
 
-// Three rounds, each dearer and with fewer entries: shared n-grams, then letters, then phonemes.
-void Catalogue::add_finalists(Symbols heard, int limit, double plausibility, std::vector<Match>& matches) const {
-  thread_local GramIndex::Ballot ballot;
-  const int finalists = std::max(kFinalists, 2 * std::min(limit, readings_.size()));
-  const int shortlisted = std::max(kShortlist, 2 * finalists);
-  std::vector<int> shortlist;
+// The readings that share most n-grams with what was heard, then those of them whose letters are nearest.
+std::vector<int> Catalogue::finalists(Symbols heard, int count) const {
+  const bool is_quick = QuickViterbi::suits(heard);
+  const int shortlisted = std::max(is_quick ? kShortlist : kSlowShortlist, 2 * count);
+  std::vector<int> readings;
   if (readings_.size() > shortlisted) {
-    index_->shortlist(heard, shortlisted, ballot, shortlist);
-    index_->spelt_as(hash_letters(heard), shortlist);
+    thread_local GramIndex::Ballot ballot;
+    index_->shortlist(heard, shortlisted, ballot, readings);
   } else {
-    shortlist.resize(readings_.size());
-    std::iota(shortlist.begin(), shortlist.end(), 0);
+    readings.resize(readings_.size());
+    std::iota(readings.begin(), readings.end(), 0);
   }
+  if (std::ssize(readings) <= count) return readings;
 
+  std::optional<QuickViterbi> quick;
+  if (is_quick) quick.emplace(channel_->letters(), heard);
+  std::vector<std::pair<float, int>> costs(readings.size());
+  for (std::size_t at = 0; at < readings.size(); ++at)
+    costs[at] = {-forms_[form_of_reading_[readings[at]]].log_prior, readings[at]};
+  for (std::size_t at = 0; at < readings.size(); ++at) {
+    if (at + kPrefetchDistance < readings.size()) readings_.prefetch(readings[at + kPrefetchDistance]);
+    const Symbols said = readings_[readings[at]];
+    costs[at].first -= channel_->edits(said, {}, quick ? (*quick)(said) : channel_->letters().viterbi(said, heard));
+  }
+  std::ranges::partial_sort(costs, costs.begin() + count);
+  readings.clear();
+  for (int at = 0; at < count; ++at) readings.push_back(costs[at].second);
+  if (index_) index_->spelt_as(hash_letters(heard), readings);
+  return readings;
+}
+
+void Catalogue::add_matches(Symbols heard, int limit, double plausibility, std::vector<Match>& matches) const {
   std::vector<Symbol> heard_phonemes;
   channel_->pronounce(heard, heard_phonemes);
   plausibility = channel_->bounded(plausibility, heard, heard_phonemes);
-
-  struct Candidate {
-    int reading;
-    double letter_edits, log_joint;
-  };
-  std::vector<Candidate> candidates;
-  candidates.reserve(shortlist.size());
-  for (const int reading : shortlist) {
+  for (const int reading : finalists(heard, std::max(kFinalists, 2 * std::min(limit, readings_.size())))) {
     const Symbols said = readings_[reading];
-    const double edits = channel_->letters().viterbi(said, heard);
-    const double log_likelihood =
-        channel_->log_likelihood(channel_->edits(said, {}, edits), plausibility, same_letters(said, heard));
-    candidates.push_back({reading, edits, log_likelihood + forms_[form_of_reading_[reading]].log_prior});
-  }
-  if (std::ssize(candidates) > finalists) {
-    const auto order = [](const Candidate& candidate) { return std::pair(-candidate.log_joint, candidate.reading); };
-    std::ranges::nth_element(candidates, candidates.begin() + finalists, {}, order);
-    candidates.resize(finalists);
-  }
-
-  for (const Candidate& candidate : candidates) {
-    const Symbols said = readings_[candidate.reading];
-    const double edits = channel_->edits(said, heard_phonemes, candidate.letter_edits);
+    const double edits = channel_->edits(said, heard_phonemes, channel_->letters().viterbi(said, heard));
     const double log_likelihood = channel_->log_likelihood(edits, plausibility, same_letters(said, heard));
-    const int form = form_of_reading_[candidate.reading];
+    const int form = form_of_reading_[reading];
     matches.push_back({form, {}, 0, log_likelihood, forms_[form].log_prior, 0});
   }
 }
@@ -110,7 +113,7 @@ std::vector<Match> Catalogue::search(const Text& text, int limit, double unliste
     if (std::ssize(heard) > 2 * readings_.longest() + 64) return;  // far too long to be any entry
     const Background background = unlisted_model()(heard);
     log_background = std::max(log_background, background.log_prob);
-    add_finalists(heard, limit, background.plausibility, matches);
+    add_matches(heard, limit, background.plausibility, matches);
   });
 
   // An entry counts once, by its likeliest form.

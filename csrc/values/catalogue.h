@@ -44,7 +44,8 @@ class Catalogue {
   };
   class Spotter;
 
-  void add_finalists(Symbols heard, int limit, double plausibility, std::vector<Match>& matches) const;
+  std::vector<int> finalists(Symbols heard, int count) const;
+  void add_matches(Symbols heard, int limit, double plausibility, std::vector<Match>& matches) const;
   void rank(std::vector<Match>& matches, const Text& text) const;
   const UnlistedModel& unlisted_model() const;
 

@@ -25,6 +25,10 @@ class EditModel {
   // Throws std::invalid_argument unless the table has the shape for this many classes.
   EditModel(const EditTable<double>& probs, int classes);
 
+  int nothing() const { return nothing_; }
+  int same_letter() const { return same_letter_; }
+  double log_prob(int said, int outcome) const { return to_log_prob(scores_[said][outcome]); }
+
   // log P(heard | said), along the likeliest alignment.
   double viterbi(Symbols said, Symbols heard) const;
   // log P(heard | said), summed over all alignments.

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "align/bytes.h"
+
 namespace arnlu::values {
 namespace {
 
@@ -35,6 +37,17 @@ struct Recent {
   void push(std::uint64_t item) { items = items << 16 | (item & 0xffff), ++size; }
   std::uint64_t last(int count) const { return items & ((std::uint64_t{1} << 16 * count) - 1); }
 };
+
+// A number of votes that about `count` readings exceed, judged by a sample.
+std::int16_t first_bar(std::span<const std::int16_t> votes, std::size_t count, std::vector<std::int16_t>& sample) {
+  constexpr std::size_t kStride = 29, kFewestAbove = 32;
+  const std::size_t above = count / kStride;
+  if (above < kFewestAbove || votes.size() < 2 * count) return kNoReading;
+  sample.clear();
+  for (std::size_t reading = 0; reading < votes.size(); reading += kStride) sample.push_back(votes[reading]);
+  std::ranges::nth_element(sample, sample.begin() + above, std::greater{});
+  return sample[above] - 1;
+}
 
 }  // namespace
 
@@ -110,7 +123,9 @@ GramIndex::GramIndex(const Readings& readings)
 }
 
 void GramIndex::shortlist(Symbols heard, int count, Ballot& ballot, std::vector<int>& out) const {
-  auto& [votes, grams, leaders] = ballot;
+  auto& votes = ballot.votes;
+  auto& grams = ballot.grams;
+  auto& leaders = ballot.leaders;
   grams_of(heard, grams);
   std::ranges::sort(grams);
   grams.erase(std::ranges::unique(grams).begin(), grams.end());
@@ -125,7 +140,7 @@ void GramIndex::shortlist(Symbols heard, int count, Ballot& ballot, std::vector<
   }
 
   // One pass, with a bar that rises as leaders are found. Most blocks have nothing above it.
-  std::int16_t bar = kNoReading;
+  std::int16_t bar = first_bar(votes, count, ballot.sample);
   const auto keep_best = [&] {
     std::ranges::nth_element(leaders, leaders.begin() + count - 1, std::greater{});
     leaders.resize(count);
@@ -137,12 +152,18 @@ void GramIndex::shortlist(Symbols heard, int count, Ballot& ballot, std::vector<
     for (const std::int16_t vote : std::span<const std::int16_t, kBlock>(&votes[block], kBlock))
       most = vote > most ? vote : most;
     if (most <= bar) continue;
-    for (std::size_t reading = block; reading < block + kBlock; ++reading) {
-      if (votes[reading] > bar) leaders.emplace_back(votes[reading], reading);
+    using Votes = std::int16_t __attribute__((vector_size(2 * sizeof(Bytes))));
+    for (std::size_t first = block; first < block + kBlock; first += sizeof(Bytes)) {
+      Votes some;
+      std::memcpy(&some, &votes[first], sizeof some);
+      for (auto bits = to_bits(__builtin_convertvector(some > bar, Bytes)); bits; bits &= bits - 1) {
+        const std::size_t reading = first + std::countr_zero(bits);
+        leaders.emplace_back(votes[reading], reading);
+      }
     }
     if (std::ssize(leaders) >= 2 * count) keep_best();
   }
-  if (std::ssize(leaders) > count) keep_best();
+  if (std::ssize(leaders) > count + count / 4) keep_best();
   for (const auto& leader : leaders) out.push_back(leader.second);
 }
 

@@ -9,15 +9,15 @@ class GramIndex {
  public:
   // Buffers that one thread reuses.
   struct Ballot {
-    std::vector<std::int16_t> votes;
+    std::vector<std::int16_t> votes, sample;
     std::vector<std::uint32_t> grams;
     std::vector<std::pair<std::int16_t, int>> leaders;
   };
 
   explicit GramIndex(const Readings& readings);
 
-  // Appends the `count` readings that share the most with `heard`. Rare n-grams count for more, and those of a reading
-  // that were not heard count against it.
+  // Appends about `count` readings: those that share the most with `heard`. Rare n-grams count for more, and those of a
+  // reading that were not heard count against it.
   void shortlist(Symbols heard, int count, Ballot& ballot, std::vector<int>& out) const;
   // Appends the readings whose letters have this hash.
   void spelt_as(Key letters, std::vector<int>& out) const;

@@ -17,6 +17,7 @@ class Readings {
   Symbols operator[](int reading) const {
     return {symbols_.data() + starts_[reading], symbols_.data() + starts_[reading + 1]};
   }
+  void prefetch(int reading) const { __builtin_prefetch(symbols_.data() + starts_[reading]); }
   std::size_t total_symbols() const { return symbols_.size(); }
   int longest() const { return longest_; }
 

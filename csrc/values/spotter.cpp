@@ -11,6 +11,7 @@ namespace arnlu::values {
 namespace {
 
 constexpr int kWindow = 32;  // symbols that vote for one shortlist. Windows overlap by half
+constexpr int kShortlist = 48;
 constexpr double kPlausibilityPerStretch = 3.5;
 constexpr double kPhonemeMargin = 3;  // the most, in log odds, that phonemes are expected to add to letters
 constexpr double kNegligible = 0.1;   // an arc whose odds are below this share of the minimum score is left out
@@ -80,13 +81,11 @@ class Catalogue::Spotter {
       return;
     }
     thread_local GramIndex::Ballot ballot;
-    const int shortlisted =
-        3 * std::bit_width<unsigned>(catalogue_.readings_.size()) - 6;  // 15 of 100, 54 of a million
     std::vector<int> candidates;
     for (Range window; window.end < size; window.begin = reach_right(window.begin, kWindow / 2)) {
       window.end = reach_right(window.begin, kWindow);
       candidates.clear();
-      catalogue_.index_->shortlist(between(tokens_[window.begin], tokens_[window.end - 1]), shortlisted, ballot,
+      catalogue_.index_->shortlist(between(tokens_[window.begin], tokens_[window.end - 1]), kShortlist, ballot,
                                    candidates);
       for (const int reading : candidates) {
         const int overhang = static_cast<int>(catalogue_.readings_[reading].size()) - kWindow / 2;
@@ -149,17 +148,20 @@ class Catalogue::Spotter {
       const double plausibility =
           totals_[last + 1].plausibility - totals_[first].plausibility + kPlausibilityPerStretch;
       const double base_log_odds = log_rate_ + facts.log_prior - log_background;
-      const double by_letters = channel.log_likelihood(channel.edits(said, {}, letter_edits), plausibility, is_intact);
-      if (base_log_odds + by_letters + kPhonemeMargin < least_log_odds_) continue;
+      const double by_letters = channel.edits(said, {}, letter_edits) + plausibility;
+      if (!is_intact && base_log_odds + by_letters + kPhonemeMargin < least_log_odds_) continue;
 
       channel.pronounce(stretch, phonemes_);
       const double edits = channel.edits(said, phonemes_, letter_edits);
-      const double log_likelihood =
-          channel.log_likelihood(edits, channel.bounded(plausibility, stretch, phonemes_), is_intact);
-      const double log_odds = base_log_odds + log_likelihood + words_.familiarity(said);
+      // What the bound takes from the entry is taken from ordinary speech too, which keeps the odds as they were
+      // fitted.
+      const double excess = plausibility - channel.bounded(plausibility, stretch, phonemes_);
+      const double log_likelihood = channel.log_likelihood(edits, plausibility - excess, is_intact);
+      const double log_odds = base_log_odds + excess + log_likelihood + words_.familiarity(said);
       if (log_odds < least_log_odds_) continue;
       const Range characters{tokens_[first].characters.begin, tokens_[last].characters.end};
-      arcs_.push_back({{form, characters, 0, log_likelihood, facts.log_prior, log_background}, facts.entry, log_odds});
+      arcs_.push_back(
+          {{form, characters, 0, log_likelihood, facts.log_prior, log_background - excess}, facts.entry, log_odds});
     }
   }
 
