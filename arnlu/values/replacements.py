@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from arnlu.values.catalogue import Match
 from arnlu.values.edits import Replacement
 
-MIN_SCORE = 0.2
+MIN_SCORE = 0.15
 """Less than a half, since words that sound like an entry and are not that entry have often been misheard anyway."""
 
 _MOST_SURE = 0.999  # so that odds are finite

@@ -1,6 +1,7 @@
 #include "values/channel.h"
 
 #include <cmath>
+#include <numbers>
 
 namespace arnlu::values {
 namespace {
@@ -15,8 +16,11 @@ double by_letters(double letter_edits, std::size_t letters_said) {
   return kEditWeight * letter_edits + kPerSoundSaid * kPhonemesPerLetter * letters_said;
 }
 
+// Words may be alike in spelling or in sound, and either is enough. So most of the weight goes to a soft maximum.
 double by_both(double letter_edits, double phoneme_edits, std::size_t phonemes_said) {
-  return kLetterWeight * letter_edits + kPhonemeWeight * phoneme_edits + kPerSoundSaid * phonemes_said;
+  constexpr double kLetterWeight = 0.2, kSoftness = 3;
+  const double either = kSoftness * (log_add(letter_edits / kSoftness, phoneme_edits / kSoftness) - std::numbers::ln2);
+  return kLetterWeight * letter_edits + (kEditWeight - kLetterWeight) * either + kPerSoundSaid * phonemes_said;
 }
 
 }  // namespace

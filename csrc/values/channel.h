@@ -12,7 +12,7 @@
 namespace arnlu::values {
 
 // Errors come in bursts, so edits are weaker evidence than the product of their probabilities.
-constexpr double kLetterWeight = 0.26, kPhonemeWeight = 0.36, kEditWeight = kLetterWeight + kPhonemeWeight;
+constexpr double kEditWeight = 0.62;
 
 class Channel {
  public:

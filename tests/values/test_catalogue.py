@@ -151,11 +151,10 @@ def test_likelihoods_differ_as_a_naive_edit_model_says():
 
     def naive(said, heard):
         (said_letters, said_phonemes), (heard_letters, heard_phonemes) = pronounce(said), pronounce(heard)
-        return (
-            0.26 * naive_log_prob(said_letters, heard_letters, letter_probs, max)
-            + 0.36 * naive_log_prob(said_phonemes, heard_phonemes, phoneme_probs, sum)
-            - 0.2 * len(said_phonemes)
-        )
+        by_letters = naive_log_prob(said_letters, heard_letters, letter_probs, max)
+        by_phonemes = naive_log_prob(said_phonemes, heard_phonemes, phoneme_probs, sum)
+        either = 3 * math.log((math.exp(by_letters / 3) + math.exp(by_phonemes / 3)) / 2)
+        return 0.2 * by_letters + 0.42 * either - 0.2 * len(said_phonemes)
 
     entries = [*CITIES, *invented_names(10)]
     for heard in ["filler delphia", "a", "six knights thought", *invented_names(5, seed=2)]:
