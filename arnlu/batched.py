@@ -26,9 +26,8 @@ __all__ = ["Align", "Predict", "Transcribe"]
 _TEXT = pa.string()
 _NUMBER = pa.int64()
 _SCORE = pa.float64()
-_RECORD_FIELDS = {"id", "text", "asr", "entities", "dialogue", "turn", "agent", *MADE_FROM_ASR, *FIELDS} - {
-    "prediction"
-}
+_RECORD_FIELDS = {"id", "text", "asr", "entities", "dialogue", "turn", "agent", "vocabulary", *MADE_FROM_ASR, *FIELDS}
+_RECORD_FIELDS.remove("prediction")
 
 ColumnTypes = dict[str, pa.DataType | None]
 
@@ -94,8 +93,8 @@ class Align(_Mapper):
         self._align([])  # a wrong option is explained here, and not by each worker
 
     def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], ColumnTypes]:
-        label = _label_type(columns["entities"]) if "entities" in names else _TEXT
-        spans = pa.struct({"start": _NUMBER, "end": _NUMBER, "label": label, "source": _NUMBER, "score": _SCORE})
+        carried = _carried_types(columns["entities"]) if "entities" in names else {"label": _TEXT}
+        spans = pa.struct({"start": _NUMBER, "end": _NUMBER, **carried, "source": _NUMBER, "score": _SCORE})
         dropped = pa.struct({"source": _NUMBER, "reason": _TEXT})
         return self._align(rows), {"asr_entities": pa.list_(spans), "dropped": pa.list_(dropped)}
 
@@ -187,12 +186,15 @@ def _located(rows: list[Record], folder: Path) -> Iterator[Row]:
     return read_rows(rows)
 
 
-def _label_type(entities: Any) -> pa.DataType:
+def _carried_types(entities: Any) -> dict[str, pa.DataType]:
+    """The types of the fields that a transferred entity takes from its gold one."""
     entity = getattr(_arrow(entities).type, "value_type", None)
-    is_numbered = any(
-        field.name == "label" and pa.types.is_integer(field.type) for field in getattr(entity, "fields", ())
-    )
-    return _NUMBER if is_numbered else _TEXT
+    given = {field.name: field.type for field in getattr(entity, "fields", ())}
+    types = {"label": _NUMBER if pa.types.is_integer(given.get("label", _TEXT)) else _TEXT}
+    for name in ("value", "role"):
+        if name in given:
+            types[name] = _TEXT if pa.types.is_null(given[name]) else given[name]
+    return types
 
 
 def _transcript_types(columns: Any, names: Sequence[str]) -> ColumnTypes:
@@ -207,11 +209,13 @@ def _prediction_type(model: Model) -> pa.DataType | None:
     schema = model.manifest.schema
     if model.manifest.task not in ("intent", "ner", "joint", "dst", "ctc"):
         return None
-    entity = pa.struct({"start": _NUMBER, "end": _NUMBER, "label": _TEXT, "text": _TEXT, "score": _SCORE})
+    entity = {"start": _NUMBER, "end": _NUMBER, "label": _TEXT, "text": _TEXT, "score": _SCORE, "value": _TEXT}
+    if schema.get("roles"):
+        entity["role"] = _TEXT
     is_numbered = all(isinstance(label, int) for label in schema.get("labels", ()))
     parts = {
         "intent": {"intent": _NUMBER if is_numbered else _TEXT, "confidence": _SCORE},
-        "entities": {"entities": pa.list_(entity)},
+        "entities": {"entities": pa.list_(pa.struct(entity))},
         "state": {"state": pa.struct(dict.fromkeys(schema.get("slots", ()), _TEXT))},
         "transcript": {"transcript": _TEXT},
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from arnlu.records import Record, Row
 from arnlu.tasks.postprocessing.snapping import Snapping
-from arnlu.tasks.postprocessing.step import Evidence, Step
+from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step
 from arnlu.tasks.predictor import FixedSettingError, Predictor
 
 STEPS: tuple[type[Step], ...] = (Snapping,)
@@ -14,8 +14,9 @@ STEPS: tuple[type[Step], ...] = (Snapping,)
 class Pipeline(Predictor):
     """Gives the predictions that users get, for any task, in torch or exported."""
 
-    def __init__(self, predictor: Predictor, steps: Sequence[Step]) -> None:
-        self._predictor, self._steps = predictor, list(steps)
+    def __init__(self, predictor: Predictor, steps: Sequence[Step], *, whole: bool = True) -> None:
+        """One that is not `whole` has further steps to come, and leaves them what only steps read."""
+        self._predictor, self._steps, self._is_whole = predictor, list(steps), whole
         self.predicts, self.sequential, self.listens = predictor.predicts, predictor.sequential, predictor.listens
 
     @classmethod
@@ -26,7 +27,8 @@ class Pipeline(Predictor):
 
     def fit(self, train_rows: Sequence[Row], dev_rows: Sequence[Row], settings: Record) -> None:
         for index, step in enumerate(self._steps):
-            step.fit(Evidence(train_rows, dev_rows, settings, Pipeline(self._predictor, self._steps[:index])))
+            earlier = Pipeline(self._predictor, self._steps[:index], whole=False)
+            step.fit(Evidence(train_rows, dev_rows, settings, earlier))
 
     def state(self) -> dict[str, Record]:
         return {step.name: step.state() for step in self._steps}
@@ -34,7 +36,9 @@ class Pipeline(Predictor):
     def postprocess(self, rows: Sequence[Row], predictions: list[Record]) -> list[Record]:
         for step in self._steps:
             predictions = step(rows, predictions)
-        return predictions
+        if not self._is_whole:
+            return predictions
+        return [{key: value for key, value in found.items() if key != RUNNERS_UP} for found in predictions]
 
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         return self._predictor.predict_through(self.postprocess, rows, labelled=False)

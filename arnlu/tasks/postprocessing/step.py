@@ -9,6 +9,9 @@ from typing import Any, ClassVar
 from arnlu.records import Record, Row
 from arnlu.tasks.predictor import Predictor
 
+RUNNERS_UP = "runners_up"
+"""The key of a raw prediction that holds the spans that the finder considered and did not keep. Users never see it."""
+
 
 @dataclass
 class Evidence:
