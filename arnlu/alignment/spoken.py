@@ -1,6 +1,13 @@
 """What was said in a phrase, however it was written down. Numbers and marks are read in English."""
 
+import re
+import unicodedata
+from functools import lru_cache
+
 from arnlu import _core
+
+# Apostrophes and spaces are not spoken, but those between digits part two numbers.
+_UNSPOKEN = re.compile(r"(?<!\d)[ '’]|[ '’](?!\d)")
 
 
 def spoken_form(text: str, *, like: str = "") -> str:
@@ -28,3 +35,14 @@ def same_speech(first: str, second: str) -> bool:
     """
     path = _core.align_words((first,), (second,), _core.SPOKEN, 1)[0]
     return not any(error in path for error in b"SDI")
+
+
+@lru_cache(maxsize=1 << 14)
+def spelling_key(text: str) -> str:
+    """Equal for phrases that differ only in case, or in punctuation and spacing that are not spoken.
+
+    >>> spelling_key("Joe's Wi-Fi."), spelling_key("-1.5"), spelling_key("20 1")
+    ('joeswifi', '-1.5', '20 1')
+    """
+    words = " ".join(text[start:end] for start, end in _core.word_spans(text, _core.NORMALISED))
+    return _UNSPOKEN.sub("", unicodedata.normalize("NFC", words.casefold())) or text

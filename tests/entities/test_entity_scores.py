@@ -34,11 +34,11 @@ def test_the_transferred_score_hides_what_the_end_to_end_score_shows():
             [("ORG", "Monroe"), ("GPE", "paris")],
         )
     )
-    assert list(scores)[0] == "end_to_end_f1"  # noqa: RUF015
+    assert list(scores)[0] == "value_f1"  # noqa: RUF015
     # Paris is right; Monroe is one word and a sixth of its characters off; the name is missed in both passes.
     slu = 2 * 4 / (2 * 4 + 2 * (1 + 1 / 6) + 2)
     expected = {"end_to_end_f1": 2 / 5, "unpunctuated_f1": 2 / 5, "span_f1": 1, "label_f1": 4 / 5, "slu_f1": slu}
-    assert scores == pytest.approx(expected)
+    assert scores == pytest.approx({"value_f1": 2 / 5, **expected})
 
 
 def test_phrases_are_a_multiset_and_spans_are_not():

@@ -1,4 +1,4 @@
-"""Entity scores: end-to-end F1 and label-F1 (SLUE), SLU-F1 (SLURP), and span F1 on transferred labels."""
+"""Entity scores: value F1, end-to-end F1 and label-F1 (SLUE), SLU-F1 (SLURP), and span F1 on transferred labels."""
 
 import re
 from collections import defaultdict
@@ -13,10 +13,11 @@ from arnlu.alignment.mentions import Marked, labels_of, marked_word_spans, writt
 from arnlu.alignment.pairs import Entity, check_offsets
 from arnlu.evaluation.metrics.bootstrap import ScoreName, Values, share
 from arnlu.evaluation.metrics.nearest import match_distances
+from arnlu.evaluation.metrics.values import match_values
 from arnlu.records import Label, Row
-from arnlu.records.labels import LabelSpellings
+from arnlu.records.labels import LabelSpellings, label_key
 
-_METRICS = ("end_to_end_f1", "unpunctuated_f1", "span_f1", "label_f1", "slu_f1")
+_METRICS = ("value_f1", "end_to_end_f1", "unpunctuated_f1", "span_f1", "label_f1", "slu_f1")
 _WORD = re.compile(r"(?<!\S)(?![<\[]|@@)\S+")
 
 Counts = defaultdict[Hashable, float]
@@ -29,6 +30,8 @@ class _Guess(msgspec.Struct):
     start: int | None = None
     end: int | None = None
     text: str | None = None
+    value: Any = None
+    role: Label | None = None
 
 
 class _Guesses(msgspec.Struct):
@@ -43,6 +46,8 @@ class Phrase(NamedTuple):
     label: str
     text: str
     span: tuple[int, int] | None  # without the punctuation and space at its edges
+    value: str  # what it stands for; by default its text
+    role: str | None = None
 
     def lowered(self) -> tuple[str, str]:
         """What an end-to-end match compares: SLUE and SLURP score words in lower case.
@@ -60,7 +65,7 @@ class Phrase(NamedTuple):
 
 
 class EntityScorer:
-    headline = "end_to_end_f1"
+    headline = "value_f1"
 
     def __init__(self) -> None:
         self.spellings = LabelSpellings()
@@ -70,11 +75,16 @@ class EntityScorer:
         said = labels.gold or labels.asr
         read = labels.asr or labels.gold  # by the model
         assert said is not None and read is not None
-        gold = self._respelt(_phrases(said))
+        entities = row.fields.get("entities" if labels.gold else "asr_entities") or ()
+        gold = self._respelt(
+            _with_meaning(phrase, entity.get("value"), entity.get("role"))
+            for phrase, entity in zip(_phrases(said), entities, strict=True)
+        )
         guesses = self._respelt(_guesses(row, prediction, "asr" if labels.asr else "text", read.text))
         counts: Counts = defaultdict(float)
         if not (gold or guesses or read.mentions):
             return counts
+        _match_values(counts, gold, guesses)
         gold_lowered, guesses_lowered = list(map(Phrase.lowered, gold)), list(map(Phrase.lowered, guesses))
         _match(counts, "end_to_end_f1", gold_lowered, guesses_lowered)
         _match(counts, "unpunctuated_f1", map(Phrase.words, gold), map(Phrase.words, guesses))
@@ -110,7 +120,7 @@ class EntityScorer:
         return scores
 
     def _respelt(self, phrases: Iterable[Phrase]) -> list[Phrase]:
-        return [Phrase(self.spellings[label], text, span) for label, text, span in phrases]
+        return [Phrase(self.spellings[label], *rest) for label, *rest in phrases]  # type: ignore[arg-type]
 
 
 def _phrases(marked: Marked) -> list[Phrase]:
@@ -119,7 +129,15 @@ def _phrases(marked: Marked) -> list[Phrase]:
 
 def _phrase(text: str, start: int, end: int, label: Label) -> Phrase:
     words = marked_word_spans(text[start:end]) or [(0, end - start)]
-    return Phrase(str(label), text[start:end], (start + words[0][0], start + words[-1][1]))
+    return Phrase(str(label), text[start:end], (start + words[0][0], start + words[-1][1]), text[start:end])
+
+
+def _with_meaning(phrase: Phrase, value: Any, role: Label | None) -> Phrase:
+    """A value may be any JSON, such as the number 5. An empty value or role is none."""
+    if value is None and role is None:
+        return phrase
+    written = phrase.text if value in (None, "") else str(value)
+    return Phrase(phrase.label, phrase.text, phrase.span, written, None if role in (None, "") else label_key(str(role)))
 
 
 def _guesses(row: Row, prediction: Mapping[str, Any] | None, field: str, text: str) -> list[Phrase]:
@@ -129,11 +147,14 @@ def _guesses(row: Row, prediction: Mapping[str, Any] | None, field: str, text: s
         if guess.start is not None and guess.end is not None:
             check_offsets(row, [Entity(guess.start, guess.end, guess.label)], field, text, "predicted entity", index)
             phrase = _phrase(text, guess.start, guess.end, guess.label)
-            phrases.append(phrase._replace(text=guess.text or phrase.text))
-        elif guess.text is not None:
-            phrases.append(Phrase(str(guess.label), guess.text, None))
+            if guess.text and guess.text != phrase.text:
+                phrase = phrase._replace(text=guess.text, value=guess.text)
+        elif guess.text is not None or guess.value is not None:
+            words = str(guess.value) if guess.text is None else guess.text
+            phrase = Phrase(str(guess.label), words, None, words)
         else:
-            raise row.error(f'predicted entity {index} has neither "start" and "end" nor "text".')
+            raise row.error(f'predicted entity {index} has neither "start" and "end" nor "text" or "value".')
+        phrases.append(_with_meaning(phrase, guess.value, guess.role))
     return phrases
 
 
@@ -148,6 +169,23 @@ def _match(counts: Counts, metric: str, gold: Iterable[tuple[Any, ...]], guesses
         if unmatched.get(key):
             unmatched[key] -= 1
             counts[metric, "hits", key[0]] += 2
+
+
+def _match_values(counts: Counts, gold: Iterable[Phrase], guesses: Iterable[Phrase]) -> None:
+    """A gold entity with a role needs a guess with that role. One with none takes any of the guesses that are left."""
+    by_label: dict[str, dict[str | None, tuple[list[str], list[str]]]] = {}
+    for side, phrases in enumerate((gold, guesses)):
+        for phrase in phrases:
+            by_label.setdefault(phrase.label, {}).setdefault(phrase.role, ([], []))[side].append(phrase.value)
+            counts["value_f1", "of", phrase.label] += 1
+    for label, by_role in by_label.items():
+        roleless, left = by_role.pop(None, ([], []))
+        guessed = len(left)
+        for wanted, found in by_role.values():
+            guessed += len(found)
+            left += match_values(wanted, found)
+        if hits := guessed - len(match_values(roleless, left)):
+            counts["value_f1", "hits", label] += 2 * hits
 
 
 def _match_nearest(counts: Counts, gold: Iterable[tuple[str, str]], guesses: Iterable[tuple[str, str]]) -> None:
