@@ -26,6 +26,8 @@ class Mention(NamedTuple):
     end: int
     label: str
     source: int | None = None  # the gold mention that this one was transferred from
+    value: str | None = None  # what the label says that the words stand for; a number or a boolean as JSON spells it
+    role: str | None = None
 
 
 class Marked(NamedTuple):
@@ -103,7 +105,8 @@ def labels_of(row: Row) -> Labels:
     if texts.asr is None:
         return Labels(gold, None)
     if gold is not None:
-        return Labels(gold, _marked(row, "asr", texts.asr, _current_asr_entities(row, gold, texts.asr, fields)))
+        asr = _marked(row, "asr", texts.asr, _current_asr_entities(row, gold, texts.asr, fields))
+        return Labels(gold, Marked(asr.text, [_with_gold_meaning(mention, gold) for mention in asr.mentions]))
     if fields.asr_entities is None and fields.entities:
         raise row.error('"entities" point into "text", which the row lacks.', 'Labels on "asr" go in "asr_entities".')
     return Labels(None, _marked(row, "asr", texts.asr, fields.asr_entities or []))
@@ -111,12 +114,32 @@ def labels_of(row: Row) -> Labels:
 
 def _marked(row: Row, field: str, text: str, entities: list[Entity] | list[_Transferred]) -> Marked:
     check_offsets(row, entities, field, text, "entity" if field == "text" else "ASR entity")
-    mentions = [
-        Mention(entity.start, entity.end, str(entity.label), getattr(entity, "source", None)) for entity in entities
-    ]
+    mentions = list(map(_mention, entities))
     if any(not mention.label.strip() for mention in mentions):
         raise row.error('an entity\'s "label" is empty.', "Label the entity or leave it out.")
     return Marked(text, mentions)
+
+
+def _mention(entity: Entity) -> Mention:
+    source = entity.source if isinstance(entity, _Transferred) else None
+    return Mention(entity.start, entity.end, str(entity.label), source, as_text(entity.value), as_text(entity.role))
+
+
+def as_text(scalar: str | float | None) -> str | None:
+    """A label's `value` or `role` as a string: 2 is "2", and True is "true". A blank one is None."""
+    if scalar is None:
+        return None
+    return (scalar.strip() if isinstance(scalar, str) else msgspec.json.encode(scalar).decode()) or None
+
+
+def _with_gold_meaning(mention: Mention, gold: Marked) -> Mention:
+    """The gold label's `value` and `role` hold, since they may have been added or changed after transfer."""
+    if mention.source is None:
+        return mention
+    source = gold.mentions[mention.source]
+    if source.value == mention.value and source.role == mention.role:
+        return mention
+    return mention._replace(value=source.value, role=source.role)
 
 
 def _current_asr_entities(row: Row, gold: Marked, asr: str, fields: _Fields) -> list[_Transferred]:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from arnlu import _core
-from arnlu.records import Label, Row, Source, in_chunks, parse_line, read_rows
+from arnlu.records import Label, Record, Row, Source, in_chunks, parse_line, read_rows
 from arnlu.records.files import BLOCK_BYTES, Block, FilePath, display_name, read_blocks
 
 Result = TypeVar("Result")
@@ -18,14 +18,21 @@ Result = TypeVar("Result")
 _ROWS_A_BATCH = 512
 
 
-class _Quoted(msgspec.Struct, gc=False, kw_only=True, omit_defaults=True):
+class _OptionalFields(msgspec.Struct, gc=False, kw_only=True, omit_defaults=True):
     text: str | None = None  # if given, it must be what the offsets point at
+    value: str | int | float | bool | None = None  # what the words stand for
+    role: Label | None = None  # the entity's part in the request
 
 
-class Entity(_Quoted):
+class Entity(_OptionalFields):
     start: int
     end: int
     label: Label
+
+    def carried_fields(self) -> Record:
+        """The fields that a transferred entity keeps: `label`, and `value` and `role` where there are any."""
+        fields = {"label": self.label, "value": self.value, "role": self.role}
+        return {name: field for name, field in fields.items() if field is not None}
 
 
 class Pair(msgspec.Struct, gc=False):

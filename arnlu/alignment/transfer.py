@@ -56,6 +56,8 @@ def align(
 ) -> list[Record]:
     """Copies of the rows, with `asr_entities` and `dropped` added. Each entity is in exactly one of the two.
 
+    A transferred entity keeps its `label`, and its `value` and `role` if it has them.
+
     Args:
         rows: Dictionaries with `text`, `asr` and `entities`, or the path of a JSON Lines file of them. For a file too
             large to hold in memory, use `align_file`.

@@ -6,6 +6,7 @@ namespace arnlu::align {
 namespace {
 
 constexpr std::size_t kEntityBytes = 112;  // the most that one entry takes, apart from its label
+constexpr std::string_view kValueKey = R"(,"value":)", kRoleKey = R"(,"role":)";
 
 // Writes into room that has been made beforehand.
 struct Writer {
@@ -38,20 +39,29 @@ struct Writer {
 
 }  // namespace
 
-void render_row(std::string_view input_fields, std::span<const Entity> entities, std::span<const Transfer> transfers,
+void render_row(const InputFields& input, std::span<const Entity> entities, std::span<const Transfer> transfers,
                 const std::deque<std::string>& labels, std::string& out) {
-  out += input_fields;
+  out += input.json;
   std::size_t room = 40;
   for (const Entity& entity : entities) room += kEntityBytes + labels[entity.label].size();
+  for (const Meaning& meaning : input.meanings)
+    room += kValueKey.size() + meaning.value.size() + kRoleKey.size() + meaning.role.size();
   out.resize(out.size() + room);
   Writer writer{out.data() + out.size() - room};
 
   writer << R"(,"asr_entities":[)";
+  auto meaning = input.meanings.begin();
   for (int source = 0; source < static_cast<int>(entities.size()); ++source) {
     const auto [fate, span, score] = transfers[source];
     if (fate != Fate::kKept) continue;
     writer << R"({"start":)" << span.begin << R"(,"end":)" << span.end << R"(,"label":)"
-           << labels[entities[source].label] << R"(,"source":)" << source << R"(,"score":)";
+           << labels[entities[source].label];
+    while (meaning != input.meanings.end() && meaning->entity < source) ++meaning;
+    if (meaning != input.meanings.end() && meaning->entity == source) {
+      if (!meaning->value.empty()) writer << kValueKey << meaning->value;
+      if (!meaning->role.empty()) writer << kRoleKey << meaning->role;
+    }
+    writer << R"(,"source":)" << source << R"(,"score":)";
     writer.score(score);
     writer << "},";
   }

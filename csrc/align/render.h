@@ -4,15 +4,15 @@
 #include <deque>
 #include <string_view>
 
-#include "align/pairing.h"
+#include "align/row_reader.h"
 
 namespace arnlu::align {
 
 // Indexed by Fate: "kept", then the reasons for dropping.
 inline constexpr std::string_view kFateNames[] = {"kept", "deleted", "dissimilar", "no_words"};
 
-// `input_fields` and `labels` are as RowReader gives them.
-void render_row(std::string_view input_fields, std::span<const Entity> entities, std::span<const Transfer> transfers,
+// `input` and `labels` are as RowReader gives them.
+void render_row(const InputFields& input, std::span<const Entity> entities, std::span<const Transfer> transfers,
                 const std::deque<std::string>& labels, std::string& out);
 
 }  // namespace arnlu::align

@@ -5,13 +5,32 @@ namespace {
 
 bool is_result(std::string_view key) { return key == "asr_entities" || key == "dropped"; }
 
+// The JSON of a string or an integer.
+std::string_view read_name(JsonCursor& json) {
+  const char* start = json.position();
+  if (json.is_next('"')) {
+    json.skip_value(4);
+  } else {
+    json.integer();
+  }
+  return {start, json.end_of_last_token()};
+}
+
+// The JSON of a string, a number or a boolean; empty for null.
+std::string_view read_scalar(JsonCursor& json) {
+  if (json.take("null")) return {};
+  if (json.is_next('{') || json.is_next('[')) throw InvalidRow{"an entity has a list or an object for a single value"};
+  const char* start = json.position();
+  json.skip_value(4);
+  return {start, json.end_of_last_token()};
+}
+
 }  // namespace
 
 void RowReader::read(std::string_view line) {
   JsonCursor json(line);
   bool has_gold = false, has_asr = false, has_entities = false, has_results = false;
-  entities_.clear();
-  quotes_.clear();
+  clear_entities();
   const char* start = json.position();
   json.object([&](std::string_view key) {
     if (key == "text") {
@@ -21,8 +40,7 @@ void RowReader::read(std::string_view line) {
       row_.asr = json.string(asr_buffer_);
       has_asr = true;
     } else if (key == "entities") {
-      entities_.clear();
-      quotes_.clear();
+      clear_entities();
       has_entities = json.is_next('[') || !json.take("null");
       if (has_entities) json.items('[', ']', [&] { read_entity(json); });
     } else {
@@ -41,24 +59,26 @@ void RowReader::read(std::string_view line) {
   if (!has_entities) ++rows_without_entities;
 }
 
+void RowReader::clear_entities() {
+  entities_.clear();
+  quotes_.clear();
+  meanings_.clear();
+}
+
 void RowReader::read_entity(JsonCursor& json) {
   Range span{-1, -1};
-  std::string_view label, quote;
+  std::string_view label, quote, value, role;
   json.object([&](std::string_view key) {
     if (key == "start" || key == "end") {
       (key == "start" ? span.begin : span.end) = json.integer();
     } else if (key == "label") {
-      const char* start = json.position();
-      if (json.is_next('"')) {
-        json.skip_value(4);
-      } else {
-        json.integer();
-      }
-      label = {start, json.end_of_last_token()};
+      label = read_name(json);
     } else if (key == "text") {
-      const char* start = json.position();
-      json.skip_value(4);
-      quote = {start, json.end_of_last_token()};
+      quote = read_scalar(json);
+    } else if (key == "value") {
+      value = read_scalar(json);
+    } else if (key == "role") {
+      role = json.take("null") ? std::string_view() : read_name(json);
     } else {
       json.skip_value(4);
     }
@@ -69,7 +89,8 @@ void RowReader::read_entity(JsonCursor& json) {
     const int number = static_cast<int>(labels_.size());
     known = label_numbers_.emplace(labels_.emplace_back(label), number).first;
   }
-  if (!quote.empty() && quote != "null") quotes_.emplace_back(entities_.size(), quote);
+  if (!quote.empty()) quotes_.emplace_back(entities_.size(), quote);
+  if (!value.empty() || !role.empty()) meanings_.push_back({static_cast<int>(entities_.size()), value, role});
   entities_.push_back({span, known->second});
 }
 

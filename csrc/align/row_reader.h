@@ -17,6 +17,18 @@ struct BadLine {
   const char* reason;
 };
 
+// An entity's `value` and `role` in JSON, which transfer keeps. One that it lacks is empty.
+struct Meaning {
+  int entity;
+  std::string_view value, role;
+};
+
+// What the output repeats of a row.
+struct InputFields {
+  std::string_view json;  // up to its closing brace, less any `asr_entities` and `dropped` of an earlier run
+  std::span<const Meaning> meanings;  // in order, of the entities that have either field
+};
+
 class RowReader {
  public:
   // Calls use(row) for each line that is not blank. A row is valid until the next is read.
@@ -35,8 +47,8 @@ class RowReader {
     }
   }
 
-  // The last row's JSON up to its closing brace, less any `asr_entities` and `dropped` of an earlier run.
-  std::string_view input_fields() const { return input_fields_; }
+  // Those of the last row.
+  InputFields input_fields() const { return {input_fields_, meanings_}; }
   // In JSON, by Entity::label.
   const std::deque<std::string>& labels() const { return labels_; }
 
@@ -44,6 +56,7 @@ class RowReader {
 
  private:
   void read(std::string_view line);
+  void clear_entities();
   void read_entity(JsonCursor& json);
   void check_entities();
   void remove_earlier_results(std::string_view line);
@@ -54,6 +67,7 @@ class RowReader {
   std::vector<std::uint32_t> gold_buffer_, asr_buffer_, quote_buffer_;
   std::vector<std::pair<std::size_t, std::string_view>> quotes_;  // an entity's index, and the JSON of its `text`
   std::vector<Entity> entities_;
+  std::vector<Meaning> meanings_;
   std::deque<std::string> labels_;  // whose strings never move
   std::unordered_map<std::string_view, int> label_numbers_;
 };

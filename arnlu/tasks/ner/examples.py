@@ -78,7 +78,7 @@ def _garbled_regions(gold: Marked, asr: Marked) -> list[Mention]:
         return []
     anchors = _anchors(gold.text, asr.text)
     regions = []
-    for start, end, label, _ in dropped:
+    for start, end, label, *_ in dropped:
         before = bisect_right(anchors, start, key=lambda anchor: anchor[0][1]) - 1
         after = bisect_left(anchors, end, key=lambda anchor: anchor[0][0])
         first = anchors[before][1][1] if before >= 0 else 0
