@@ -8,7 +8,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from arnlu.errors import ArnluError, first_line
-from arnlu.records.files import replacing
+from arnlu.records.scratch import replacing
 
 
 def write_flac(path: Path, samples: NDArray[np.floating[Any]], rate: int) -> None:

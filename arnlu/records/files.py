@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple, TextIO, cast
 
 from arnlu import _core
 from arnlu.errors import ArnluError, InputError, SettingsError
-from arnlu.records.scratch import replacing as replacing
+from arnlu.records.scratch import replacing
 
 FilePath = str | os.PathLike[str]
 
