@@ -104,18 +104,6 @@ class Lexicon::Search {
 
 Lexicon::Lexicon(std::string dictionary, const std::vector<std::pair<std::u32string, double>>& vocabulary)
     : dictionary_(std::move(dictionary)) {
-  listings_.resize(std::bit_ceil(std::ranges::count(dictionary_, '\n') * std::size_t{3} / 2 + 2));
-  for (std::string_view rest = dictionary_; !rest.empty();) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-    const auto space = line.find(' ');
-    if (space == line.npos) continue;
-    const Key key = key_of(line.substr(0, space));
-    const std::string_view arpabet = line.substr(space + 1, line.find('#') - space - 1);
-    if (Listing& slot = listings_[slot_of(key)]; !slot.begin)
-      slot = {key, static_cast<std::uint32_t>(arpabet.data() - dictionary_.data()),
-              static_cast<std::uint32_t>(arpabet.size())};
-  }
   entries_.reserve(vocabulary.size() + 1);
   nodes_.reserve(3 * vocabulary.size());
   Words words;
@@ -137,18 +125,9 @@ Lexicon::Lexicon(std::string dictionary, const std::vector<std::pair<std::u32str
   }
 }
 
-// The key's slot, or the free one where it would go.
-std::size_t Lexicon::slot_of(Key key) const {
-  const std::size_t last = listings_.size() - 1;
-  std::size_t slot = (key * 0x9e3779b97f4a7c15 >> 40) & last;
-  while (listings_[slot].begin && listings_[slot].key != key) slot = (slot + 1) & last;
-  return slot;
-}
-
 Phones Lexicon::pronounce(const Words& words, int word) const {
   Phones phones;
-  if (const Listing& found = listings_[slot_of(words.key(word))]; found.begin) {
-    const std::string_view arpabet(dictionary_.data() + found.begin, found.size);
+  if (const std::string_view arpabet = dictionary_.arpabet(words.key(word)); !arpabet.empty()) {
     for (std::size_t at = 0; at != arpabet.npos; at = arpabet.find(' ', at + 1))
       add_arpabet(arpabet.substr(at + (at > 0)), phones);
     return phones;

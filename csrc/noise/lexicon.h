@@ -6,6 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "align/dictionary.h"
 #include "align/sounds.h"
 #include "align/words.h"
 #include "noise/random.h"
@@ -46,17 +47,11 @@ class Lexicon {
     int end, entry;
     float cost;
   };
-  struct Listing {
-    Key key;
-    std::uint32_t begin, size;  // of its ARPAbet in the dictionary; a free slot begins at 0
-  };
   class Search;
 
-  std::size_t slot_of(Key key) const;
   Phones pronounce(const align::Words& words, int word) const;
 
-  std::string dictionary_;
-  std::vector<Listing> listings_;  // an open hash table: filling a std::unordered_map was half of a short run
+  align::Dictionary dictionary_;
   std::vector<Entry> entries_{1};  // 0 stands for none
   std::vector<Node> nodes_{1};     // a trie of pronunciations
   std::unordered_map<Key, std::array<Choices, kMostParts>> alikes_;

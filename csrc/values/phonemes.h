@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "values/dictionary.h"
+#include "align/dictionary.h"
 #include "values/pronunciation.h"
 
 namespace arnlu::values {

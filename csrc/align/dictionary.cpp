@@ -1,4 +1,4 @@
-#include "values/dictionary.h"
+#include "align/dictionary.h"
 
 #include <bit>
 

@@ -13,6 +13,7 @@ class Dictionary {
  public:
   explicit Dictionary(std::string text);
 
+  bool empty() const { return text_.empty(); }
   // A word's first pronunciation, such as "L IY1 D Z". Empty if it is not listed.
   std::string_view arpabet(Key word) const;
 
