@@ -18,7 +18,7 @@ constexpr double kPerFurtherLetter = 0.6;
 
 constexpr double kFamiliarityWeight = 0.3;
 // Frequencies of words.
-constexpr double kRarest = 1e-8, kTypicalEntry = 1e-7, kFairlyCommon = 1e-5;
+constexpr double kRarest = 1e-8, kTypicalEntry = 1e-7, kFairlyCommon = 1e-5, kOneLetter = 1e-4;
 constexpr double kLogPossessive = -4, kLogSyllable = -6;
 
 constexpr Symbol kEnd{U'\n', kWordGap};
@@ -93,7 +93,9 @@ Background WordModel::operator()(const Token& token, Symbols symbols) const {
   if (token.is_possessive) return {kLogPossessive, kLogPossessive + kPerPossessive};
   if (symbols.front().sound == align::kSyllable) return {kLogSyllable, kLogSyllable + kPerSyllable};
   const bool is_counted = knows_words_ && !token.has_digit;
-  const double log_prob = std::log(kRarest + (is_counted ? slots_[slot_of(token.key)].frequency : kFairlyCommon));
+  const double counted = is_counted ? slots_[slot_of(token.key)].frequency : kFairlyCommon;
+  // Some lists of words leave out those of one letter.
+  const double log_prob = std::log(counted + (symbols.size() == 1 ? kOneLetter : kRarest));
   const int size = static_cast<int>(symbols.size()), telling = std::min(size, token.has_digit ? 4 : 12);
   const double for_length = kPerLetter * telling + kPerFurtherLetter * (size - telling);
   return {log_prob, kFrequencyShare * log_prob + kPerWord + for_length};
