@@ -1,0 +1,45 @@
+"""What a recogniser writes when nothing was asked: nothing at all, fillers, marks and stock phrases."""
+
+import re
+
+_MARKS = re.compile(r"<[^<>]{0,40}>|\[[^\[\]]{0,40}\]|\([^()]{0,40}\)|\*[^*]{0,40}\*|%hesitation")
+_WORDS = re.compile(r"[^\W_]+")
+_LONGEST = 400  # characters; a longer text is not worth the search
+
+# "Uh huh", "uh uh" and "mhm" are answers, so they are not here.
+_HESITATION = r"u+h+m*|u+m+|e+r+m*|e+h+|a+h+|o+h+|h+m+|m+|äh+m*|euh|嗯+|呃+|啊+|えー+と?"
+_ANSWERS = re.compile(r"uh uh|m+ h?m+")
+# What a breath or a click is heard as. Several different ones could be the start of a request.
+_STRAY_WORD = re.compile(r"(you|the|a|an|and|i|it|is|in|of|to|so|but|huh)(?: \1)*")
+_ONLY_HESITATIONS = re.compile(rf"(?:(?:{_HESITATION})(?: |$))*")
+# Whisper learnt from subtitles, and writes their closing lines over silence and music.
+_STOCK_PHRASE = re.compile(
+    r"(?:thanks|thank you)(?: all| guys| so much| very much)* for (?:watching|viewing)\b.*"
+    r"|(?:please |don t forget to )?(?:like (?:comment |share )*and subscribe\b.*|subscribe to (?:my|our) channel)"
+    r"|please subscribe"
+    r"|(?:i ll |we ll )?see you (?:guys |all )?in (?:the|my) next (?:video|episode|one)"
+    r"|(?:subtitles|subs|captions|captioning|transcription|transcribed) by .*"
+    r"|.*\bamara org\b.*"
+    r"|untertitel(?:ung)? (?:im auftrag )?des zdf\b.*"
+    r"|ご視聴ありがとうございました"
+)
+
+
+def bare_words(text: str) -> str:
+    """The words in lower case, without punctuation or marks such as `<unk>` and `[MUSIC]`."""
+    return " ".join(_WORDS.findall(_MARKS.sub(" ", text.casefold())))
+
+
+def is_non_speech(text: str) -> bool:
+    """Whether the text holds no request, whatever the application.
+
+    Example:
+        >>> [is_non_speech(text) for text in ("Um...", "[MUSIC]", "Thanks for watching!", "um yes")]
+        [True, True, True, False]
+    """
+    if len(text) > _LONGEST:
+        return False
+    words = bare_words(text)
+    if _ONLY_HESITATIONS.fullmatch(words):
+        return not _ANSWERS.fullmatch(words)
+    return bool(_STRAY_WORD.fullmatch(words) or _STOCK_PHRASE.fullmatch(words))
