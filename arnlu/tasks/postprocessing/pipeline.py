@@ -6,9 +6,10 @@ from typing import Any
 from arnlu.records import Record, Row
 from arnlu.tasks.postprocessing.snapping import Snapping
 from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step
+from arnlu.tasks.postprocessing.written import WrittenForms
 from arnlu.tasks.predictor import FixedSettingError, Predictor
 
-STEPS: tuple[type[Step], ...] = (Snapping,)
+STEPS: tuple[type[Step], ...] = (WrittenForms, Snapping)
 
 
 class Pipeline(Predictor):
