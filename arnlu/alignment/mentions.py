@@ -12,6 +12,7 @@ from arnlu import _core
 from arnlu.alignment.pairs import Entity, check_offsets
 from arnlu.alignment.transfer import align_row
 from arnlu.records import Row
+from arnlu.records.labels import as_text
 
 Span = tuple[int, int]
 
@@ -123,13 +124,6 @@ def _marked(row: Row, field: str, text: str, entities: list[Entity] | list[_Tran
 def _mention(entity: Entity) -> Mention:
     source = entity.source if isinstance(entity, _Transferred) else None
     return Mention(entity.start, entity.end, str(entity.label), source, as_text(entity.value), as_text(entity.role))
-
-
-def as_text(scalar: str | float | None) -> str | None:
-    """A label's `value` or `role` as a string: 2 is "2", and True is "true". A blank one is None."""
-    if scalar is None:
-        return None
-    return (scalar.strip() if isinstance(scalar, str) else msgspec.json.encode(scalar).decode()) or None
 
 
 def _with_gold_meaning(mention: Mention, gold: Marked) -> Mention:

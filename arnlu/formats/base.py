@@ -88,8 +88,8 @@ class Format(NamedTuple):
     """The names of its files, for when a folder is given."""
     is_hypotheses: Callable[[str, Options], bool] | None = None
     """Whether a file holds a recogniser's output for the rows of the others."""
-    distinguish: Callable[[Iterable[Row], Options], Iterable[Row]] | None = None
-    """Given the rows of all the files, gives distinct ids to those that would share one."""
+    combine: Callable[[Iterable[Row], Options], Iterable[Row]] | None = None
+    """Given the rows of all the files, settles what no one file can, such as ids that would collide."""
 
 
 def not_in_encoding(where: Row, options: Options) -> InputError:

@@ -167,8 +167,8 @@ def _files(
 def _read(paths: Sequence[str], format: Format, options: Options, output: FilePath) -> Iterator[Row]:
     """The files' rows, with audio paths that hold from `output`."""
     rows: Iterable[Row] = chain.from_iterable(format.read(path, options) for path in paths)
-    if format.distinguish:
-        rows = format.distinguish(rows, options)
+    if format.combine:
+        rows = format.combine(rows, options)
     for row in rows:
         has_audio = not row.fields.keys().isdisjoint(AUDIO_FIELDS)
         changes = moved_audio(row.fields, Path(row.file or "").parent, output) if has_audio else None

@@ -8,6 +8,7 @@ import yaml
 
 from arnlu.formats.base import Format, Options, read_lines, record
 from arnlu.formats.markup import normalised, strip_markup
+from arnlu.formats.rasa_lists import KINDS, LIST_FIELD, RasaList, leave_out, with_catalogue
 from arnlu.records import Record, Row
 from arnlu.records.files import display_name
 
@@ -16,7 +17,7 @@ _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\(([^()]+)\)|(\{[^{}]+\})|(\[\s*\{[^\[\]
 
 class _Annotation(msgspec.Struct):
     entity: str
-    value: object = None
+    value: str | int | float | bool | None = None
     role: str | None = None
     group: str | int | None = None
 
@@ -88,11 +89,26 @@ def _examples(examples: yaml.Node | None, file: str, options: Options) -> Iterat
         raise _where(examples, file).error("these are not examples.", 'Write "examples: |", then one on each line.')
 
 
+def _list_rows(node: yaml.Node, kind: str, file: str, options: Options) -> Iterator[Row]:
+    entry = _mapping(node, file)
+    name = entry[kind]
+    if not isinstance(name, yaml.ScalarNode) or not name.value.strip():
+        raise _where(node, file).error(f'the entry needs a name after "{kind}:".')
+    lines = (normalised(text).strip() for _, text in _examples(entry.get("examples"), file, options))
+    if examples := list(filter(None, lines)):
+        yield record(_where(node, file), **{LIST_FIELD: RasaList(kind, normalised(name.value).strip(), examples)})
+    else:
+        leave_out(kind, name.value, "it has no examples", options)
+
+
 def _entry_rows(node: yaml.Node, file: str, options: Options) -> Iterator[Row]:
     entry = _mapping(node, file)
     intent = entry.get("intent")
-    if intent is None and entry.keys() & {"synonym", "regex", "lookup"}:
-        options.notes["synonym, regex and lookup entries, left out"] += 1
+    kinds = [kind for kind in KINDS if kind in entry]
+    if len(kinds) + (intent is not None) > 1:
+        raise _where(node, file).error(f'"{kinds[-1]}" is inside another entry.', 'Start each entry with "- ".')
+    if kinds:
+        yield from _list_rows(node, kinds[0], file, options)
         return
     has_unknown_keys = bool(entry.keys() - {"intent", "metadata"})  # perhaps a misspelt "examples"
     if not isinstance(intent, yaml.ScalarNode) or not intent.value or ("examples" not in entry and has_unknown_keys):
@@ -126,4 +142,4 @@ def read_rasa(path: str, options: Options) -> Iterator[Row]:
             raise _where(section, file).error('"nlu" is not a list.', 'Start each entry with "- intent: ".')
 
 
-RASA = Format(read_rasa, ("*.yml", "*.yaml"))
+RASA = Format(read_rasa, ("*.yml", "*.yaml"), combine=with_catalogue)

@@ -245,8 +245,8 @@ def read_amazon(path: str, options: Options) -> Iterator[Row]:
 _named_after_file = partial(with_distinct_ids, named_after=lambda row: Path(row.file or ""))
 
 JSONL = Format(read_records, ("*.jsonl",))
-NEMO = Format(read_nemo, ("*.json", "*.jsonl"), distinguish=partial(with_distinct_ids, named_after=_audio_path))
+NEMO = Format(read_nemo, ("*.json", "*.jsonl"), combine=partial(with_distinct_ids, named_after=_audio_path))
 KALDI = Format(read_kaldi, ("text",))
 CTM = Format(read_ctm, ("*.ctm",))
-WHISPER = Format(read_whisper, ("*.json",), distinguish=_named_after_file)
-AMAZON = Format(read_amazon, ("*.json",), distinguish=_named_after_file)
+WHISPER = Format(read_whisper, ("*.json",), combine=_named_after_file)
+AMAZON = Format(read_amazon, ("*.json",), combine=_named_after_file)

@@ -28,6 +28,13 @@ def transcript_of(row: Row) -> str:
     return row.parse(_Transcript).text
 
 
+def as_text(scalar: str | float | None) -> str | None:
+    """A label's `value` or `role` as a string: 2 is "2", and True is "true". A blank one is None."""
+    if scalar is None:
+        return None
+    return (scalar.strip() if isinstance(scalar, str) else msgspec.json.encode(scalar).decode()) or None
+
+
 def label_key(label: str) -> str:
     """Equal for spellings of one label: those that differ only in case, surrounding space or Unicode form."""
     return unicodedata.normalize("NFC", label.strip().casefold())

@@ -52,10 +52,7 @@ nlu:
 
 
 def test_rasa(saved, cli, tmp_path):
-    assert (
-        "1 synonym, regex and lookup"
-        in cli("convert", "--from", "rasa", saved("nlu.yml", RASA), "-o", tmp_path / "o").stderr
-    )
+    cli("convert", "--from", "rasa", saved("nlu.yml", RASA), "-o", tmp_path / "o")
     rows = read_rows(tmp_path / "o")
     assert [(row["intent"], row["text"], phrases(row)) for row in rows] == [
         ("no", "007", []),
