@@ -24,7 +24,7 @@ def test_selection_is_greedy_by_score(drawn, nested):
         ):
             expected.append(span)
     columns = [np.array([span[index] for span in spans], float if index == 3 else int) for index in range(4)]
-    kept = list(zip(*select(Found(*columns), 0.3, nested=nested), strict=True))
+    kept = list(zip(*select(Found(*columns), 0.3, nested=nested)[0], strict=True))
     assert kept == sorted(expected, key=lambda span: (span[0], -span[1]))
 
 

@@ -47,7 +47,8 @@ class EntityPredictor(NetworkPredictor):
         sentences = tokenise(runtime.encoder, texts, as_written=self.settings["as_written"])
         words = read_words(runtime.encoder, sentences, self.settings["window"], runtime.take)
         heads = runtime.heads()
-        finder = EntityFinder(self.schema, self.settings["threshold"], heads.get("tags"), heads.get("spans"))
+        tags, spans, roles = map(heads.get, ("tags", "spans", "roles"))
+        finder = EntityFinder(self.schema, self.settings["threshold"], tags, spans, roles, runtime.take)
         return finder(texts, sentences, words), words
 
 

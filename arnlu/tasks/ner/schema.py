@@ -1,6 +1,7 @@
-"""What an entity model takes from its training data: the types, the widest span, and whether entities nest."""
+"""What an entity model takes from its training data: types, roles, the widest span, and whether entities nest."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,12 +39,23 @@ def describe_entities(pairs: Sequence[Pair], settings: NerSettings) -> Record:
     if wordless := sum(widths(stream.text, stream.mentions).count(0) for stream in gold):
         log.warning(f"{wordless:,} training entities hold only punctuation or space, and cannot be learnt.")
     widest = max(max(widths(stream.text, stream.mentions)) for stream in streams)
-    return {
+    schema = {
         "types": dict(zip(types, _descriptions(types, settings.descriptions), strict=True)),
         "max_width": settings.max_width or max(_USUAL_WIDTH, widest),
         "nested": nested,
         "null_margin": _NULL_MARGIN,
     }
+    roles = _roles(streams)
+    return schema | {"roles": roles} if roles else schema
+
+
+def _roles(streams: Sequence[Stream]) -> dict[str, list[str | None]]:
+    """For each type that has roles, those that it has. None comes first if it also occurs without one."""
+    roles = defaultdict(set)
+    for stream in streams:
+        for mention in stream.mentions:
+            roles[mention.label].add(mention.role)
+    return {label: sorted(roles[label], key=lambda role: role or "") for label in sorted(roles) if any(roles[label])}
 
 
 def _overlapping(stream: Stream) -> int:

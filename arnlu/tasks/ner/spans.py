@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arnlu.tokenization.tokens import Indices
+from arnlu.tokenization.words import States, Words
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,6 +48,19 @@ def owners(bounds: Indices, indices: Indices) -> Indices:
     return np.searchsorted(bounds, indices, side="right") - 1
 
 
+def span_context(
+    words: Words[States], first: Indices, last: Indices, take: Callable[[Any, Indices], States]
+) -> tuple[States, States, States, States]:
+    """The states of the word before each span, of its first and last words, and of the word after it.
+
+    At the edge of a sentence, the span's outer word stands in for the missing one.
+    """
+    sentences = owners(words.word_bounds, first)
+    before = np.maximum(first - 1, words.word_bounds[sentences])
+    after = np.minimum(last + 1, words.word_bounds[sentences + 1] - 1)
+    return take(words.last, before), take(words.first, first), take(words.last, last), take(words.first, after)
+
+
 def tagged(log_probs: NDArray[np.float32], sentence_bounds: Indices) -> Found:
     """The mentions in the likeliest well-formed tags. Tag 0 is O; type t has B at 1 + 2t and I at 2 + 2t."""
     tags = np.append(best_tags(log_probs, sentence_bounds), 0)
@@ -70,15 +84,15 @@ def _compiled(function: Function) -> Function:
     return cast(Function, wraps(function)(lambda *arguments: native()(*arguments)))
 
 
-def select(found: Found, threshold: float, *, nested: bool) -> Found:
+def select(found: Found, threshold: float, *, nested: bool) -> tuple[Found, Found]:
     """Spans over the threshold, best first, less those that clash with a better one; in the order of the text.
 
-    Flat spans clash if they overlap; nested ones only if they cross.
+    Flat spans clash if they overlap; nested ones only if they cross. The spans that are left out follow, best first.
     """
-    order = np.argsort(-found.prob, kind="stable")
-    kept = found.take(order)
-    kept = kept.take(_without_clashes(kept.first, kept.last, kept.prob.astype(np.float64), threshold, nested))
-    return kept.take(np.lexsort((-kept.last, kept.first)))
+    ranked = found.take(np.argsort(-found.prob, kind="stable"))
+    is_kept = _without_clashes(ranked.first, ranked.last, ranked.prob.astype(np.float64), threshold, nested)
+    kept = ranked.take(is_kept)
+    return kept.take(np.lexsort((-kept.last, kept.first))), ranked.take(~is_kept)
 
 
 @_compiled

@@ -23,7 +23,8 @@ class Targets(NamedTuple):
     gold: Indices  # each row's sentence
     asr: Indices
     mentions: Indices  # (count, 3), as WordMention
-    unsure: Indices  # likewise
+    roles: list[str | None]  # of each of `mentions`
+    unsure: Indices  # as `mentions`
     links: Indices  # (count, 2) among `mentions`: a gold one, and what it was transferred to
     two_streams: bool
 
@@ -47,6 +48,7 @@ def make_targets(
     distinct: list[Sentence] = []
     known: dict[object, tuple[int, int]] = {}
     mentions: dict[WordMention, int] = {}
+    roles: dict[int, str | None] = {}  # by the mention's number
     unsure: list[WordMention] = []
     words_so_far = 0
 
@@ -59,8 +61,9 @@ def make_targets(
         too_wide = [span for span in labelled if span and max_width and span[1] - span[0] >= max_width]
         masked += too_wide
         labelled = [None if span in too_wide else span for span in labelled]
+        stream_roles = [mention.role for mention in stream.mentions]
         # Streams that read alike, as when the recogniser was right, are encoded once.
-        key = sentence.ids, sentence.tokens, frozenset(labelled), frozenset(masked)
+        key = sentence.ids, sentence.tokens, frozenset(zip(labelled, stream_roles, strict=True)), frozenset(masked)
         if key not in known:
             known[key] = len(distinct), words_so_far
             distinct.append(sentence)
@@ -68,6 +71,7 @@ def make_targets(
             words_so_far += len(sentence.words)
         index, offset = known[key]
         numbers = [mentions.setdefault(_shifted(span, offset), len(mentions)) if span else None for span in labelled]
+        roles.update((number, role) for number, role in zip(numbers, stream_roles, strict=True) if number is not None)
         return index, numbers
 
     indices, links = [], []
@@ -85,6 +89,7 @@ def make_targets(
         gold_indices,
         asr_indices,
         np.array(list(mentions), np.int64).reshape(-1, 3),
+        [roles[number] for number in mentions.values()],
         np.array(unsure, np.int64).reshape(-1, 3),
         np.array([link for link in links if None not in link], np.int64).reshape(-1, 2),
         two_streams,

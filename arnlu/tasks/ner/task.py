@@ -18,12 +18,15 @@ from arnlu.records import Record, Row
 from arnlu.tasks.base import Example
 from arnlu.tasks.ner.binder import Binder
 from arnlu.tasks.ner.examples import Pair, pieces, read_pair
+from arnlu.tasks.ner.roles import RoleClassifier
 from arnlu.tasks.ner.schema import describe_entities
 from arnlu.tasks.ner.settings import METHODS, NerSettings
 from arnlu.tasks.ner.tagger import Tagger
 from arnlu.tasks.ner.targets import Targets, make_targets
 from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask, example_states, sentence_vectors
 from arnlu.tokenization.words import Words, read_words, tokenise
+
+_ROLE_INPUTS = "before", "first", "last", "after"
 
 
 class NerTask(NetworkTask):
@@ -52,6 +55,7 @@ class NerTask(NetworkTask):
         # One tag a word cannot vote for an entity that lies within another.
         has_tagger = settings.finder != "binder" and not schema["nested"]
         self.tagger = Tagger(encoder.dim, len(self.types)) if has_tagger else None
+        self.roles = RoleClassifier(encoder.dim, schema) if "roles" in schema else None
         self.type_encoder: Encoder | None = None
         self._twin_noise: Tensor | float = 0.0
 
@@ -100,7 +104,7 @@ class NerTask(NetworkTask):
         return self
 
     def heads(self) -> dict[str, HeadSpec]:
-        """The tagger and BINDER, as `EntityFinder` calls them."""
+        """The tagger, BINDER and the role classifier, as `EntityFinder` calls them."""
         heads, words = {}, partial(example_states, "words", 3, self.encoder.dim)
         if self.tagger:
             heads["tags"] = HeadSpec(self.tagger, self.tagger, {"first": words()}, "log_chances")
@@ -109,6 +113,9 @@ class NerTask(NetworkTask):
             inputs |= {name: (torch.zeros(5, dtype=torch.long), ("spans",)) for name in ("starts", "ends", "windows")}
             span_probs = partial(self.binder.span_probs, self.binder.type_vectors(self.type_states)[-1])
             heads["spans"] = HeadSpec(span_probs, self.binder, inputs, "chances")
+        if self.roles:
+            inputs = {name: example_states("entities", 3, self.encoder.dim) for name in _ROLE_INPUTS}
+            heads["roles"] = HeadSpec(self.roles, self.roles, inputs, "logits")
         return heads
 
     def losses(self, batch: Sequence[Pair]) -> dict[str, Tensor]:
@@ -131,7 +138,7 @@ class NerTask(NetworkTask):
         return read_words(encoder, targets.sentences, settings.window, take), targets
 
     def entity_losses(self, words: Words[Tensor], targets: Targets) -> dict[str, Tensor]:
-        """L_B(gold) + L_B(asr) + e1 * L_CLS + e2 * L_Span, and the tagger's cross-entropy."""
+        """L_B(gold) + L_B(asr) + e1 * L_CLS + e2 * L_Span, and the cross-entropies of tags and roles."""
         settings, losses = self.settings, {}
         types = self._describe_types(self.type_encoder) if self.type_encoder else getattr(self, "type_states", None)
         with torch.autocast(words.first.device.type, enabled=False):  # scaled cosines are too fine for bf16
@@ -142,6 +149,8 @@ class NerTask(NetworkTask):
                     losses["span"] = settings.span_weight * distance / len(targets.gold)
             if self.tagger:
                 losses["tagger"] = self.tagger.loss(words, targets)
+            if self.roles:
+                losses["role"] = self.roles.loss(words, targets)
         if settings.sentence_weight:
             vectors = segment_means(words.summaries, words.window_bounds)
             pairs = torch.from_numpy(np.stack([targets.gold, targets.asr], axis=1))
