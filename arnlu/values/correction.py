@@ -21,7 +21,7 @@ from arnlu.values.replacements import MIN_SCORE, as_replacements, choose, pooled
 
 Glossary = FilePath | Entries | Catalogue
 
-_GLOSSARY_RATE_SHARE = 0.3  # a glossary serves a whole file, so its words are rarer in a row than the row's own are
+_GLOSSARY_RATE_SHARE = 0.12  # a glossary serves a whole file, so its words are rarer in a row than the row's own are
 _BATCH_ROWS = 256
 _BATCH_BYTES = 64 << 10
 _TASK_BYTES = 2 << 20  # enough work to pay for a trip to another machine, and for indexing the glossary there

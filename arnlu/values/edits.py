@@ -15,6 +15,7 @@ class Replacement(NamedTuple):
     end: int
     text: str
     score: float
+    min_score: float = 0.0  # that it needs to be made
 
 
 class _Span(msgspec.Struct):
@@ -39,7 +40,7 @@ class EditedText:
         self._shifts = [0]  # how far the text moves, after each number of replacements
         parts = []
         copied = 0
-        for start, end, text, _ in replacements:
+        for start, end, text, *_ in replacements:
             parts += [old[copied:start], text]
             copied = end
             self._shifts.append(self._shifts[-1] + len(text) - (end - start))
@@ -79,7 +80,7 @@ def _corrections(earlier: Sequence[Record], asr: EditedText) -> list[Record]:
         start, end, is_edited = asr.carry(correction["start"], correction["end"])
         if not is_edited:
             corrections.append({**correction, "start": start, "end": end})
-    for old_start, old_end, _, score in asr.replacements:
+    for old_start, old_end, _, score, _ in asr.replacements:
         start, end, _ = asr.carry(old_start, old_end)
         corrections.append({"start": start, "end": end, "heard": asr.old[old_start:old_end], "score": round(score, 4)})
     return sorted(corrections, key=lambda correction: correction["start"])

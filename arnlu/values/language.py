@@ -6,6 +6,13 @@ from arnlu.alignment.languages import language_code
 from arnlu.simulation.vocabulary import pronouncing_dictionary, word_counts
 from arnlu.values import _native
 
+# The list of frequencies counts capitalised words far too low, and these are everyday ones.
+_CALENDAR = (
+    "monday tuesday wednesday thursday friday saturday sunday "
+    "january february march april may june july august september october november december"
+)
+_CALENDAR_FREQUENCY = 5e-5
+
 
 @cache
 def is_english(language: str) -> bool:
@@ -19,4 +26,8 @@ def dictionary() -> _native.Dictionary:
 
 @cache
 def word_model(language: str) -> _native.WordModel:
-    return _native.WordModel(word_counts(language_code(language)))
+    counts = word_counts(language_code(language))
+    if is_english(language):
+        least = round(_CALENDAR_FREQUENCY * sum(counts.values()))
+        counts |= {word: max(counts.get(word, 0), least) for word in _CALENDAR.split()}
+    return _native.WordModel(counts)

@@ -140,7 +140,9 @@ def _document_entries(path: str, suffix: str) -> Iterator[_Listed]:
     for label, entries in lists.items():
         for entry in entries:
             if isinstance(entry, Entry):
-                yield None, label, entry
+                if not entry.value.strip():
+                    raise InputError(f'{display_name(path)}: an entry has an empty "value".\nFill it in, or remove it.')
+                yield None, label, msgspec.structs.replace(entry, value=entry.value.strip())
             elif value := str(entry).strip():
                 yield None, label, value
 
@@ -156,7 +158,7 @@ def _split_synonyms(cell: str) -> list[str]:
 
 def _weight(cell: str, row: Row) -> float:
     try:
-        weight = float(cell or 1)
+        weight = float(cell)
     except ValueError:
         weight = math.nan
     if not 0 < weight <= MAX_WEIGHT:
@@ -179,12 +181,14 @@ def _table_entries(path: str) -> Iterator[_Listed]:
             raise Row({}, name, table.header_line).error(
                 f'"{table.header[0]}" could be the header or an entry.', 'Make "value" the first line.'
             )
+    total_weight = 0.0
     for line, cells in table.rows:
         value, label, weight = ("" if index is None else unguarded(cells[index].strip()) for index in columns)
         synonyms = tuple(chain.from_iterable(_split_synonyms(unguarded(cells[index])) for index in synonym_columns))
         if not value:
             raise Row({}, name, line).error("the row has no value.", "Fill in the cell, or remove the row.")
-        if synonyms or weight:
-            yield line, label or None, Entry(value, synonyms, _weight(weight, Row({}, name, line)))
-        else:
-            yield line, label or None, value
+        number = _weight(weight, Row({}, name, line)) if weight else 1.0
+        if weight and "total" in value.casefold() and math.isclose(number, total_weight, rel_tol=1e-3):
+            raise Row({}, name, line).error("the row holds the sum of the weights above it.", "Remove it.")
+        total_weight += number
+        yield line, label or None, Entry(value, synonyms, number) if synonyms or weight else value

@@ -1,5 +1,6 @@
 """Which of a catalogue's matches to write into a transcript."""
 
+import math
 import re
 from bisect import bisect_right, insort
 from collections import defaultdict
@@ -8,9 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from arnlu.values.catalogue import Match
 from arnlu.values.edits import Replacement
 
-MIN_SCORE = 0.15
-"""Less than a half, since words that sound like an entry and are not that entry have often been misheard anyway."""
+MIN_SCORE = 0.11
+"""For rare words. It is far below a half, since rare words that sound like an entry were mostly misheard anyway."""
 
+_LOG_COMMON = -11  # the frequency of the 2,500th commonest English word
 _MOST_SURE = 0.999  # so that odds are finite
 _PUNCTUATION_OR_SPACE = re.compile(r"[^\w'&+#%@$]+")
 _NOT_DIGIT = re.compile(r"\D")
@@ -28,9 +30,18 @@ def _is_rightly_heard(heard: str, form: str) -> bool:
     return heard in (form, f"{form}s", f"{form}es") or is_another_number
 
 
+def _min_score(log_frequency: float) -> float:
+    """Replacing a word that was right does harm, and a common word is mostly right. So it needs higher odds."""
+    odds = MIN_SCORE / (1 - MIN_SCORE) * math.exp(max(0.0, log_frequency - _LOG_COMMON))
+    return odds / (1 + odds)
+
+
 def as_replacements(matches: Iterable[Match]) -> list[Replacement]:
     """A synonym stays a synonym: a transcript holds what was said."""
-    return [Replacement(match.start, match.end, match.form, match.score) for match in matches]
+    return [
+        Replacement(match.start, match.end, match.form, match.score, _min_score(match.log_background))
+        for match in matches
+    ]
 
 
 def choose(text: str, candidates: Iterable[Replacement]) -> list[Replacement]:
@@ -38,13 +49,14 @@ def choose(text: str, candidates: Iterable[Replacement]) -> list[Replacement]:
     taken: list[tuple[int, int]] = []
     chosen = []
     for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
-        start, end, form, score = candidate
+        start, end, form, score, min_score = candidate
+        heard = text[start:end]
+        is_rightly_heard = _is_rightly_heard(heard, form)
         index = bisect_right(taken, (end, 0))
-        if score < MIN_SCORE or (index > 0 and taken[index - 1][1] > start):
+        if (score < min_score and not is_rightly_heard) or (index > 0 and taken[index - 1][1] > start):
             continue
         insort(taken, (start, end))  # words that were rightly heard are taken too, which protects them
-        heard = text[start:end]
-        if not _is_rightly_heard(heard, form):
+        if not is_rightly_heard:
             is_capitalised = heard[0].isupper() and form.islower()
             chosen.append(candidate._replace(text=form[0].upper() + form[1:]) if is_capitalised else candidate)
     return sorted(chosen)
@@ -54,11 +66,13 @@ def pooled(hypotheses: Sequence[str], candidates: Sequence[Sequence[Replacement]
     """Candidates for the first hypothesis, from those of all. Each hypothesis adds its odds, weighted by 1 / rank."""
     total_weight = sum(1 / rank for rank in range(1, len(hypotheses) + 1))
     odds: defaultdict[tuple[int, int, str], float] = defaultdict(float)
+    min_scores: dict[tuple[int, int, str], float] = {}  # as for the best hypothesis that has the candidate
     for rank, (hypothesis, found) in enumerate(zip(hypotheses, candidates, strict=True), 1):
-        for start, end, form, score in found if rank == 1 else _moved(found, hypothesis, hypotheses[0]):
+        for start, end, form, score, min_score in found if rank == 1 else _moved(found, hypothesis, hypotheses[0]):
             prob = min(score, _MOST_SURE)
             odds[start, end, form] += prob / (1 - prob) / rank / total_weight
-    return [Replacement(*key, total / (1 + total)) for key, total in odds.items()]
+            min_scores.setdefault((start, end, form), min_score)
+    return [Replacement(*key, total / (1 + total), min_scores[key]) for key, total in odds.items()]
 
 
 def _moved(candidates: Sequence[Replacement], source: str, target: str) -> Iterator[Replacement]:

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kWindow = 32;  // symbols that vote for one shortlist. Windows overlap by half
 constexpr int kShortlist = 48;
+constexpr double kLogRare = -13;
 constexpr double kPlausibilityPerStretch = 3.5;
 constexpr double kPhonemeMargin = 3;  // the most, in log odds, that phonemes are expected to add to letters
 constexpr double kNegligible = 0.1;   // an arc whose odds are below this share of the minimum score is left out
@@ -153,10 +154,11 @@ class Catalogue::Spotter {
 
       channel.pronounce(stretch, phonemes_);
       const double edits = channel.edits(said, phonemes_, letter_edits);
-      // What the bound takes from the entry is taken from ordinary speech too, which keeps the odds as they were
-      // fitted.
-      const double excess = plausibility - channel.bounded(plausibility, stretch, phonemes_);
-      const double log_likelihood = channel.log_likelihood(edits, plausibility - excess, is_intact);
+      const double bounded = channel.bounded(plausibility, stretch, phonemes_);
+      const double log_likelihood = channel.log_likelihood(edits, bounded, is_intact);
+      // The frequencies of rare words are guesses. There, what the bound takes from the entry is taken from ordinary
+      // speech too, which keeps the odds as they were fitted.
+      const double excess = log_background < kLogRare ? plausibility - bounded : 0;
       const double log_odds = base_log_odds + excess + log_likelihood + words_.familiarity(said);
       if (log_odds < least_log_odds_) continue;
       const Range characters{tokens_[first].characters.begin, tokens_[last].characters.end};

@@ -53,6 +53,13 @@ def test_words_that_were_rightly_heard_are_left_alone(asr):
     assert arnlu.correct([{"asr": asr}], vocabulary=GLOSSARY) == [{"asr": asr}]
 
 
+def test_a_common_word_is_not_taken_for_a_name_that_sounds_the_same():
+    names = ["Wright", "Cher", "Mark", "Reid", "Knight", "Ware", "Mundy"]
+    asr = "that is right we share the work in march and read at night where we can on monday"
+    assert arnlu.correct([{"asr": asr, "vocabulary": names}], vocabulary=names)[0]["asr"] == asr
+    assert mended("reden wir über alles", ["Uber"], language="de") == "reden wir über alles"
+
+
 def test_a_synonym_is_written_and_not_its_value():
     glossary = [{"value": "acetaminophen", "synonyms": ["paracetamol"]}]
     assert mended("take para setamol", glossary) == "take paracetamol"
@@ -116,7 +123,7 @@ def test_every_field_made_from_the_old_text_is_updated_or_removed():
     before = copy.deepcopy(row)
     (result,) = arnlu.correct([row], vocabulary=GLOSSARY)
     assert row == before
-    assert 0.15 <= result["corrections"][0].pop("score") <= 1
+    assert 0.11 <= result["corrections"][0].pop("score") <= 1
     assert result == {
         "asr": "to Moorpark today",
         "asr_words": [

@@ -71,6 +71,8 @@ def test_entries_without_labels_are_kept_as_written(saved, name, content):
         ("a.csv", 'value,weight\nLeeds,"1,5"\n', "line 2: the weight '1,5'"),
         ("a.csv", "value,weight\nLeeds,0\n", "above 0"),
         ("a.csv", "value,weight\nLeeds,inf\n", "above 0"),
+        ("a.csv", "value,weight\nShell,2\nBP,3\nTotal,5\n", "line 4: the row holds the sum"),
+        ("a.json", '[{"value": " "}]', 'empty "value"'),
         ("a.csv", "value,label\n,city\n", "line 2: the row has no value"),
         ("a.csv", 'value\n"Leeds\n', r"Check the row's quotes\.$"),
         ("a.txt", "Leeds\nZürich\n".encode("cp1252"), "(?s)line 2: .*Save the file as UTF-8"),
