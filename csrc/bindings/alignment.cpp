@@ -170,6 +170,9 @@ void bind_alignment(py::module_& module) {
   });
   module.attr("MAX_CHARACTERS") = kMostCharacters;
   module.attr("FATES") = std::vector<std::string_view>(std::begin(kFateNames), std::end(kFateNames));
+  std::vector<std::string_view> letter_names;
+  for (int letter = 0; letter < 26; ++letter) letter_names.push_back(english::letter_name(letter));
+  module.attr("LETTER_NAMES") = letter_names;
 
   // bytes.count takes a byte at a time, which would be a tenth of `arnlu align`.
   module.def("count_line_feeds", [](const py::bytes& bytes) {

@@ -4,7 +4,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 
-from arnlu.alignment.spoken import same_speech, spelling_key, spoken_form
+from arnlu.alignment.spoken import spelling_key
+from arnlu.alignment.written.comparison import same_value, sort_keys
 
 _NEIGHBOURS = 16  # on each side, among the gold values in sorted order
 
@@ -42,11 +43,11 @@ def match_values(gold: Sequence[str], guesses: Sequence[str]) -> list[str]:
 def _possible_partners(gold: list[str], guesses: set[str]) -> dict[str, list[str]]:
     """Few gold values are all tried. Many are sorted so that the forms of one value lie together."""
     if len(gold) <= _NEIGHBOURS:
-        return {guess: [value for value in sorted(gold) if same_speech(value, guess)] for guess in guesses}
-    ordered = sorted((spoken_form(value), value) for value in gold)
+        return {guess: [value for value in sorted(gold) if same_value(value, guess)] for guess in guesses}
+    ordered = sorted((key, value) for value in gold for key in sort_keys(value))
     partners = {}
     for guess in guesses:
-        index = bisect_left(ordered, (spoken_form(guess), guess))
-        nearby = ordered[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS]
-        partners[guess] = [value for _, value in nearby if same_speech(value, guess)]
+        indices = (bisect_left(ordered, (key, guess)) for key in sort_keys(guess))
+        nearby = {value for index in indices for _, value in ordered[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS]}
+        partners[guess] = [value for value in sorted(nearby) if same_value(value, guess)]
     return partners

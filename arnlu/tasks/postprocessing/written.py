@@ -1,30 +1,102 @@
-"""Gives every predicted entity its `value`."""
+"""Gives every predicted entity its `value`, and writes a tracker's spoken values as its training labels do."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 from arnlu.records import Record, Row
+from arnlu.records.dialogues import CLOCK_TIME, DONT_CARE, state_of
 from arnlu.tasks.postprocessing.step import Evidence, Step
+from arnlu.tasks.predictor import FixedSettingError
+from arnlu.values.written import Notation, learn_notation
+
+_WRITTEN_SHARE = 0.9  # a state must match exactly, so a slot needs nearly all of its labels in digits
+
+
+class _Saved(msgspec.Struct, omit_defaults=True):
+    labels: dict[str, Notation] = {}
+    slots: dict[str, Notation] = {}
 
 
 class WrittenForms(Step):
+    """A model that was saved without this step has learnt no notation, so its values are the words as heard."""
+
     name = "written"
-    parts = ("entities",)
+    parts = ("entities", "state")
 
     def __init__(self, schema: Record, saved: Record | None) -> None:
-        self._saved = saved or {}
+        self._saved = msgspec.convert(saved or {}, _Saved)
+        self._entity_value = lru_cache(maxsize=1 << 14)(self._write_entity)
 
     def fit(self, evidence: Evidence) -> None:
-        self._saved = {}
+        rows, predicts = [*evidence.train_rows, *evidence.dev_rows], evidence.predictor.predicts
+        labels = _counted(_entity_values(rows) if "entities" in predicts else ())
+        slots = _counted(_slot_values(rows) if "state" in predicts else ())
+        written_slots = {slot: values for slot, values in slots.items() if _is_in_digits(values)}
+        self._saved = _Saved(_notations(labels), _notations(written_slots))
+        self._entity_value.cache_clear()
 
     def state(self) -> Record:
-        return self._saved
+        saved: Record = msgspec.to_builtins(self._saved)
+        return saved
 
     def adjust(self, key: str, value: Any) -> None:
-        raise NotImplementedError("nothing here is adjustable")
+        raise FixedSettingError(key, [])
 
     def __call__(self, rows: Sequence[Row], predictions: list[Record]) -> list[Record]:
-        return [
-            prediction | {"entities": [entity | {"value": entity["text"]} for entity in prediction["entities"]]}
-            for prediction in predictions
-        ]
+        return list(map(self._with_values, predictions))
+
+    def _with_values(self, prediction: Record) -> Record:
+        if entities := prediction.get("entities"):
+            valued = [entity | {"value": self._entity_value(entity["label"], entity["text"])} for entity in entities]
+            prediction = prediction | {"entities": valued}
+        if self._saved.slots and (state := prediction.get("state")):
+            prediction = prediction | {"state": {slot: self._write_slot(slot, value) for slot, value in state.items()}}
+        return prediction
+
+    def _write_entity(self, label: str | int, heard: str) -> str:
+        notation = self._saved.labels.get(str(label))
+        return notation.write(heard) if notation else heard
+
+    def _write_slot(self, slot: str, value: str) -> str:
+        """A tracker learns to copy times of either clock, so one that is written already is left alone."""
+        notation = self._saved.slots.get(slot)
+        return notation.write(value) if notation and not CLOCK_TIME.fullmatch(value) else value
+
+
+def _entity_values(rows: Iterable[Row]) -> Iterator[tuple[str, str]]:
+    """Each label, with the entity's `value` if it has one, and otherwise its words."""
+    for row in rows:
+        fields = row.fields
+        has_gold = fields.get("text") is not None and fields.get("entities") is not None
+        text, entities = (
+            (fields["text"], fields["entities"]) if has_gold else (fields.get("asr"), fields.get("asr_entities"))
+        )
+        for entity in entities or ():
+            value = entity.get("value")
+            yield str(entity["label"]), text[entity["start"] : entity["end"]] if value in (None, "") else str(value)
+
+
+def _slot_values(rows: Iterable[Row]) -> Iterator[tuple[str, str]]:
+    return ((slot, value) for row in rows for slot, value in state_of(row).items() if value != DONT_CARE)
+
+
+def _counted(pairs: Iterable[tuple[str, str]]) -> dict[str, Counter[str]]:
+    values: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for label, value in pairs:
+        values[label][value] += 1
+    return values
+
+
+def _is_in_digits(values: Counter[str]) -> bool:
+    """An e-mail address counts too."""
+    written = sum(count for value, count in values.items() if "@" in value or any(map(str.isdigit, value)))
+    return written >= _WRITTEN_SHARE * values.total()
+
+
+def _notations(values: dict[str, Counter[str]]) -> dict[str, Notation]:
+    notations = {label: learn_notation(counts) for label, counts in values.items()}
+    return {label: notation for label, notation in notations.items() if notation.styles}
