@@ -142,8 +142,8 @@ def _hear(batch: list[tuple[Row, _Said]], run: Run) -> Iterator[tuple[Row, Recor
             kept, dropped = [], []
             for source, (start, end) in enumerate(carried):
                 if end:
-                    label = said.entities[source].label
-                    kept.append({"start": start, "end": end, "label": label, "source": source, "score": 1.0})
+                    labels = said.entities[source].carried_fields()
+                    kept.append({"start": start, "end": end, **labels, "source": source, "score": 1.0})
                 else:
                     dropped.append({"source": source, "reason": "deleted"})
         yield row, replacing_asr({"asr": asr, "asr_entities": kept, "dropped": dropped})

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from arnlu import _core
 from arnlu.alignment.words import align_words
+from arnlu.simulation.non_speech import is_non_speech
 from arnlu.simulation.profile import Profile, general_profile
 from arnlu.simulation.vocabulary import read_vocabulary
 
@@ -18,6 +19,7 @@ Spans = list[list[tuple[int, int]]]
 _TOLERANCE = 0.003
 _MOST_TRIES = 14
 _PIECE = 20_000  # characters
+_LONGEST_NON_SPEECH = 16  # characters; an error seldom makes a longer phrase of that kind
 _FORM_WER = 0.01  # what changes of form add at most, unless their share is chosen
 
 
@@ -89,6 +91,9 @@ class Run:
         best: _Attempt | None = None
         for _ in range(_MOST_TRIES):
             heard = Heard(*self._core.corrupt(clean.texts, spans, seed, math.exp(log_scale) if self._wer else 0.0))
+            for index, text in enumerate(heard.texts):  # silence or a filler must not take the label of what was said
+                if len(text) <= _LONGEST_NON_SPEECH and is_non_speech(text):
+                    heard.texts[index], heard.spans[index] = clean.texts[index], list(spans[index])
             row_errors, words = _measure(*_in_pieces(clean.texts, heard, cuts), normalise)
             errors = int(row_errors.sum())
             wanted = self._wer * (self.words + words) - self.errors

@@ -51,8 +51,8 @@ def _everyday_english() -> dict[str, float]:
     return {word: scale * count for word, count in everyday.items()}
 
 
-def read_vocabulary(texts: Iterable[str]) -> Vocabulary:
-    """From the first of `texts`. They count as English if half of their words are everyday English."""
+def _count_words(texts: Iterable[str]) -> Counter[str]:
+    """In the first of `texts`."""
     sample = []
     size = 0
     for text in texts:
@@ -61,11 +61,24 @@ def read_vocabulary(texts: Iterable[str]) -> Vocabulary:
             break
     joined = " ".join(sample).lower()
     counts = Counter(joined[start:end] for start, end in _core.word_spans(joined, _core.BARE))
-    domain_words = Counter({word: count for word, count in counts.items() if _LETTERS.fullmatch(word)})
-    everyday = _everyday_english()
-    is_english = 2 * sum(count for word, count in domain_words.items() if word in everyday) >= domain_words.total()
+    return Counter({word: count for word, count in counts.items() if _LETTERS.fullmatch(word)})
 
-    frequencies = everyday.copy() if is_english else {}
+
+def _is_mostly_english(words: Counter[str]) -> bool:
+    everyday = _everyday_english()
+    return 2 * sum(count for word, count in words.items() if word in everyday) >= words.total()
+
+
+def looks_english(texts: Iterable[str]) -> bool:
+    """Whether half of the words are everyday English."""
+    return _is_mostly_english(_count_words(texts))
+
+
+def read_vocabulary(texts: Iterable[str]) -> Vocabulary:
+    """From the first of `texts`."""
+    domain_words = _count_words(texts)
+    is_english = _is_mostly_english(domain_words)
+    frequencies = _everyday_english().copy() if is_english else {}
     # In a small sample, one occurrence must not make a word common.
     scale = _DOMAIN_SHARE / max(domain_words.total(), 50_000)
     for word, count in domain_words.items():

@@ -8,6 +8,7 @@ import msgspec
 
 from arnlu.alignment.written import same_value
 from arnlu.alignment.written.kinds import KINDS, readings
+from arnlu.alignment.written.numbers import read_year, tokens_of
 
 _MOST_VALUES = 2000  # distinct ones, for each label
 # The share of a label's values that must be of a kind. Names are at times numbers ("Seven") or look like codes ("U2").
@@ -106,8 +107,9 @@ def _kinds_shown_by(text: str) -> list[str]:
         return []
     if names == ["number"] and re.fullmatch(r"\+?[0-9]{3,}", text):  # a room or an account is said digit by digit
         return ["number", "digits"]
-    if names == ["time"] and re.fullmatch(r"[0-9 ]+", text):  # "12 34" is no evidence of a clock
-        return [name for name in by_kind if name == "digits"]
+    is_bare = re.fullmatch(r"[0-9 ]+", text) or (":" not in text and read_year(tokens_of(text)))
+    if names == ["time"] and "digits" in by_kind and is_bare:  # "12 34" and "twenty fifteen" are no sign of a clock
+        return ["digits"]
     return names
 
 

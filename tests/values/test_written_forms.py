@@ -1,4 +1,5 @@
 import random
+import re
 from collections import Counter
 from itertools import pairwise
 
@@ -13,6 +14,7 @@ TRAINING_VALUES = {
     "spelt number": ["four", "twelve", "a dozen"],
     "large number": ["2.5 million", "1,200", "30 million", "7"],
     "year": ["1984", "2011", "sixties"],
+    "spelt year": ["twenty fifteen", "twenty twenty one"],
     "ordinal": ["2nd", "third"],
     "money": ["$5", "$12.50"],
     "percentage": ["5%", "12.5%"],
@@ -56,6 +58,7 @@ WRITTEN = {
     "spelt number": {"seven": "7"},
     "large number": {"four point two billion": "4.2 billion", "three thousand": "3,000"},
     "year": {"nineteen eighty four": "1984", "two thousand and seven": "2007", "twenty oh five": "2005"},
+    "spelt year": {"twenty nineteen": "2019"},
     "ordinal": {"twenty first": "21st", "twelfth": "12th", "one hundred and third": "103rd"},
     "money": {
         "nine hundred dollars and fifty cents": "$900.50",
@@ -135,7 +138,14 @@ AS_HEARD = {
     "number": ["two three", "twenty to", "minus", "five point", "a", "and", "5-10", "20 1", "1/2", "0142", "3½", "٣"],
     "spelt number": ["a million and a half", "one thousand thousand", "seven thirty", "five and six"],
     "ordinal": ["a second", "twenty"],
-    "money": ["five dollars and", "dollars", "two fifty dollars", "$5 or so", "five dollars two hundred"],
+    "money": [
+        "nineteen ninety nine",
+        "five dollars and",
+        "dollars",
+        "two fifty dollars",
+        "$5 or so",
+        "five dollars two hundred",
+    ],
     "time": ["half past", "nine to five", "ten to eleven", "25:00", "seven sixty", "13 am", "two at night", "5-10"],
     "spelt time": ["two hours", "this evening", "between three and four p. m."],
     "iso date": ["february thirtieth", "march twenty twenty", "3/5/2024", "may", "next friday"],
@@ -184,9 +194,10 @@ def test_a_value_comes_back_from_its_spoken_form_and_equals_no_other(label):
     chooser = random.Random(label)
     values = [random_value(label, chooser) for _ in range(300)]
     for value, other in pairwise(values):
-        spoken = spoken_form(value)
-        if label in ("number", "money") and chooser.random() < 0.5:
-            spoken = spoken_form(value, like=f"{spoken} and cents")
+        grouped = re.sub(r"^(-?\d)(\d{3})\b", r"\1,\2", value) if label == "number" else value  # not said as a year
+        spoken = spoken_form(grouped)
+        if value[0] in "-$" and chooser.random() < 0.5:
+            spoken = spoken_form(grouped, like=f"{spoken} and cents")
         assert NOTATIONS[label].write(spoken) == value, spoken
         assert same_value(value, other) == (value == other)
 

@@ -25,7 +25,11 @@ ZEROS = ("oh", "o", "nought")
 REPEATS = {"double": 2, "triple": 3, "treble": 3}
 
 _SIGNS = {"-": "-", "minus": "-", "negative": "-", "+": "+", "plus": "+"}
-_FRACTIONS = {("and", "a", "half"): "5", ("and", "a", "quarter"): "25", ("and", "three", "quarters"): "75"}
+_FRACTIONS: dict[Tokens, str] = {
+    ("and", "a", "half"): "5",
+    ("and", "a", "quarter"): "25",
+    ("and", "three", "quarters"): "75",
+}
 _SCALE_SUFFIXES = {"k": 3, "m": 6, "bn": 9}
 _YEARS = range(1900, 2100)
 _MOST_DIGITS = 15  # the aligner counts up to the trillions
@@ -112,11 +116,8 @@ def read_number(tokens: Tokens, *, is_amount: bool = False) -> Number | None:
     power = SCALES.get(tokens[-1]) or (_SCALE_SUFFIXES.get(tokens[-1]) if is_amount else None)
     if power and (scaled := _read_decimal(tokens[:-1])) and (scaled[1] or len(scaled[0]) <= 3):
         return Number(sign, *scaled, power)
-    if decimal := _read_decimal(tokens):
-        return Number(sign, *decimal)
-    is_in_words = not (sign or any(token[0].isdigit() for token in tokens))
-    year = read_year(tokens) if is_in_words and tokens[0] in ("nineteen", "twenty") else None
-    return Number("", str(year)) if year else None
+    decimal = _read_decimal(tokens)
+    return Number(sign, *decimal) if decimal else None
 
 
 def _read_decimal(tokens: Tokens) -> tuple[str, str] | None:

@@ -15,7 +15,7 @@ from arnlu.evaluation.metrics.bootstrap import ScoreName, Values, share
 from arnlu.evaluation.metrics.nearest import match_distances
 from arnlu.evaluation.metrics.values import match_values
 from arnlu.records import Label, Row
-from arnlu.records.labels import LabelSpellings, label_key
+from arnlu.records.labels import LabelSpellings, as_text, label_key
 
 _METRICS = ("value_f1", "end_to_end_f1", "unpunctuated_f1", "span_f1", "label_f1", "slu_f1")
 _WORD = re.compile(r"(?<!\S)(?![<\[]|@@)\S+")
@@ -75,11 +75,7 @@ class EntityScorer:
         said = labels.gold or labels.asr
         read = labels.asr or labels.gold  # by the model
         assert said is not None and read is not None
-        entities = row.fields.get("entities" if labels.gold else "asr_entities") or ()
-        gold = self._respelt(
-            _with_meaning(phrase, entity.get("value"), entity.get("role"))
-            for phrase, entity in zip(_phrases(said), entities, strict=True)
-        )
+        gold = self._respelt(_phrases(said))
         guesses = self._respelt(_guesses(row, prediction, "asr" if labels.asr else "text", read.text))
         counts: Counts = defaultdict(float)
         if not (gold or guesses or read.mentions):
@@ -120,11 +116,14 @@ class EntityScorer:
         return scores
 
     def _respelt(self, phrases: Iterable[Phrase]) -> list[Phrase]:
-        return [Phrase(self.spellings[label], *rest) for label, *rest in phrases]  # type: ignore[arg-type]
+        return [Phrase(self.spellings[label], text, span, value, role) for label, text, span, value, role in phrases]
 
 
 def _phrases(marked: Marked) -> list[Phrase]:
-    return [_phrase(marked.text, mention.start, mention.end, mention.label) for mention in marked.mentions]
+    return [
+        _with_meaning(_phrase(marked.text, mention.start, mention.end, mention.label), mention.value, mention.role)
+        for mention in marked.mentions
+    ]
 
 
 def _phrase(text: str, start: int, end: int, label: Label) -> Phrase:
@@ -132,12 +131,10 @@ def _phrase(text: str, start: int, end: int, label: Label) -> Phrase:
     return Phrase(str(label), text[start:end], (start + words[0][0], start + words[-1][1]), text[start:end])
 
 
-def _with_meaning(phrase: Phrase, value: Any, role: Label | None) -> Phrase:
-    """A value may be any JSON, such as the number 5. An empty value or role is none."""
+def _with_meaning(phrase: Phrase, value: str | None, role: str | None) -> Phrase:
     if value is None and role is None:
         return phrase
-    written = phrase.text if value in (None, "") else str(value)
-    return Phrase(phrase.label, phrase.text, phrase.span, written, None if role in (None, "") else label_key(str(role)))
+    return Phrase(phrase.label, phrase.text, phrase.span, value or phrase.text, role and label_key(role))
 
 
 def _guesses(row: Row, prediction: Mapping[str, Any] | None, field: str, text: str) -> list[Phrase]:
@@ -154,7 +151,7 @@ def _guesses(row: Row, prediction: Mapping[str, Any] | None, field: str, text: s
             phrase = Phrase(str(guess.label), words, None, words)
         else:
             raise row.error(f'predicted entity {index} has neither "start" and "end" nor "text" or "value".')
-        phrases.append(_with_meaning(phrase, guess.value, guess.role))
+        phrases.append(_with_meaning(phrase, as_text(guess.value), as_text(guess.role)))
     return phrases
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from arnlu.alignment.mentions import labels_of
 from arnlu.records import Record, Row
 from arnlu.records.dialogues import CLOCK_TIME, DONT_CARE, state_of
 from arnlu.tasks.postprocessing.step import Evidence, Step
@@ -70,14 +71,12 @@ class WrittenForms(Step):
 def _entity_values(rows: Iterable[Row]) -> Iterator[tuple[str, str]]:
     """Each label, with the entity's `value` if it has one, and otherwise its words."""
     for row in rows:
-        fields = row.fields
-        has_gold = fields.get("text") is not None and fields.get("entities") is not None
-        text, entities = (
-            (fields["text"], fields["entities"]) if has_gold else (fields.get("asr"), fields.get("asr_entities"))
-        )
-        for entity in entities or ():
-            value = entity.get("value")
-            yield str(entity["label"]), text[entity["start"] : entity["end"]] if value in (None, "") else str(value)
+        is_gold = row.fields.get("text") is not None and row.fields.get("entities") is not None
+        gold, asr = labels_of(row._replace(stream="gold") if is_gold else row)  # which spares aligning
+        marked = gold or asr
+        assert marked is not None
+        for mention in marked.mentions:
+            yield mention.label, mention.value or marked.text[mention.start : mention.end]
 
 
 def _slot_values(rows: Iterable[Row]) -> Iterator[tuple[str, str]]:
