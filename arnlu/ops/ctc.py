@@ -36,5 +36,5 @@ def ctc_loss(logits: Tensor, host_logits: Tensor, lengths: Sequence[int], target
         losses = totals / target_lengths.clamp(min=1)
         (gradient,) = torch.autograd.grad(losses.mean(), host_logits)
     # A term that is zero, and has the loss's gradient. The backward pass then stays on the device.
-    slope = (logits.float() * to_device(gradient, logits.device)).sum()
-    return CtcLoss(slope - slope.detach() + losses.detach().mean().item(), losses.tolist())
+    surrogate = (logits.float() * to_device(gradient, logits.device)).sum()
+    return CtcLoss(surrogate - surrogate.detach() + losses.detach().mean().item(), losses.tolist())

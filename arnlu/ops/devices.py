@@ -18,7 +18,14 @@ def has_kernels(device: torch.device) -> bool:
 
 
 def describe_path(device: torch.device | str) -> str:
-    """Which code runs the losses on `device`, and why."""
+    """Which code runs the losses on a device, and why.
+
+    Args:
+        device: Such as "cpu" or "cuda:1".
+
+    >>> describe_path("meta")
+    'plain torch: there are no kernels for meta'
+    """
     device = torch.empty(0, device=device).device  # "cuda" becomes "cuda:0"
     if obstacle := _obstacle(device):
         return f"plain torch: {obstacle}"

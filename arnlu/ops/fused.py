@@ -64,15 +64,15 @@ def _(upstream: Tensor, saved: Tensor, matrices: list[Tensor], index: Tensor | N
     return [matrix.new_empty(matrix.shape) for matrix in matrices]
 
 
-def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     matrices, index, _, ctx.scale = inputs
     ctx.mark_non_differentiable(output[1])
     ctx.save_for_backward(output[1], index, *matrices)
 
 
-def _differentiate(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Any, ...]:
+def _backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Any, ...]:
     saved, index, *matrices = ctx.saved_tensors
     return _backward_op(upstream, saved, matrices, index, ctx.scale), None, None, None
 
 
-_forward_op.register_autograd(_differentiate, setup_context=_keep)
+_forward_op.register_autograd(_backward, setup_context=_save_for_backward)

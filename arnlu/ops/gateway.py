@@ -123,15 +123,18 @@ def attention(
     inputs: Sequence[Tensor], upstream: Tensor | None, bounds: Tensor, heads: int, rate: float, seed: int
 ) -> list[Tensor]:
     """From queries, keys and values: the attended values or, given `upstream`, the three gradients."""
-    queries, keys, values, slopes = (
-        each.resolve_neg().contiguous() for each in (*inputs, inputs[0] if upstream is None else upstream)
-    )
+    queries, keys, values = (tensor.resolve_neg().contiguous() for tensor in inputs)
+    # The forward pass has no upstream gradient, and the queries, which have its shape, stand in for the checks.
+    output_gradient = queries if upstream is None else upstream.resolve_neg().contiguous()
     edges = bounds.long().contiguous().numpy()
-    (tokens, dim), lengths = keys.shape, edges[1:] - edges[:-1]
+    tokens, dim = keys.shape
+    lengths = edges[1:] - edges[:-1]
     if not (
-        all(each.is_cpu and each.dtype == keys.dtype in DTYPES for each in (queries, keys, values, slopes))
+        keys.dtype in DTYPES
+        and all(tensor.is_cpu and tensor.dtype == keys.dtype for tensor in (queries, keys, values, output_gradient))
         and values.shape == keys.shape
-        and slopes.shape == queries.shape in (keys.shape, (len(lengths), dim))
+        and output_gradient.shape == queries.shape
+        and queries.shape in (keys.shape, (len(lengths), dim))
         and edges.ndim == 1
         and (edges[0], edges[-1]) == (0, tokens)
         and min(heads, dim, lengths.min()) > 0
@@ -140,7 +143,8 @@ def attention(
         and 0 <= rate < 1
     ):
         raise ValueError(f"No attention kernel for {heads} heads on {tuple(keys.shape)}, in windows of {lengths}.")
-    results = [each.new_empty(each.shape) for each in ([queries] if upstream is None else [queries, keys, values])]
+    shaped_like = [queries] if upstream is None else [queries, keys, values]
+    results = [tensor.new_empty(tensor.shape) for tensor in shaped_like]
     _core.attention(
         simd_level,
         torch.get_num_threads(),
@@ -152,7 +156,7 @@ def attention(
         DTYPES[keys.dtype],
         rate,
         seed,
-        0 if upstream is None else slopes.data_ptr(),
+        0 if upstream is None else output_gradient.data_ptr(),
         [result.data_ptr() for result in results],
     )
     return results
@@ -164,7 +168,10 @@ def _readable(matrices: Sequence[Tensor], index: Tensor | None) -> tuple[list[Te
     if first.dtype not in DTYPES or not (first.is_cpu or first.is_cuda):
         raise ValueError(f"No kernel for {first.dtype} on {first.device}.")
     # Rows may be any distance apart, so `hidden[:, 0]` is read in place. Within a row, elements must be adjacent.
-    rows = [each if each.stride(1) == 1 and not each.is_neg() else each.resolve_neg().contiguous() for each in matrices]
+    rows = [
+        matrix if matrix.stride(1) == 1 and not matrix.is_neg() else matrix.resolve_neg().contiguous()
+        for matrix in matrices
+    ]
     return rows, None if index is None else checked_index(matrices, index)
 
 
@@ -172,10 +179,12 @@ def _problem(matrices: Sequence[Tensor], index: Tensor | None, saved: Tensor, sc
     first = matrices[0]
     layouts = [(matrix.data_ptr(), matrix.stride(0), matrix.shape[0]) for matrix in matrices]
     if index is None:
-        address, (terms, arity) = 0, (first.shape[0], len(matrices))
+        address = 0
+        terms, arity = first.shape[0], len(matrices)
     else:
         # An empty tensor's address is null, which would mean "no index". With no terms, nothing is read from it.
-        address, (terms, arity) = index.data_ptr() or 8, index.shape
+        address = index.data_ptr() or 8
+        terms, arity = index.shape
     return layouts, address, terms, first.shape[1], arity, DTYPES[first.dtype], saved.data_ptr(), scale
 
 

@@ -30,7 +30,8 @@ def choose_device(name: str | None = None) -> torch.device:
     if accelerator := torch.accelerator.current_accelerator(check_available=True):
         available += [f"{accelerator.type}:{index}" for index in range(torch.accelerator.device_count())]
         if name == accelerator.type:
-            return best if (best := choose_device()).type == name else torch.device(available[1])
+            best = choose_device()
+            return best if best.type == name else torch.device(available[1])
     if name not in available:
         raise SettingsError(f'There is no device "{name}" on this machine.\nAvailable: {", ".join(available)}.')
     return torch.device(name)

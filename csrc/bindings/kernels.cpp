@@ -14,7 +14,7 @@ using Matrix = std::tuple<Address, std::int64_t, std::int64_t>;  // data, stride
 // matrices, index, terms, dim, arity, dtype, saved, scale
 using Description = std::tuple<std::vector<Matrix>, Address, std::int64_t, std::int64_t, int, int, Address, float>;
 // (-1, SIMD level, threads) for the CPU, or (device, 0, stream) for CUDA
-using Place = std::tuple<int, int, Address>;
+using Target = std::tuple<int, int, Address>;
 
 template <class T>
 T* pointer(Address address) {
@@ -36,17 +36,18 @@ CosineProblem make_problem(const Description& description) {
                         scale};
   for (std::size_t i = 0; i < matrices.size() && i < 3; ++i) {
     problem.data[i] = pointer<void>(std::get<0>(matrices[i]));
-    problem.stride[i] = std::get<1>(matrices[i]), problem.rows[i] = std::get<2>(matrices[i]);
+    problem.stride[i] = std::get<1>(matrices[i]);
+    problem.rows[i] = std::get<2>(matrices[i]);
   }
   return problem;
 }
 
 template <class Run>
-void run_at(const Place& place, const Run& run) {
-  const auto [device, simd, extra] = place;
-  if (device < 0) return run(Cpu{static_cast<Simd>(simd), static_cast<int>(extra)});
+void run_on(const Target& target, const Run& run) {
+  const auto [device, simd, threads_or_stream] = target;
+  if (device < 0) return run(Cpu{static_cast<Simd>(simd), static_cast<int>(threads_or_stream)});
 #ifdef ARNLU_CUDA
-  run(Cuda{device, extra});
+  run(Cuda{device, threads_or_stream});
 #else
   throw std::runtime_error("arnlu was built without CUDA");
 #endif
@@ -66,18 +67,18 @@ void bind_kernels(py::module_& module) {
 
   module.def(
       "cosine_forward",
-      [](const Place& place, const Description& problem, float margin, Address loss) {
-        run_at(place,
+      [](const Target& target, const Description& problem, float margin, Address loss) {
+        run_on(target,
                [&](auto backend) { cosine_forward(backend, make_problem(problem), margin, pointer<float>(loss)); });
       },
       WithoutGil());
   module.def(
       "cosine_backward",
-      [](const Place& place, const Description& problem, Address upstream, const std::vector<Address>& outputs,
+      [](const Target& target, const Description& problem, Address upstream, const std::vector<Address>& outputs,
          Address order) {
         Gradients gradients{pointer<float>(upstream), {}, pointer<std::int64_t>(order)};
         for (std::size_t i = 0; i < outputs.size() && i < 3; ++i) gradients.data[i] = pointer<void>(outputs[i]);
-        run_at(place, [&](auto backend) { cosine_backward(backend, make_problem(problem), gradients); });
+        run_on(target, [&](auto backend) { cosine_backward(backend, make_problem(problem), gradients); });
       },
       WithoutGil());
   module.attr("LARGEST_ATTENTION") = kLargestAttention;

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "kernels/backends.h"
-#include "kernels/keeping.h"
+#include "kernels/dropout_mask.h"
 #include "parallel.h"
 
 namespace arnlu::losses {
@@ -21,8 +21,8 @@ struct alignas(64) Matrix {
   float at[kLargestAttention][kStride];
 };
 
-// out = a b, or with kFlipped, aᵀ b.
-template <bool kFlipped>
+// out = a b, or with kTransposed, aᵀ b.
+template <bool kTransposed>
 ARNLU_INLINE void multiply(const Matrix& a, const Matrix& b, Matrix& out, int rows, int inner, int columns) {
   for (int row = 0; row < rows; row += 4) {
     for (int column = 0; column < columns; column += kLanes) {
@@ -31,14 +31,16 @@ ARNLU_INLINE void multiply(const Matrix& a, const Matrix& b, Matrix& out, int ro
         const Eight* right = reinterpret_cast<const Eight*>(&b.at[k][column]);
 #pragma GCC unroll 4
         for (int r = 0; r < 4; ++r) {
-          const float left = kFlipped ? a.at[k][row + r] : a.at[row + r][k];
-          sums[r][0] += left * right[0], sums[r][1] += left * right[1];
+          const float left = kTransposed ? a.at[k][row + r] : a.at[row + r][k];
+          sums[r][0] += left * right[0];
+          sums[r][1] += left * right[1];
         }
       }
 #pragma GCC unroll 4
       for (int r = 0; r < 4; ++r) {
         Eight* target = reinterpret_cast<Eight*>(&out.at[row + r][column]);
-        target[0] = sums[r][0], target[1] = sums[r][1];
+        target[0] = sums[r][0];
+        target[1] = sums[r][1];
       }
     }
   }
@@ -48,7 +50,8 @@ ARNLU_INLINE void multiply(const Matrix& a, const Matrix& b, Matrix& out, int ro
 ARNLU_INLINE float exp_of_negative(float x) {
   constexpr float kRounder = 12582912;  // adding 1.5 * 2^23 leaves the nearest integer in the low bits
   x = x < -60 ? -60 : x;
-  const float shifted = x * 1.44269504f + kRounder, r = x - (shifted - kRounder) * 0.693147181f;
+  const float shifted = x * 1.44269504f + kRounder;
+  const float r = x - (shifted - kRounder) * 0.693147181f;
   const float series = 1 + r * (1 + r * (0.5f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
   return series * reinterpret_bits<float>((reinterpret_bits<std::uint32_t>(shifted) + 127) << 23);
 }
@@ -59,14 +62,16 @@ class Head {
  public:
   explicit Head(const AttentionProblem& problem) : problem_(problem), dim_(problem.head_dim) {}
 
-  ARNLU_INLINE void weigh(std::int64_t window, int head) {
-    head_ = head, first_key_ = problem_.bounds[window];
+  ARNLU_INLINE void compute_weights(std::int64_t window, int head) {
+    head_ = head;
+    first_key_ = problem_.bounds[window];
     keys_ = static_cast<int>(problem_.bounds[window + 1] - first_key_);
-    first_query_ = problem_.first_only ? window : first_key_, queries_ = problem_.first_only ? 1 : keys_;
+    first_query_ = problem_.first_only ? window : first_key_;
+    queries_ = problem_.first_only ? 1 : keys_;
     load(problem_.queries, first_query_, queries_, q_, scale());
     load(problem_.keys, first_key_, keys_, k_, 1);
     load(problem_.values, first_key_, keys_, v_, 1);
-    multiply<false>(k_, flipped(q_), chances_, keys_, dim_, queries_);
+    multiply<false>(k_, transposed(q_), probs_, keys_, dim_, queries_);
     for (int at = 0; at < queries_; at += kLanes) softmax(at);
   }
 
@@ -79,11 +84,11 @@ class Head {
     load(upstream, first_query_, queries_, upstream_, 1);
     multiply<false>(kept_, upstream_, result_, keys_, queries_, dim_);
     store(gradients[2], first_key_, keys_, 1);
-    multiply<false>(v_, flipped(upstream_), slopes_, keys_, dim_, queries_);
+    multiply<false>(v_, transposed(upstream_), score_gradients_, keys_, dim_, queries_);
     for (int at = 0; at < queries_; at += kLanes) softmax_backward(at);
-    multiply<true>(slopes_, k_, result_, queries_, keys_, dim_);
+    multiply<true>(score_gradients_, k_, result_, queries_, keys_, dim_);
     store(gradients[0], first_query_, queries_, scale());
-    multiply<false>(slopes_, q_, result_, keys_, queries_, dim_);
+    multiply<false>(score_gradients_, q_, result_, keys_, queries_, dim_);
     store(gradients[1], first_key_, keys_, 1);
   }
 
@@ -105,51 +110,51 @@ class Head {
     }
   }
 
-  ARNLU_INLINE const Matrix& flipped(const Matrix& by_query) {
+  ARNLU_INLINE const Matrix& transposed(const Matrix& by_query) {
     for (int query = 0; query < queries_; ++query) {
-      for (int i = 0; i < dim_; ++i) flipped_.at[i][query] = by_query.at[query][i];
+      for (int i = 0; i < dim_; ++i) transposed_.at[i][query] = by_query.at[query][i];
     }
-    return flipped_;
+    return transposed_;
   }
 
   // The lane loops are kept rolled, or the compiler would vectorise across keys instead.
 #define ARNLU_EACH_LANE _Pragma("GCC unroll 1") for (int lane = 0; lane < kLanes; ++lane)
 
   ARNLU_INLINE void softmax(int at) {
-    float most[kLanes], sum[kLanes] = {};
-    ARNLU_EACH_LANE most[lane] = chances_.at[0][at + lane];
+    float peak[kLanes], sum[kLanes] = {};
+    ARNLU_EACH_LANE peak[lane] = probs_.at[0][at + lane];
     for (int key = 1; key < keys_; ++key) {
       ARNLU_EACH_LANE {
-        const float score = chances_.at[key][at + lane];
-        most[lane] = score > most[lane] ? score : most[lane];
+        const float score = probs_.at[key][at + lane];
+        peak[lane] = score > peak[lane] ? score : peak[lane];
       }
     }
     for (int key = 0; key < keys_; ++key) {
-      float* row = &chances_.at[key][at];
-      ARNLU_EACH_LANE sum[lane] += row[lane] = exp_of_negative(row[lane] - most[lane]);
+      float* row = &probs_.at[key][at];
+      ARNLU_EACH_LANE sum[lane] += row[lane] = exp_of_negative(row[lane] - peak[lane]);
     }
     ARNLU_EACH_LANE sum[lane] = 1 / sum[lane];
-    const Keeping keeping(problem_.rate, problem_.seed);
+    const DropoutMask mask(problem_.rate, problem_.seed);
     for (int key = 0; key < keys_; ++key) {
-      const auto place =
+      const auto mask_index =
           static_cast<std::uint32_t>(((first_key_ + key) * problem_.heads + head_) * kLargestAttention + at);
-      float* __restrict row = &chances_.at[key][at], * __restrict kept = &kept_.at[key][at];
-      ARNLU_EACH_LANE kept[lane] = (row[lane] *= sum[lane]) * keeping.factor(place + lane);
+      float* __restrict row = &probs_.at[key][at], * __restrict kept = &kept_.at[key][at];
+      ARNLU_EACH_LANE kept[lane] = (row[lane] *= sum[lane]) * mask.factor(mask_index + lane);
     }
   }
 
-  // From the slopes of the kept weights to those of the scores.
+  // From the gradients of the kept weights to those of the scores.
   ARNLU_INLINE void softmax_backward(int at) {
     float mean[kLanes] = {};
     for (int key = 0; key < keys_; ++key) {
-      ARNLU_EACH_LANE mean[lane] += slopes_.at[key][at + lane] *= kept_.at[key][at + lane];
+      ARNLU_EACH_LANE mean[lane] += score_gradients_.at[key][at + lane] *= kept_.at[key][at + lane];
     }
     for (int key = 0; key < keys_; ++key) {
-      ARNLU_EACH_LANE slopes_.at[key][at + lane] -= chances_.at[key][at + lane] * mean[lane];
+      ARNLU_EACH_LANE score_gradients_.at[key][at + lane] -= probs_.at[key][at + lane] * mean[lane];
     }
   }
 
-  Matrix q_{}, k_{}, v_{}, upstream_{}, flipped_{}, chances_{}, kept_{}, slopes_{}, result_{};
+  Matrix q_{}, k_{}, v_{}, upstream_{}, transposed_{}, probs_{}, kept_{}, score_gradients_{}, result_{};
   const AttentionProblem problem_;
   const int dim_;
   int head_ = 0, keys_ = 0, queries_ = 0;
@@ -165,7 +170,10 @@ void for_each_head(const Cpu& cpu, const AttentionProblem& problem, const Finish
       const auto head = std::make_unique<Head<T>>(problem);
       vectorised(cpu.simd, [&]() ARNLU_LOOP {
         for (std::int64_t window = task; window < problem.windows; window += tasks) {
-          for (int index = 0; index < problem.heads; ++index) head->weigh(window, index), finish(*head);
+          for (int index = 0; index < problem.heads; ++index) {
+            head->compute_weights(window, index);
+            finish(*head);
+          }
         }
       });
     });

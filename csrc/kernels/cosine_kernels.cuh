@@ -70,9 +70,9 @@ static __global__ void total_kernel(const Term* terms, std::int64_t count, float
   }
 }
 
-// The first place in `order` whose slot's destination is not below `destination`.
-__device__ inline std::int64_t first_place(const CosineProblem& problem, const std::int64_t* order,
-                                           std::int64_t destination) {
+// The first position in `order` whose slot's destination is not below `destination`.
+__device__ inline std::int64_t first_position(const CosineProblem& problem, const std::int64_t* order,
+                                              std::int64_t destination) {
   std::int64_t low = 0, high = problem.slots();
   while (low < high) {
     const std::int64_t middle = (low + high) / 2;
@@ -92,9 +92,9 @@ __device__ void for_each_slot(const CosineProblem& problem, const std::int64_t* 
   if (!problem.index) {
     visit(destination);
   } else if (order) {
-    for (std::int64_t place = first_place(problem, order, destination);
-         place < problem.slots() && problem.destination_of(order[place]) == destination; ++place) {
-      visit(order[place]);
+    for (std::int64_t position = first_position(problem, order, destination);
+         position < problem.slots() && problem.destination_of(order[position]) == destination; ++position) {
+      visit(order[position]);
     }
   } else {  // few slots: looking at 32 at a time costs less than a sort would
     for (std::int64_t base = 0; base < problem.slots(); base += kWarp) {

@@ -1,5 +1,5 @@
 #include "kernels/backends.h"
-#include "kernels/keeping.h"
+#include "kernels/dropout_mask.h"
 
 namespace arnlu::losses {
 
@@ -9,9 +9,9 @@ void dropout(Simd simd, Dtype dtype, const void* input, void* output, std::int64
     vectorised(simd, [&]() ARNLU_LOOP {
       const T* __restrict in = static_cast<const T*>(input);
       T* __restrict out = static_cast<T*>(output);
-      const Keeping keeping(rate, seed);
+      const DropoutMask mask(rate, seed);
       for (std::int64_t i = 0, end = size; i < end; ++i) {
-        out[i] = narrow<T>(widen(in[i]) * keeping.factor(static_cast<std::uint32_t>(i)));
+        out[i] = narrow<T>(widen(in[i]) * mask.factor(static_cast<std::uint32_t>(i)));
       }
     });
   });

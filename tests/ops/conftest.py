@@ -5,7 +5,9 @@ from host_cuda import HostCuda
 from arnlu import _core
 from arnlu.ops import devices, gateway
 
-BACKENDS = [*gateway.SIMD_NAMES[: _core.BEST_SIMD + 1], "cuda source on host", *(["gpu"] * torch.cuda.is_available())]
+BACKENDS = [*gateway.SIMD_NAMES[: _core.BEST_SIMD + 1], "cuda source on host"]
+if torch.cuda.is_available():
+    BACKENDS.append("gpu")
 
 
 @pytest.fixture(scope="session")

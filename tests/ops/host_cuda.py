@@ -40,10 +40,10 @@ class HostCuda:
         subprocess.run([os.environ.get("CXX", "c++"), *flags, "-I", ROOT / "csrc", source, "-o", library], check=True)
         self.library = ctypes.CDLL(str(library))
 
-    def forward(self, place, description, margin, loss):
+    def forward(self, target, description, margin, loss):
         self.library.forward(ctypes.byref(as_struct(description)), c_float(margin), c_void_p(loss))
 
-    def backward(self, place, description, upstream, outputs, order):
+    def backward(self, target, description, upstream, outputs, order):
         problem = as_struct(description)
         if problem.index and problem.terms:  # the gateway sorts only for a real device
             slots = (c_int64 * (problem.terms * problem.arity)).from_address(problem.index)

@@ -11,16 +11,16 @@ BOUNDS = torch.tensor([0, *LENGTHS]).cumsum(0)
 
 def plain(queries, keys, values, heads, factors=None):
     parts = []
-    own = queries.split(LENGTHS if len(queries) == len(keys) else 1)
-    for index, window in enumerate(zip(own, keys.split(LENGTHS), values.split(LENGTHS), strict=True)):
-        q, k, v = (each.unflatten(1, (heads, -1)).transpose(0, 1) for each in window)
+    window_queries = queries.split(LENGTHS if len(queries) == len(keys) else 1)
+    for index, window in enumerate(zip(window_queries, keys.split(LENGTHS), values.split(LENGTHS), strict=True)):
+        q, k, v = (tensor.unflatten(1, (heads, -1)).transpose(0, 1) for tensor in window)
         weights = (q @ k.mT / q.shape[-1] ** 0.5).softmax(-1) * (1 if factors is None else factors[index])
         parts.append((weights @ v).transpose(0, 1).flatten(1))
     return torch.cat(parts)
 
 
 def agree(inputs, ours, heads, tolerance, factors=None):
-    exact = [each.detach().double().requires_grad_() for each in inputs]
+    exact = [tensor.detach().double().requires_grad_() for tensor in inputs]
     expected = plain(*exact, heads, factors)
     upstream = torch.randn_like(ours)
     got = [ours, *torch.autograd.grad(ours, inputs, upstream)]
@@ -48,7 +48,7 @@ def test_dropout_has_its_rate_and_the_same_mask_in_both_passes():
     one_hot = torch.cat([torch.eye(64)[:length] for length in LENGTHS])
     shown = attend(0 * one_hot, one_hot, one_hot).split(LENGTHS)
     factors = [window[:, : len(window)] * len(window) for window in shown]
-    flat = torch.cat([each.flatten() for each in factors])
+    flat = torch.cat([tensor.flatten() for tensor in factors])
     assert (flat == 0).float().mean() == pytest.approx(0.25, abs=0.01)
     assert flat[flat > 0].tolist() == pytest.approx([4 / 3] * int((flat > 0).sum()))
     inputs = [torch.randn_like(one_hot, requires_grad=True) for _ in range(3)]

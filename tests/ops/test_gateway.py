@@ -10,7 +10,7 @@ from arnlu import _core, ops
 from arnlu.ops import devices, gateway, reference
 
 X = torch.ones(4, 8)
-DEVICES = ["cpu", *(["cuda"] * torch.cuda.is_available())]
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["kernels", "plain torch"])
@@ -86,10 +86,10 @@ def test_the_custom_op_is_registered_correctly():
 def test_kernels_that_fail_their_check_are_replaced_and_that_is_said_once(fault, monkeypatch, request):
     real, warnings = _core.cosine_forward, []
 
-    def broken(place, problem, margin, loss):
+    def broken(target, problem, margin, loss):
         if fault == "no driver":
             raise RuntimeError("CUDA: driver version is insufficient")
-        real(place, problem, margin + 0.01, loss)
+        real(target, problem, margin + 0.01, loss)
 
     monkeypatch.setattr(_core, "cosine_forward", broken)
     monkeypatch.setattr(devices.log, "warning", warnings.append)

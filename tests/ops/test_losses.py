@@ -27,8 +27,8 @@ def fused_triplet(anchor, positive, negative):
 
 
 def compare(fused, plain, inputs):
-    inputs = [each.detach().requires_grad_() for each in inputs]
-    exact = [each.detach().double().requires_grad_() for each in inputs]
+    inputs = [tensor.detach().requires_grad_() for tensor in inputs]
+    exact = [tensor.detach().double().requires_grad_() for tensor in inputs]
     loss, expected = fused(*inputs), plain(*exact)
     assert loss.dtype == torch.float32
     torch.testing.assert_close(loss.double(), expected, rtol=1e-5, atol=1e-6)
@@ -94,7 +94,7 @@ def test_more_terms_than_threads_in_a_block(device):
     ids=["cls", "misaligned", "strided", "broadcast", "negated"],
 )
 def test_views(device, view):
-    compare(fused_triplet, torch_triplet, [view(each) for each in torch.randn(3, 5, 3, 16, device=device)])
+    compare(fused_triplet, torch_triplet, [view(tensor) for tensor in torch.randn(3, 5, 3, 16, device=device)])
 
 
 def test_zero_and_tiny_vectors_are_treated_as_torch_treats_them(device):
@@ -151,7 +151,7 @@ def test_large_inputs_are_split_among_threads():
 
 
 def test_float64_takes_the_plain_path_and_has_second_derivatives():
-    inputs = [each.requires_grad_() for each in torch.randn(3, 4, 5, dtype=torch.float64)]
+    inputs = [tensor.requires_grad_() for tensor in torch.randn(3, 4, 5, dtype=torch.float64)]
     assert torch.autograd.gradgradcheck(lambda *x: triplet_cosine_loss(*x, 2.0), inputs)
     with pytest.raises(RuntimeError, match="no second derivative"):
-        torch.autograd.grad(fused_triplet(*(each.float() for each in inputs)), inputs, create_graph=True)
+        torch.autograd.grad(fused_triplet(*(tensor.float() for tensor in inputs)), inputs, create_graph=True)
