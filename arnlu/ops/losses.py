@@ -15,7 +15,11 @@ Reduction = Literal["mean", "sum"]
 def triplet_cosine_loss(anchor: Tensor, positive: Tensor, negative: Tensor, margin: float = 0.5) -> Tensor:
     """The mean over the batch of max(0, margin + d(anchor, positive) - d(anchor, negative)); zero if it is empty.
 
-    All three have shape (batch, dim).
+    Args:
+        anchor: Vectors of shape (batch, dim).
+        positive: For each anchor, a vector to draw it towards.
+        negative: For each anchor, a vector to push it from.
+        margin: How much nearer than the negative the positive must be for a loss of zero.
 
     >>> east, north = torch.tensor([[1.0, 0.0]]), torch.tensor([[0.0, 1.0]])
     >>> triplet_cosine_loss(east, north, east, margin=0.5)
@@ -27,7 +31,10 @@ def triplet_cosine_loss(anchor: Tensor, positive: Tensor, negative: Tensor, marg
 def indexed_triplet_cosine_loss(vectors: Tensor, triplets: Tensor, margin: float = 0.5) -> Tensor:
     """`triplet_cosine_loss` on rows of one matrix, which are not copied.
 
-    `vectors` is (rows, dim). `triplets` is (count, 3): the row numbers of each anchor, positive and negative.
+    Args:
+        vectors: Of shape (rows, dim).
+        triplets: Of shape (count, 3): the row numbers of each anchor, positive and negative.
+        margin: How much nearer than the negative the positive must be for a loss of zero.
 
     >>> indexed_triplet_cosine_loss(torch.eye(2), torch.tensor([[0, 1, 0], [0, 0, 1]]), margin=0.5)
     tensor(0.7500)
@@ -40,8 +47,12 @@ def paired_cosine_loss(
 ) -> Tensor:
     """The mean or the sum of d(left row, right row) over the pairs; zero if there are none.
 
-    `left` and `right` are (rows, dim), paired row by row. With `pairs`, (count, 2) row numbers, they may differ in
-    rows, as do a batch's gold spans and those of them that survived in the ASR text.
+    Args:
+        left: Vectors of shape (rows, dim).
+        right: Likewise. Without `pairs`, row i is paired with row i of `left`.
+        pairs: Row numbers of shape (count, 2). `left` and `right` may then differ in rows, as do a batch's gold spans
+            and those of them that survived in the ASR text.
+        reduction: "mean" or "sum".
 
     >>> paired_cosine_loss(torch.eye(2), torch.tensor([[0.0, 3.0]]), torch.tensor([[0, 0], [1, 0]]), reduction="sum")
     tensor(1.)
@@ -73,4 +84,4 @@ def _cosine_loss(matrices: list[Tensor], index: Tensor | None, arity: int, margi
         if index is not None and not torch.compiler.is_compiling():
             index = gateway.checked_index(matrices, index)
         loss = reference.cosine_loss(matrices, index, margin, scale)
-    return loss / torch.sym_max(terms, 1) if divide_later else loss
+    return loss / max(terms, 1) if divide_later else loss
