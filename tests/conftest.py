@@ -2,6 +2,11 @@
 
 import os
 
+# Most tests feed a model CPU tensors or demand equal bits, so only those that scripts/gpu_check.sh picks see a GPU.
+# This comes before torch is imported, since CUDA reads the variable once.
+if not os.environ.get("ARNLU_TEST_GPU"):
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
 import pytest
 from click.testing import CliRunner
 from dialogues.talks import dialogue_rows, make_t5

@@ -1,35 +1,14 @@
-"""Every task on an accelerator. test_devices.py runs this file on the stand-in, and on a GPU if there is one."""
-
-import warnings
-from contextlib import contextmanager
+"""Every task on an accelerator. test_devices.py runs this file on the stand-in, and gpu_check.sh on a GPU."""
 
 import pytest
 import simulated_device
-import torch
 from devices.cases import NAMES, make_cases
+from devices.under_test import DEVICE, IS_SIMULATED, counting_waits
 
 import arnlu
 from arnlu.tasks.dst.grammar import DecodeState
 from arnlu.training.loop import Loop
 from arnlu.training.stepping import Stepper
-
-IS_SIMULATED = hasattr(torch, simulated_device.NAME)
-DEVICE = simulated_device.NAME if IS_SIMULATED else "cuda"
-
-
-@contextmanager
-def counting_cuda_waits():
-    found = []
-    torch.cuda.set_sync_debug_mode("warn")
-    try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            yield found
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    found += [f"{warning.filename}:{warning.lineno}" for warning in caught if "synchroniz" in str(warning.message)]
-
-
-counting_waits = simulated_device.counting_waits if IS_SIMULATED else counting_cuda_waits
 
 
 class Stop(Exception):
@@ -71,14 +50,15 @@ def test_it_trains_resumes_saves_and_predicts_and_a_step_waits_twice_at_most(nam
     model = arnlu.train(**case, resume=True)
     assert len(waits_by_step) == model.manifest.training["history"][-1]["steps"] > resumed_at
     assert next(model.task.parameters()).device.type == DEVICE
-    most = 2 if model.task.listens else 0
-    # A process's first step checks the kernels against their reference.
-    assert [waits for waits in waits_by_step[1:] if len(waits) > most] == []
 
     rows = case["train"]
     on_device = arnlu.load(case["out"], device=DEVICE, settings={"precision": "fp32"})
     assert answers(on_device, rows) == answers(arnlu.load(case["out"], device="cpu"), rows)
     assert len(arnlu.load(case["out"], device=DEVICE, settings={"precision": "bf16"}).predict(rows)) == len(rows)
+
+    most = 2 if model.task.listens else 0
+    # A process's first step checks the kernels against their reference.
+    assert [waits for waits in waits_by_step[1:] if len(waits) > most] == []
 
 
 def test_a_tracker_waits_once_a_token(cases, tmp_path, monkeypatch):

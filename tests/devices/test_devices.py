@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -20,11 +18,6 @@ ON_DEVICE = Path(__file__).with_name("on_device.py")
 
 def test_every_task_and_recogniser_on_a_stand_in_for_a_gpu():
     run_on_simulated_device(ON_DEVICE, ON_DEVICE.parents[1] / "speech/on_device.py")
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_every_task_on_a_gpu():
-    subprocess.run([sys.executable, "-m", "pytest", "-q", ON_DEVICE], check=True)
 
 
 def test_a_device_that_is_not_there_is_refused_by_every_command(model_folder, train_file, tmp_path, refused):

@@ -1,7 +1,7 @@
-"""The recognisers on the simulated device. `run_on_simulated_device` runs this file in a process of its own."""
+"""The recognisers on an accelerator. test_devices.py runs this file on the stand-in, and gpu_check.sh on a GPU."""
 
 import pytest
-from simulated_device import NAME, counting_waits
+from devices.under_test import DEVICE, counting_waits
 from speech.sounds import tones
 from speech.tiny_models import make_ctc, make_whisper
 
@@ -24,9 +24,9 @@ def test_whisper_waits_once_a_token(tmp_path, monkeypatch):
     folder = str(make_whisper(tmp_path))
     on_cpu, on_device = whisper.Whisper(folder), whisper.Whisper(folder)
     on_cpu.use_device("cpu")
-    on_device.use_device(NAME)
+    on_device.use_device(DEVICE)
     expected = best_texts(on_cpu)
-    assert on_device._model.device.type == NAME
+    assert on_device._model.device.type == DEVICE
     steps, likeliest = [], whisper._likeliest
     monkeypatch.setattr(whisper, "_likeliest", lambda *args: steps.append(1) or likeliest(*args))
     with counting_waits() as waits:
@@ -36,7 +36,7 @@ def test_whisper_waits_once_a_token(tmp_path, monkeypatch):
 
 def test_ctc_reads_the_device_once_a_batch(tmp_path):
     folder = str(make_ctc(tmp_path, "wav2vec2"))
-    expected, on_device = best_texts(Ctc(folder, "cpu")), Ctc(folder, NAME)
+    expected, on_device = best_texts(Ctc(folder, "cpu")), Ctc(folder, DEVICE)
     with counting_waits() as waits:
         assert best_texts(on_device) == expected
     assert len(waits) == 2, waits  # the other is transformers' check of the attention mask
