@@ -25,16 +25,17 @@ def predictions(model, folder, rows, labelled):
     key = hashlib.sha256(msgspec.json.encode([labelled, [row.fields for row in rows]])).hexdigest()[:16]
     path = folder / f"predictions-{key}.json"
     if not path.exists():
-        path.write_bytes(msgspec.json.encode((model.task.predict_labelled if labelled else model.task.predict)(rows)))
+        predict = model.pipeline.predict_labelled if labelled else model.pipeline.predict
+        path.write_bytes(msgspec.json.encode(predict(rows)))
     return msgspec.json.decode(path.read_bytes())
 
 
 def table_row(counts, rows, board, columns, baseline):
     """`counts` and `baseline` hold each row's counts, by the text that was read."""
     scores = {}
-    for side, own in counts.items():
+    for side, row_counts in counts.items():
         tally = Tally()
-        for row, count in zip(rows, own, strict=True):
+        for row, count in zip(rows, row_counts, strict=True):
             tally.add(row.group(), count)
         scores[side] = board.summarise(tally)
     cells = [(scores[side].by_label[label[0]] if label else scores[side])[metric] for side, metric, *label in columns]
@@ -82,8 +83,8 @@ def main(runs, tests, columns, work, **options):
         for run, model in models.items():
             board = Scoreboard(model.task.predicts)
             counts[run] = {
-                side: list(map(board.count, own, predictions(model, folders[run], own, labelled)))
-                for side, own in sides.items()
+                side: list(map(board.count, side_rows, predictions(model, folders[run], side_rows, labelled)))
+                for side, side_rows in sides.items()
             }
             cells = table_row(counts[run], rows, board, columns, counts[runs[0]])
             click.echo(f"| `{run}` | {' | '.join(map(str, cells))} |")

@@ -26,7 +26,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--models", type=Path, help="keep the models and exports that benchmarks need here, for later runs"
     )
-    parser.addoption("--tracker", type=Path, help="a default tracker trained on MultiWOZ")
+    parser.addoption("--tiny", action="store_true", help="shrink the slowest benchmarks, only to see that they run")
+    parser.addoption("--profiles", type=Path, help="a folder for the profiles of test_full_size.py")
+
+
+@pytest.fixture(scope="session")
+def tiny(request):
+    return request.config.getoption("--tiny")
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,13 @@ INTENTS = 12
 
 @cache
 def _vocabulary():
-    words, counts = zip(*SpellChecker().word_frequency.dictionary.most_common(20_000), strict=True)
-    return words, list(accumulate(counts))
+    vocabulary, counts = zip(*SpellChecker().word_frequency.dictionary.most_common(20_000), strict=True)
+    return vocabulary, list(accumulate(counts))
+
+
+def words():
+    """The commonest first."""
+    return _vocabulary()[0]
 
 
 def pairs(count, seed=0):
@@ -20,23 +25,25 @@ def pairs(count, seed=0):
     chooser, (vocabulary, weights) = random.Random(seed), _vocabulary()
 
     def heard(word):
-        chance, at = chooser.random(), chooser.randrange(len(word))
-        return (
-            word if chance > 0.15 else word[:at] + chooser.choice("aeiost ") + word[at + 1 :] if chance > 0.03 else ""
-        )
+        draw, index = chooser.random(), chooser.randrange(len(word))
+        if draw > 0.15:
+            return word
+        return word[:index] + chooser.choice("aeiost ") + word[index + 1 :] if draw > 0.03 else ""
 
     for number in range(count):
         intent = chooser.randrange(INTENTS)
-        words = [vocabulary[900 + intent], *chooser.choices(vocabulary, cum_weights=weights, k=chooser.randint(3, 19))]
-        places = chooser.sample(range(1, len(words)), chooser.randint(1, 2))
-        for place in places:
-            words[place] = chooser.choice(vocabulary[5000:])
-        starts = list(accumulate((len(word) + 1 for word in words), initial=0))
+        said = [vocabulary[900 + intent], *chooser.choices(vocabulary, cum_weights=weights, k=chooser.randint(3, 19))]
+        entity_indices = chooser.sample(range(1, len(said)), chooser.randint(1, 2))
+        for index in entity_indices:
+            said[index] = chooser.choice(vocabulary[5000:])
+        starts = list(accumulate((len(word) + 1 for word in said), initial=0))
         yield {
             "id": str(number),
-            "text": " ".join(words),
-            "asr": " ".join(" ".join(map(heard, words)).split()),
+            "text": " ".join(said),
+            "asr": " ".join(" ".join(map(heard, said)).split()),
             "intent": f"intent {intent}",
-            "entities": [{"start": starts[at], "end": starts[at + 1] - 1, "label": f"type {at % 3}"} for at in places],
+            "entities": [
+                {"start": starts[at], "end": starts[at + 1] - 1, "label": f"type {at % 3}"} for at in entity_indices
+            ],
             "prediction": {"intent": f"intent {intent if chooser.random() < 0.8 else 0}"},
         }

@@ -39,11 +39,10 @@ class Ride(nn.Module):
         entropy = functional.cross_entropy(gold_logits, labels) + functional.cross_entropy(asr_logits, labels)
         return entropy + torch.relu(0.5 + gap).mean() + 5 * divergence(gold_logits, asr_logits, "gold_asr")
 
-    def forward(self, input_ids, attention_mask, labels):
+    def forward(self, input_ids, attention_mask, labels, positive, negative):
         """Both streams in one pass, with triplets drawn from within the batch."""
         vectors = self.encode(input_ids, attention_mask)
         gold, asr = vectors[: len(labels)], vectors[-len(labels) :]
-        positive, negative = sample_triplets(labels.cpu())
         return {"loss": self.objective(gold, asr, gold[positive], gold[negative], labels)}
 
     def optimiser(self, fused):
@@ -75,24 +74,31 @@ def padded(tokenizer, sequences):
 
 def tuned_trainer(model, tokenizer, examples, folder, callbacks=(), **arguments):
     def collate(batch):
-        gold, asr = [each["gold"] for each in batch], [each["asr"] for each in batch]
+        gold, asr = [row["gold"] for row in batch], [row["asr"] for row in batch]
+        labels = torch.tensor([row["label"] for row in batch])
+        positive, negative = sample_triplets(labels)  # here on the host, so that a step does not wait for the device
         # Data with no ASR text has one stream, and nobody would encode it twice.
-        return {
-            **padded(tokenizer, gold if gold == asr else gold + asr),
-            "labels": torch.tensor([each["label"] for each in batch]),
-        }
+        inputs = padded(tokenizer, gold if gold == asr else gold + asr)
+        return inputs | {"labels": labels, "positive": positive, "negative": negative}
 
+    optimiser = model.to(choose_device()).optimiser(fused=True)
+    return trainer_for(model, optimiser, examples, collate, folder, callbacks, **arguments)
+
+
+def trainer_for(model, optimiser, examples, collate, folder, callbacks=(), **arguments):
+    """With bf16 where it is fast, batches of like length, and no logging or saving."""
     device = choose_device()
     options = {"per_device_train_batch_size": BATCH, "bf16": has_fast_bf16(device), "use_cpu": device.type == "cpu"}
     options |= {"train_sampling_strategy": "group_by_length", "warmup_steps": 0.1, "remove_unused_columns": False}
     options |= {"save_strategy": "no", "logging_strategy": "no", "report_to": [], "disable_tqdm": True}
+    options["logging_nan_inf_filter"] = False  # it would wait for the device at every step
     return Trainer(
         model,
         TrainingArguments(folder, **(options | arguments)),
         data_collator=collate,
         train_dataset=examples,
         callbacks=list(callbacks),
-        optimizers=(model.optimiser(fused=True), None),
+        optimizers=(optimiser, None),
     )
 
 
@@ -100,11 +106,13 @@ def literal_step(model, optimiser, tokenizer, batch, positives, negatives):
     """fp32, and four padded passes: gold, ASR, positives and negatives."""
     device = model.encoder.device
     streams = [
-        [each[name] for each in rows]
+        [row[name] for row in rows]
         for rows, name in ((batch, "gold"), (batch, "asr"), (positives, "gold"), (negatives, "gold"))
     ]
-    vectors = [model.encode(*(each.to(device) for each in padded(tokenizer, stream).values())) for stream in streams]
-    model.objective(*vectors, torch.tensor([each["label"] for each in batch], device=device)).backward()
+    vectors = [
+        model.encode(*(tensor.to(device) for tensor in padded(tokenizer, stream).values())) for stream in streams
+    ]
+    model.objective(*vectors, torch.tensor([row["label"] for row in batch], device=device)).backward()
     nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     optimiser.step()
     optimiser.zero_grad()
@@ -122,9 +130,7 @@ def main(train, test, epochs):
     model.eval().cpu()
     for stream in ("gold", "asr"):
         with torch.inference_mode():
-            vectors = model.encode(
-                **padded(tokenizer, [each[stream] for each in tokenised(tokenizer, held_out, labels)])
-            )
+            vectors = model.encode(**padded(tokenizer, [row[stream] for row in tokenised(tokenizer, held_out, labels)]))
             guesses = model.head(vectors).argmax(-1).tolist()
         rows = [
             {**record, "prediction": {"intent": labels[guess]}} for record, guess in zip(held_out, guesses, strict=True)

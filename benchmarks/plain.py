@@ -90,8 +90,8 @@ def predict(encoder, source, output):
 def evaluate(encoder, source):
     rows = list(read(source))
     answers = classified(classifier(encoder), [row[field] for field in ("text", "asr") for row in rows])
-    for own in (answers[: len(rows)], answers[len(rows) :]):
-        intervals([row["intent"] for row in rows], [answer["label"] for answer in own])
+    for stream in (answers[: len(rows)], answers[len(rows) :]):
+        intervals([row["intent"] for row in rows], [answer["label"] for answer in stream])
 
 
 def train(source, output):

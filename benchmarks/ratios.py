@@ -8,9 +8,9 @@ TOLERANCE = 0.3  # repeats on a shared machine differ by up to a quarter
 def ratios_of(figures):
     """From {input: {contender: {"seconds": ...}}}. A contender whose name starts with "arnlu" is no peer."""
     return {
-        f"{group} | {name}": round(own["seconds"] / contenders["arnlu"]["seconds"], 2)
+        f"{group} | {name}": round(measured["seconds"] / contenders["arnlu"]["seconds"], 2)
         for group, contenders in figures.items()
-        for name, own in contenders.items()
+        for name, measured in contenders.items()
         if "arnlu" in contenders and not name.startswith("arnlu")
     }
 

@@ -32,7 +32,7 @@ def spoken(path, dialogues, folder, voices):
 
 def predicted(folder, rows):
     model = arnlu.load(folder)
-    predictions = model.task.predict_labelled([row for row, _ in model.heard(read_rows(rows))])
+    predictions = model.pipeline.predict_labelled([row for row, _ in model.heard(read_rows(rows))])
     return [{**row, "prediction": prediction} for row, prediction in zip(rows, predictions, strict=True)]
 
 
@@ -82,7 +82,8 @@ def main(corpus, runs, work, text_model, dialogues, test_dialogues, minutes):
     listening = [run for run in runs if not run.startswith(("cascade", "ctc"))]
     results = {}
     click.echo("| | WER | true previous state | predicted | gain over the first |\n|---|---|---|---|---|")
-    for run in [*runs, *["control"] * bool(listening), *["gold text"] * bool(runs)]:
+    controls = ["control"] if listening else []
+    for run in [*runs, *controls, "gold text"] if runs else []:
         if not (path := work / f"{run.replace(':', '-')}.json").exists():
             path.write_bytes(msgspec.json.encode(outcome(run)))
         rows = results[run] = msgspec.json.decode(path.read_bytes())

@@ -83,13 +83,15 @@ def test_inference(way, exported, plain_runtimes, benchmark, report):
     task, ours, texts = exported
     stock = stock_pipeline(task, ours[""])
     runs = {"arnlu": ours["-int8"].predict, "arnlu, fp32": ours["-fp32"].predict, "arnlu, torch": ours[""].predict}
-    runs |= {"pipeline": lambda own: stock(sorted(own, key=len), batch_size=32), **plain_runtimes}
+    runs |= {"pipeline": lambda batch: stock(sorted(batch, key=len), batch_size=32), **plain_runtimes}
     calls = [texts] if way == "in bulk" else [[text] for text in texts[:SINGLY]]
     for run in runs.values():
         run(texts[:3])
     contenders = {name: timed(lambda run=run: list(map(run, calls))) for name, run in runs.items()}
     check = ours["-int8"].manifest.export["check"]
-    changes = {name: f"{100 * own['model']:.2f} to {100 * own['export']:.2f}" for name, own in check["scores"].items()}
+    changes = {
+        name: f"{100 * score['model']:.2f} to {100 * score['export']:.2f}" for name, score in check["scores"].items()
+    }
     for name, usage in race(benchmark, contenders, rounds=3).items():
         notes = changes if name == "arnlu" and way == "in bulk" else {}
         report(f"{task}, a text, {way}", name, usage.seconds / sum(map(len, calls)), MB=round(usage.megabytes), **notes)

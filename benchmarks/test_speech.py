@@ -38,11 +38,11 @@ def quality(rows, texts):
 
 
 @pytest.mark.parametrize("backend", MODELS)
-def test_transcribe(benchmark, report, data, backend):
+def test_transcribe(benchmark, report, data, backend, tiny):
     """Models are loaded beforehand. The pipelines are given samples; arnlu reads and resamples the files too."""
     from transformers import pipeline
 
-    rows = [row for name in SETS for row in read_rows(data / name)]
+    rows = [row for name in SETS for row in list(read_rows(data / name))[: 1 if tiny else None]]
     segments = list(map(segment_of, rows))
     clips = [read_samples(segment, 16000) for segment in segments]
     ours, stock = Recogniser(f"{backend}:{MODELS[backend]}"), pipeline("automatic-speech-recognition", MODELS[backend])

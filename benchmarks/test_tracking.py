@@ -1,94 +1,132 @@
 """Tracking beside whole-state generation, and a step of the end-to-end tracker beside one with the stock encoder."""
 
 import resource
+from collections import deque
 
-import numpy as np
-import pytest
 import torch
+from loops import DEVICE, synchronise, training_loop
 from racing import race, timed
+from torch.nn import functional
 
 import arnlu
 from arnlu.encoders.t5 import T5
 from arnlu.models.weights import build_encoder
-from arnlu.ops.hardware import choose_device
-from arnlu.ops.padding import padded
 from arnlu.records import read_rows
 from arnlu.records.dialogues import in_dialogues
-from arnlu.tasks.dst.task import DstTask
-from arnlu.training.loop import Loop
-from arnlu.training.settings import resolve
+from arnlu.tasks.dst import generator
+from arnlu.tasks.dst.grammar import DecodeState
+from arnlu.tasks.dst.turns import read_steps
 
 DIALOGUES = 32
+WHISPER_FRAMES = 3000  # of the 30 s that the stock encoder must be given
 
 
-def test_tracking(benchmark, report, data, request):
+def hold_to_true_changes(task, rows, monkeypatch):
+    """The network runs as ever, but each token written is the right one, so it works as long as a perfect tracker."""
+    codec, steps = task.codec, read_steps(list(read_rows(rows)), task.settings)
+    true_changes = {codec.source(step.before, step.asr): codec.target(step.before, step.after) for step in steps}
+    by_exchange = {step.asr: codec.target(step.before, step.after) for step in steps}
+    turn_input, write, waiting = codec.turn_input, task.generator.write, deque()
+
+    def noted_input(before, exchange):
+        given = turn_input(before, exchange)
+        true_changes.setdefault(given.source, by_exchange[exchange])  # the state may be spelled otherwise by now
+        return given
+
+    def guided_write(memory, least_odds):
+        waiting.extend(true_changes[source] for source in memory.sources)
+        return write(memory, 0.0)
+
+    class GuidedState(DecodeState):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.true_tokens = iter(waiting.popleft())
+
+        def add_likeliest(self, value_token, value_log_prob, mark_log_probs):
+            token = next(self.true_tokens)
+            if token in mark_log_probs:
+                self.add_mark(token)
+            else:
+                self.add_value(token)
+            return token
+
+    monkeypatch.setattr(codec, "turn_input", noted_input)
+    monkeypatch.setattr(task.generator, "write", guided_write)
+    monkeypatch.setattr(generator, "DecodeState", GuidedState)
+
+
+def test_tracking(benchmark, report, data, models, tiny, monkeypatch):
     """Turn by turn, 32 dialogues at a time. The peer is transformers' `generate` on `slot=value; ...`.
 
-    It is held to the true states' tokens, so it works exactly as long as a perfect tracker would.
+    Both are held to the true states' tokens, so neither needs to be trained.
     """
-    model = arnlu.load(request.config.getoption("--tracker") or pytest.skip("needs --tracker"))
     rows = list(read_rows(data / "multiwoz/dstc11-test.jsonl.gz"))
-    dialogues = [[rows[place].fields for place in own] for own in in_dialogues(rows)[-DIALOGUES:]]
-    t5 = T5().to(choose_device()).eval()
+    chosen = in_dialogues(rows)[-(1 if tiny else DIALOGUES) :]
+    dialogues = [[rows[index].fields for index in indices] for indices in chosen]
+    turns = [row for dialogue in dialogues for row in dialogue]
+    # A step or two, for a folder that knows the slots and the values.
+    options = {"task": "dst", "minutes": 0.01, "resume": True, "settings": {"dev_share": 0, "noise": 0}}
+    model = arnlu.load(arnlu.train([row.fields for row in rows], models / "tracker", **options).folder)
+    hold_to_true_changes(model.task, turns, monkeypatch)
+    t5 = T5().to(DEVICE).eval()
 
     def written(row):
         return "; ".join(f"{slot}={value}" for slot, value in row["state"].items())
 
     def whole_state():
         for turn in range(max(map(len, dialogues))):
-            going = [own for own in dialogues if turn < len(own)]
-            inputs = [
-                f"{written(own[turn - 1]) if turn else ''} agent: {own[turn]['agent']} user: {own[turn]['text']}"
-                for own in going
-            ]
-            length = max(map(len, t5.tokenizer([written(own[turn]) for own in going]).input_ids))
-            batch = t5.tokenizer(inputs, padding=True, return_tensors="pt").to(t5.model.device)
+            active = [dialogue for dialogue in dialogues if turn < len(dialogue)]
+            inputs = []
+            for dialogue in active:
+                before = written(dialogue[turn - 1]) if turn else ""
+                inputs.append(f"{before} agent: {dialogue[turn]['agent']} user: {dialogue[turn]['text']}")
+            length = max(map(len, t5.tokenizer([written(dialogue[turn]) for dialogue in active]).input_ids))
+            batch = t5.tokenizer(inputs, padding=True, return_tensors="pt").to(DEVICE)
             t5.model.generate(**batch, min_new_tokens=length, max_new_tokens=length, do_sample=False, num_beams=1)
 
-    flat = [row for own in dialogues for row in own]
-
     def live():
-        for own in dialogues:
+        for dialogue in dialogues:
             tracker = arnlu.Tracker(model)
-            for row in own:
-                tracker.update(row["text"], agent=row["agent"])
+            for row in dialogue:
+                tracker.update(row.get("asr", row["text"]), agent=row["agent"])
 
-    contenders = {"arnlu": timed(lambda: model.predict(flat)), "arnlu, a turn at a time": timed(live)}
-    contenders["whole state"] = timed(whole_state)
-    for name, usage in race(benchmark, contenders, rounds=1).items():
-        report(f"tracking {len(flat)} turns", name, usage.seconds, **{"turns/s": f"{len(flat) / usage.seconds:.1f}"})
+    predicted = []
+    contenders = {
+        "arnlu": timed(lambda: predicted.extend(model.predict(turns))),
+        "arnlu, a turn at a time": timed(live),
+        "whole state": timed(whole_state),
+    }
+    usages = race(benchmark, contenders, rounds=1)
+    assert arnlu.score(predicted)["jga"].value > 0.9, "arnlu did not write the true states, so its work was not equal"
+    for name, usage in usages.items():
+        report(f"tracking {len(turns)} turns", name, usage.seconds, **{"turns/s": f"{len(turns) / usage.seconds:.1f}"})
 
 
-def test_spoken_step(benchmark, report, data, tmp_path):
+def padded_pass(model, mels):
+    """Whisper's encoder as transformers runs it."""
+    grid = torch.stack([functional.pad(mel, (0, WHISPER_FRAMES - mel.shape[1])) for mel in mels])
+    states = model(grid).last_hidden_state
+    return [clip[: (mel.shape[1] + 1) // 2] for clip, mel in zip(states, mels, strict=True)]
+
+
+def test_spoken_step(benchmark, report, data, tiny):
     """The paper's model with whisper-tiny and t5-small, all of it training, on eight SpokenWOZ turns of 2 to 6 s."""
-    rows = [row.reading("audio") for row in read_rows(data / "speech/spokenwoz/turns.jsonl")]
-    recipe = resolve({"task": "dst", "encoder": "whisper", "method": "gold"})
-    examples = DstTask.examples(rows, recipe.task)
-    batch = [each for each in examples if 2 <= each.content.asr.clip.seconds <= 6][:8]
-    assert len(batch) == 8
+    size = 1 if tiny else 8
 
     def stepper(stock):
         encoder = build_encoder("whisper", None)
         if stock:
-            ear = encoder.encoder
-
-            def states(windows):
-                mels = ear.features(list(windows), sampling_rate=16000, return_tensors="pt").input_features
-                whole = ear.model(mels.to(ear.model.device)).last_hidden_state
-                return padded(
-                    [own[: int(np.ceil(len(window) / 320))] for own, window in zip(whole, windows, strict=True)]
-                )
-
-            ear._states = states
-        torch.manual_seed(0)
-        task = DstTask(encoder, recipe.task, DstTask.describe(examples, recipe.task), T5()).to(choose_device())
-        loop = Loop(task.train(), lambda epoch: examples, [], recipe.loop, tmp_path / "no checkpoint")
-        return timed(lambda: [float(loss) for loss in loop.step(batch, 0.5).values()])
+            encoder.encoder.forward_pass = padded_pass
+        choices = {"task": "dst", "encoder": "whisper", "method": "gold"}
+        loop, examples = training_loop(data / "speech/spokenwoz/turns.jsonl", choices, encoder, T5())
+        batch = [example for example in examples if 2 <= example.content.asr.clip.seconds <= 6][:size]
+        assert len(batch) == size
+        contender = timed(lambda: loop.step(batch, 0.5), settle=synchronise)
+        contender()
+        return contender
 
     ours = stepper(stock=False)
-    ours()
-    ours()
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024  # run alone, this is arnlu's peak
     contenders = {"arnlu": ours, "stock encoder": stepper(stock=True)}
-    for name, usage in race(benchmark, contenders, rounds=3).items():
+    for name, usage in race(benchmark, contenders, rounds=1 if tiny else 3).items():
         report("a step of the spoken tracker", name, usage.seconds, **({"MB": megabytes} if name == "arnlu" else {}))

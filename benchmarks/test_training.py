@@ -1,7 +1,8 @@
 """Training rows a second with RIDE II, beside a tuned `transformers.Trainer` and the literal recipe.
 
 Whole epochs of BERT take hours on a small CPU. So each contender plans an epoch its own way, and is timed on batches
-taken at evenly spaced ranks of that plan's padded sizes. The contenders take turns, one step each.
+taken at evenly spaced ranks of that plan's padded sizes. The contenders take turns, one step each. That suits a
+CPU only: on a GPU the host must be free to run ahead, as it is in test_full_size.py.
 """
 
 import random
@@ -9,20 +10,16 @@ import time
 
 import pytest
 import torch
+from loops import DEVICE, training_loop
 from peers import BATCH, Ride, literal_step, tokenised, tuned_trainer
 from racing import timed
 from transformers import AutoTokenizer, TrainerCallback
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from arnlu import registry
-from arnlu.ops.hardware import choose_device, has_fast_bf16
 from arnlu.records import read_rows
-from arnlu.training.loop import Loop
 from arnlu.training.plan import plan_epoch
-from arnlu.training.settings import resolve
 
-DEVICE = choose_device()
-SETTLE = torch.cuda.synchronize if DEVICE.type == "cuda" else lambda: None
 FILES = {
     "SLURP": "slurp/train.jsonl.gz",
     "Snips": "snips/train.jsonl.gz",
@@ -50,26 +47,25 @@ class TakingTurns(TrainerCallback):
         self.others, self.seconds, self.resumed = others, {"Trainer": []}, time.perf_counter()
 
     def on_step_end(self, args, state, control, **_):
-        SETTLE()
         self.seconds["Trainer"].append(time.perf_counter() - self.resumed)
         for name, (step, batches) in self.others.items():
             if batches:
                 batch = batches.pop(0)
-                self.seconds.setdefault(name, []).append(timed(lambda: step(batch), settle=SETTLE)().seconds)  # noqa: B023
+                self.seconds.setdefault(name, []).append(timed(lambda: step(batch))().seconds)  # noqa: B023
         self.resumed = time.perf_counter()
 
 
 @pytest.mark.parametrize("corpus", FILES)
 @pytest.mark.parametrize("encoder", ["minilm", "bert"])
-def test_training(encoder, corpus, benchmark, report, data, tmp_path):
-    steps = 100 if DEVICE.type == "cuda" else 12 if encoder == "minilm" else 5
+def test_training(encoder, corpus, benchmark, report, data, tiny, tmp_path):
+    if DEVICE.type != "cpu":
+        pytest.skip("for a CPU")
+    steps = 1 if tiny else {"minilm": 12, "bert": 5}[encoder]
     # Earnings-21 has no intents. What the labels are does not affect the time.
     rows = list(read_rows({"intent": str(row.number % 7), **row.fields} for row in read_rows(data / FILES[corpus])))
-    recipe = resolve({"method": "paper", "precision": "bf16" if has_fast_bf16(DEVICE) else "fp32"})
-    ours = recipe.task_class.examples(rows, recipe.task)
-    schema, encoder_class = recipe.task_class.describe(ours, recipe.task), registry.find("encoder", encoder)
-    task = recipe.task_class(encoder_class(None), recipe.task, schema).to(DEVICE).train()
-    loop = Loop(task, lambda epoch: ours, [], recipe.loop, tmp_path / "no checkpoint")
+    encoder_class = registry.find("encoder", encoder)
+    loop, ours = training_loop([row.fields for row in rows], {"method": "paper"}, encoder_class(None))
+    schema = loop.task.schema
 
     tokenizer = AutoTokenizer.from_pretrained(encoder_class.default_source)
     examples = tokenised(tokenizer, [row.fields for row in rows], schema["labels"])
@@ -90,7 +86,7 @@ def test_training(encoder, corpus, benchmark, report, data, tmp_path):
         {
             "arnlu": (
                 lambda batch: loop.step([ours[index] for index in batch], 0.5),
-                spread(plan_epoch([each.size for each in ours], BATCH, 0, 0), examples, steps),
+                spread(plan_epoch([example.size for example in ours], BATCH, 0, 0), examples, steps),
             ),
             "literal recipe": (literal_recipe, spread(shuffled, examples, max(1, steps // 4))),
         }
@@ -104,7 +100,7 @@ def test_training(encoder, corpus, benchmark, report, data, tmp_path):
     for name in ("arnlu", "Trainer", "literal recipe"):
         seconds = sum(turns.seconds[name][1:]) / len(turns.seconds[name][1:])
         report(
-            f"a step of {encoder} on {corpus}, {DEVICE.type}, {recipe.loop.precision}",
+            f"a step of {encoder} on {corpus}, {DEVICE.type}, {loop.settings.precision}",
             name,
             seconds,
             rows_a_second=round(BATCH / seconds, 1),
