@@ -17,7 +17,7 @@ from arnlu.records.files import Block, FilePath, display_name, read_blocks
 from arnlu.values.catalogue import MAX_TEXT_CHARACTERS, Catalogue, Entries
 from arnlu.values.edits import EditedText, changed_fields
 from arnlu.values.language import word_model
-from arnlu.values.replacements import MIN_SCORE, as_replacements, choose, pooled
+from arnlu.values.replacements import COMMON_FOR_GLOSSARY, COMMON_FOR_ROW, MIN_SCORE, as_replacements, choose, pooled
 
 Glossary = FilePath | Entries | Catalogue
 
@@ -105,18 +105,16 @@ class _Corrector:
             summary.rows += 1
             summary.rows_without_vocabulary += self._glossary is None and heard.vocabulary is None
             hypotheses = heard.hypotheses
-            matches = list(islice(in_glossary, len(hypotheses)))
+            candidates = [as_replacements(found, COMMON_FOR_GLOSSARY) for found in islice(in_glossary, len(hypotheses))]
             if heard.vocabulary != vocabulary:  # the rows of one call often have the same
                 vocabulary, catalogue = heard.vocabulary, self._catalogue_of(row, heard.vocabulary)
             if catalogue:
-                for found, more in zip(
-                    matches, catalogue.find(hypotheses, min_score=MIN_SCORE, threads=1), strict=True
-                ):
-                    found += more
-            if not any(matches):
+                in_vocabulary = catalogue.find(hypotheses, min_score=MIN_SCORE, threads=1)
+                for found, matches in zip(candidates, in_vocabulary, strict=True):
+                    found += as_replacements(matches, COMMON_FOR_ROW)
+            if not any(candidates):
                 yield {}
                 continue
-            candidates = [as_replacements(found) for found in matches]
             for_best = pooled(hypotheses, candidates) if heard.nbest else candidates[0]
             replacements = choose(hypotheses[0], for_best)
             if not replacements:

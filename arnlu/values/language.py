@@ -11,7 +11,7 @@ _CALENDAR = (
     "monday tuesday wednesday thursday friday saturday sunday "
     "january february march april may june july august september october november december"
 )
-_CALENDAR_FREQUENCY = 5e-5
+_CALENDAR_FREQUENCY = 2e-4
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,9 +13,13 @@ from arnlu.values.edits import Replacement
 MIN_SCORE = 0.11
 """For rare words. It is far below a half, since rare words that sound like an entry were mostly misheard anyway."""
 
-_LOG_COMMON = -11  # the frequency of the 2,500th commonest English word
+# The log frequency from which a word counts as common: about the first 2,500 English words, and the first 9,000.
+# A glossary is held to the stricter one, since its mistake would be made in every row that has the word.
+COMMON_FOR_ROW, COMMON_FOR_GLOSSARY = -11, -13
+
 _MOST_SURE = 0.999  # so that odds are finite
 _PUNCTUATION_OR_SPACE = re.compile(r"[^\w'&+#%@$]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _NOT_DIGIT = re.compile(r"\D")
 
 
@@ -23,23 +28,24 @@ def _plain(text: str) -> str:
 
 
 def _is_rightly_heard(heard: str, form: str) -> bool:
-    """Case and punctuation are no mishearing, and nor is a plural. "Q2" is not a mistake for "Q3"."""
+    """Case and punctuation are no mishearing, and nor are a plural, accents that the list lacks, or "Q2" for "Q3"."""
     heard, form = _plain(heard), _plain(form)
     heard_digits, form_digits = _NOT_DIGIT.sub("", heard), _NOT_DIGIT.sub("", form)
     is_another_number = bool(heard_digits and form_digits and heard_digits != form_digits)
-    return heard in (form, f"{form}s", f"{form}es") or is_another_number
+    unaccented = _ACCENT.sub("", unicodedata.normalize("NFD", heard))
+    return unaccented == form or heard in (form, f"{form}s", f"{form}es") or is_another_number
 
 
-def _min_score(log_frequency: float) -> float:
+def _min_score(log_frequency: float, log_common: float) -> float:
     """Replacing a word that was right does harm, and a common word is mostly right. So it needs higher odds."""
-    odds = MIN_SCORE / (1 - MIN_SCORE) * math.exp(max(0.0, log_frequency - _LOG_COMMON))
+    odds = MIN_SCORE / (1 - MIN_SCORE) * math.exp(max(0.0, log_frequency - log_common))
     return odds / (1 + odds)
 
 
-def as_replacements(matches: Iterable[Match]) -> list[Replacement]:
+def as_replacements(matches: Iterable[Match], log_common: float) -> list[Replacement]:
     """A synonym stays a synonym: a transcript holds what was said."""
     return [
-        Replacement(match.start, match.end, match.form, match.score, _min_score(match.log_background))
+        Replacement(match.start, match.end, match.form, match.score, _min_score(match.log_background, log_common))
         for match in matches
     ]
 

@@ -57,6 +57,7 @@ def test_a_common_word_is_not_taken_for_a_name_that_sounds_the_same():
     names = ["Wright", "Cher", "Mark", "Reid", "Knight", "Ware", "Mundy"]
     asr = "that is right we share the work in march and read at night where we can on monday"
     assert arnlu.correct([{"asr": asr, "vocabulary": names}], vocabulary=names)[0]["asr"] == asr
+    assert mended("it leads to bad weather", ["Leeds", "Wether"]) == "it leads to bad weather"
     assert mended("reden wir über alles", ["Uber"], language="de") == "reden wir über alles"
 
 
