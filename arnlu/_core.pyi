@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 MAX_CHARACTERS: int
 FATES: list[str]
+LETTER_NAMES: list[str]
 
 # Ways to split and compare words. SPOKEN is only a way to compare them. See csrc/align/{words,word_aligner}.h.
 VERBATIM: int
