@@ -202,7 +202,10 @@ def load(path):
 
 
 def test_librispeech_with_each_rows_vocabulary(report, data):
-    """The defaults were tuned on every other speaker, and the figures are for the rest."""
+    """The scores were fitted on every other speaker, and the figures are for the rest.
+
+    The bar for replacing a word was chosen with all speakers in view.
+    """
     rows = load(data / "librispeech-bias/dev.jsonl.gz")
     tuning_speakers = set(sorted({row["group"] for row in rows})[::2])
     tuning_rows = [row for row in rows if row["group"] in tuning_speakers]
