@@ -8,7 +8,8 @@ import msgspec
 
 from arnlu.alignment.written import same_value
 from arnlu.alignment.written.kinds import KINDS, readings
-from arnlu.alignment.written.numbers import read_year, tokens_of
+from arnlu.alignment.written.numbers import SMALL_NUMBERS, read_year, tokens_of
+from arnlu.alignment.written.times import NAMED_HOURS
 
 _MOST_VALUES = 2000  # distinct ones, for each label
 # The share of a label's values that must be of a kind. Names are at times numbers ("Seven") or look like codes ("U2").
@@ -33,6 +34,8 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
             values = by_kind.get(name, ())
             if len(values) > 1 and name in _SPELT_KINDS:
                 values = [value for value in values if _shape(value) in self.layouts]
+            if name == "digits" and "number" in self.styles and _may_be_two_counts(heard):
+                continue
             if len(values) == 1:
                 written = KINDS[name].write(values[0], style)
                 if name in _SPELT_KINDS:
@@ -63,6 +66,12 @@ def written_forms(heard: str) -> list[str]:
     return list(dict.fromkeys(forms))
 
 
+def _may_be_two_counts(heard: str) -> bool:
+    """As in "three, four people"."""
+    tokens = tokens_of(heard)
+    return len(tokens) == 2 and all(0 < SMALL_NUMBERS.get(token, 0) < 10 for token in tokens)
+
+
 def _layout(text: str) -> str:
     return re.sub("[0-9]", "9", re.sub("[A-Za-z]", "A", text))
 
@@ -86,7 +95,7 @@ def learn_notation(values: Mapping[str, int]) -> Notation:
     names.sort(key=lambda name: -by_kind[name].total())
     styles = {name: _commonest_style(name, by_kind[name]) for name in names if by_kind[name]}
     if "money" in styles or "percentage" in styles:  # the unit is often left unsaid
-        styles.setdefault("number", "plain")
+        styles.setdefault("number", styles.get("money", "plain").removesuffix(" cents"))
     if "code" in styles:
         styles.setdefault("digits", "")
     layouts = Counter[str]()
@@ -103,7 +112,7 @@ def learn_notation(values: Mapping[str, int]) -> Notation:
 def _kinds_shown_by(text: str) -> list[str]:
     by_kind = readings(text)
     names = list(by_kind)[:1]
-    if names == ["money"] and "pound" in text.lower():  # it may be a weight
+    if (names == ["money"] and "pound" in text.lower()) or text.lower() in NAMED_HOURS:  # a weight; a part of the day
         return []
     if names == ["number"] and re.fullmatch(r"\+?[0-9]{3,}", text):  # a room or an account is said digit by digit
         return ["number", "digits"]

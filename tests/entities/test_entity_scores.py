@@ -1,12 +1,16 @@
 import json
 import math
 import random
+from itertools import combinations, permutations
 
 import pytest
 from helpers import write_rows
 from rapidfuzz.distance import Levenshtein
 
 import arnlu
+from arnlu.alignment.spoken import spoken_form
+from arnlu.alignment.written import same_value
+from arnlu.evaluation.metrics import values as matching
 from arnlu.evaluation.metrics.nearest import match_distances
 
 
@@ -131,3 +135,78 @@ def test_a_value_without_its_mark_is_another_value(said, found_as):
     scores = values(row(text, [("N", said)], text, [("N", found_as)]))
     assert [scores[name] for name in ("end_to_end_f1", "unpunctuated_f1", "span_f1", "label_f1")] == [0, 0, 0, 1]
     assert scores["slu_f1"] < 1
+
+
+def value_f1(gold, guesses):
+    """Each entity is its value, or its fields."""
+
+    def entities(items):
+        return [{"label": "X"} | (item if isinstance(item, dict) else {"value": item}) for item in items]
+
+    labels = [{"start": 0, "end": 4, **entity} for entity in entities(gold)]
+    return values({"text": "Wien", "entities": labels, "prediction": {"entities": entities(guesses)}})["value_f1"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("12%", "twelve per cent"),
+        ("$4 billion", "four billion dollars"),
+        ("$900.50", "nine hundred dollars and fifty cents"),
+        ("Wi-Fi.", "wifi"),
+        ("what's on", "what 's on"),
+        ("北京", "北 京"),
+        ("7.30 p.m.", "19:30"),
+        ("7 am", "07:00"),
+        ("half past seven", "seven thirty"),
+        ("0142", "oh one four two"),
+        ("555-0142", "5550142"),
+        ("2024-03-05", "March 5th, 2024"),
+        ("B7", "b as in bravo seven"),
+        ("bo@example.net", "Bo at example dot net"),
+        (5, "five"),
+    ],
+)
+def test_one_value_in_two_forms_is_a_hit(first, second):
+    assert value_f1([first], [second]) == value_f1([second], [first]) == 1
+
+
+DIFFERENT = [
+    *("15", "-15", "1.5", ".15", "150", "015", "1 5", "1/5", "1-5", "15%", "50%", "$15", "€15", "$1.50", "15th", "15M"),
+    *("fifteen hundred", "$15 million", "$15 billion", "19:30", "1930", "7:30 am", "7:30", "7:13", "7 pm", "7", "A15"),
+    *("3/5/2024", "5/3/2024", "March 5", "May 3", "a.b@example.net", "ab@example.net", "a_b@example.net"),
+    *("C", "C#", "C++", "?", "!", "India", "I", "1.2.3", "12.3"),
+]
+
+
+def test_different_values_are_never_the_same():
+    equal = [pair for pair in combinations(DIFFERENT, 2) if same_value(*pair) or same_value(*reversed(pair))]
+    assert equal == [("1 5", "1-5")]  # a hyphen need not be spoken
+
+
+def test_a_value_stands_in_for_the_words_on_either_side():
+    assert value_f1([{}], [{"text": "Vienna", "value": "Wien"}]) == 1
+    assert value_f1(["Vienna"], [{"text": "Wien"}]) == 0
+    assert value_f1(["Vienna"], [{"start": 0, "end": 4, "value": "vienna"}]) == 1
+
+
+def test_a_role_counts_where_the_label_has_one():
+    origin, destination = {"value": "Oslo", "role": "from"}, {"value": "Oslo", "role": "to"}
+    assert value_f1([origin], [destination]) == value_f1([origin], ["Oslo"]) == 0
+    assert value_f1(["Oslo", origin], [origin, destination]) == 1
+
+
+def test_words_that_fit_two_values_are_matched_once_and_in_any_order():
+    assert value_f1(["19:30", "1930"], ["nineteen thirty"]) == pytest.approx(2 / 3)
+    for gold in permutations(["half past seven", "seven thirty"]):
+        assert [value_f1(gold, guesses) for guesses in permutations(["7:30", "730"])] == [1, 1]
+
+
+def test_a_long_row_is_matched_with_few_comparisons(monkeypatch):
+    gold = [f"in {number}" for number in range(1000, 2500)] + [f"{hour}:45" for hour in range(1, 12)]
+    guesses = [spoken_form(f"in {number:,}") for number in range(1000, 2500)]
+    guesses += [f"quarter to {spoken_form(str(hour))}" for hour in range(2, 13)]
+    compared = []
+    monkeypatch.setattr(matching, "same_value", lambda *pair: compared.append(pair) or same_value(*pair))
+    assert matching.match_values(gold, [*reversed(guesses), "in 999"]) == ["in 999"]
+    assert len(compared) < 50 * len(gold)

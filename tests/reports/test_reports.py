@@ -3,6 +3,7 @@ import json
 import re
 from html.parser import HTMLParser
 from itertools import pairwise
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +12,7 @@ from helpers import MISHEARD, intent_rows, marked_row, read_rows, slot_rows, wri
 
 import arnlu
 from arnlu import records
+from arnlu.evaluation.reports import failures
 from arnlu.evaluation.reports.correction import partly_corrected
 
 HOSTILE = '<script>alert(1)</script><img src=x onerror="y">{{7*7}}$\\frac'
@@ -172,3 +174,14 @@ def test_the_transfer_report(cli, tmp_path):
     assert HOSTILE in page.text
     assert not page.sources
     assert re.search(r"2\s+of 4 entities", page.text)
+
+
+def test_an_example_shows_roles_and_the_values_that_differ_from_their_words():
+    row = next(iter(records.read_rows([{"text": "six to Oslo", "asr": "sex to Oslo"}])))
+    entities = [
+        {"start": 0, "end": 3, "label": "count", "text": "six", "value": "6"},
+        {"start": 7, "end": 11, "label": "city", "text": "Oslo", "value": "Oslo", "role": "destination"},
+    ]
+    trial = SimpleNamespace(row=row, prediction={"entities": entities})
+    captions = [caption for piece in failures._example(trial, trial).gold for caption in piece.closes]
+    assert captions == ["count = 6", "city (destination)"]

@@ -1,13 +1,18 @@
+import json
 import random
 import re
 from collections import Counter
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
 from arnlu.alignment.spoken import spoken_form
 from arnlu.alignment.written import same_value
-from arnlu.values.written import learn_notation
+from arnlu.records import read_rows
+from arnlu.tasks.postprocessing.step import Evidence
+from arnlu.tasks.postprocessing.written import WrittenForms
+from arnlu.values.written import learn_notation, written_forms
 
 TRAINING_VALUES = {
     "number": ["4", "-12", "+2", "2.5"],
@@ -29,6 +34,8 @@ TRAINING_VALUES = {
     "code": ["C3", "KL9", "BO12"],
     "ticket": ["AB-1234", "XY-0021"],
     "email": ["ann@example.org"],
+    "count": ["3", "250", "1400"],
+    "part of day": ["morning", "noon", "evening"],
     "weight": ["five pounds", "2 pounds", "5 kg"],
     "film": ["Seven", "U2", *(f"film {letter * 5}" for letter in "abcdefghijklmnopqrstuvwxyz")],
     "decimal comma": ["1,5", "2,25", "3", "4"],
@@ -158,6 +165,8 @@ AS_HEARD = {
         "bo at capital one dot com",
         "bo uh at x dot com",
     ],
+    "count": ["three four"],
+    "part of day": ["noon"],
     "weight": ["six pounds"],
     "film": ["seven", "u two"],
     "decimal comma": ["1,250"],
@@ -210,3 +219,33 @@ def test_any_words_give_a_value_that_says_the_same():
     for _ in range(3000):
         heard = " ".join(chooser.choices(words.split(), k=chooser.randint(0, 5)))
         assert all(same_value(heard, notation.write(heard)) for notation in NOTATIONS.values())
+
+
+def test_a_phrase_has_forms_of_every_kind_that_it_may_be():
+    assert {"07:30", "730"} <= set(written_forms("seven thirty"))
+    assert written_forms("green tea") == []
+
+
+def fitted(part, records):
+    """As a saved model opens it."""
+    step = WrittenForms({}, None)
+    step.fit(Evidence(list(read_rows(records)), [], {}, SimpleNamespace(predicts=(part,))))
+    return WrittenForms({}, json.loads(json.dumps(step.state())))
+
+
+def test_entities_get_values_by_label_and_a_model_that_learnt_none_keeps_the_words():
+    entities = [{"start": 0, "end": 7, "label": "count", "value": 12}, {"start": 8, "end": 12, "label": "item"}]
+    step = fitted("entities", [{"text": "a dozen eggs", "entities": entities}])
+    prediction = {"intent": "buy", "entities": [{"label": label, "text": "six"} for label in ("count", "item")]}
+    for model, expected in ((step, ["6", "six"]), (WrittenForms({}, None), ["six", "six"])):
+        (answer,) = model([], [prediction])
+        assert [entity["value"] for entity in answer["entities"]] == expected
+        assert answer["intent"] == "buy" and answer["entities"][0]["text"] == "six"
+    assert "12" not in json.dumps(step.state())
+
+
+def test_a_tracker_writes_only_what_its_labels_write():
+    step = fitted("state", [{"text": "", "state": {"at": "18:15", "by": "19:00", "people": "4", "stars": "four"}}])
+    state = {"at": "half past seven pm", "by": "7:30 pm", "people": "two", "stars": "two"}
+    assert step([], [{"state": state}]) == [{"state": state | {"at": "19:30", "people": "2"}}]
+    assert WrittenForms({}, None)([], [{"state": state}]) == [{"state": state}]

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,6 +20,8 @@ from arnlu.records.labels import LabelSpellings, as_text, label_key
 
 _METRICS = ("value_f1", "end_to_end_f1", "unpunctuated_f1", "span_f1", "label_f1", "slu_f1")
 _WORD = re.compile(r"(?<!\S)(?![<\[]|@@)\S+")
+_CACHED_PHRASES = 1 << 12  # a phrase is met as said, as heard and as predicted, and often in later rows
+_written_words = lru_cache(maxsize=_CACHED_PHRASES)(written_words)
 
 Counts = defaultdict[Hashable, float]
 
@@ -58,7 +61,7 @@ class Phrase(NamedTuple):
 
     def words(self) -> tuple[str, tuple[str, ...]]:
         """The same without punctuation, which a recogniser only guesses. A mark that changes a value stays."""
-        return self.label, written_words(self.text) or (self.text,)
+        return self.label, _written_words(self.text) or (self.text,)
 
     def located(self) -> tuple[str, tuple[int, int] | None]:
         return self.label, self.span
@@ -127,8 +130,16 @@ def _phrases(marked: Marked) -> list[Phrase]:
 
 
 def _phrase(text: str, start: int, end: int, label: Label) -> Phrase:
-    words = marked_word_spans(text[start:end]) or [(0, end - start)]
-    return Phrase(str(label), text[start:end], (start + words[0][0], start + words[-1][1]), text[start:end])
+    words = text[start:end]
+    first, last = _trimmed(words)
+    return Phrase(str(label), words, (start + first, start + last), words)
+
+
+@lru_cache(maxsize=_CACHED_PHRASES)
+def _trimmed(text: str) -> tuple[int, int]:
+    """From its first word to its last."""
+    words = marked_word_spans(text) or [(0, len(text))]
+    return words[0][0], words[-1][1]
 
 
 def _with_meaning(phrase: Phrase, value: str | None, role: str | None) -> Phrase:

@@ -18,6 +18,10 @@ def match_values(gold: Sequence[str], guesses: Sequence[str]) -> list[str]:
     """
     if gold == guesses:
         return []
+    if not (gold and guesses):
+        return list(guesses)
+    if len(gold) == len(guesses) == 1:
+        return [] if same_value(gold[0], guesses[0]) else list(guesses)
     spellings = {spelling_key(value): value for value in gold}
     unmatched = Counter(spellings[spelling_key(value)] for value in gold)
     left = []

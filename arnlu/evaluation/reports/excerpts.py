@@ -62,7 +62,7 @@ def _pieces(text: str, first: int, wrong: Sequence[Span], mentions: Sequence[Men
             text[start:end],
             differs=any(left <= start < right for left, right in wrong),
             inside=any(mention.start <= start < mention.end for mention in mentions),
-            closes=[clipped(mention.label, 40) for mention in mentions if mention.end == end][:5],
+            closes=[clipped(mention.label, 150) for mention in mentions if mention.end == end][:5],
         )
         for start, end in pairwise(cuts)
     ]

@@ -100,7 +100,17 @@ def _example(gold: Trial, asr: Trial) -> Example:
 
 
 def _mentions(prediction: Record) -> list[Mention]:
-    return [Mention(entity["start"], entity["end"], str(entity["label"])) for entity in prediction.get("entities", ())]
+    return [Mention(entity["start"], entity["end"], _caption(entity)) for entity in prediction.get("entities", ())]
+
+
+def _caption(entity: Record) -> str:
+    """The label, then any role, then the value if it is not the words themselves: "city (origin) = Oslo"."""
+    caption = clipped(str(entity["label"]), 40)
+    if role := entity.get("role"):
+        caption += f" ({clipped(str(role), 40)})"
+    if entity.get("value") not in (None, entity.get("text")):
+        caption += f" = {clipped(str(entity['value']), 60)}"
+    return caption
 
 
 def _answers(prediction: Record) -> Record:
