@@ -96,6 +96,11 @@ def learn_notation(values: Mapping[str, int]) -> Notation:
     styles = {name: _commonest_style(name, by_kind[name]) for name in names if by_kind[name]}
     if "money" in styles or "percentage" in styles:  # the unit is often left unsaid
         styles.setdefault("number", styles.get("money", "plain").removesuffix(" cents"))
+    if (
+        any("." in text.strip(".") for text in by_kind["number"])
+        and by_kind["digits"].keys() <= by_kind["number"].keys()
+    ):
+        styles.pop("digits", None)  # among amounts, "nineteen ninety nine" may be 19.99
     if "code" in styles:
         styles.setdefault("digits", "")
     layouts = Counter[str]()

@@ -3,7 +3,7 @@
 import re
 
 from arnlu.alignment.spoken import same_speech, spelling_key, spoken_form
-from arnlu.alignment.written.kinds import KINDS, readings
+from arnlu.alignment.written.kinds import KINDS, is_plain, readings
 from arnlu.alignment.written.numbers import CARDINAL_OF, SMALL_NUMBERS
 from arnlu.alignment.written.times import Time
 
@@ -21,6 +21,8 @@ def same_value(first: str, second: str) -> bool:
     >>> same_value("fifteen percent", "15%"), same_value("7.30 p.m.", "19:30"), same_value("19:30", "1930")
     (True, True, False)
     """
+    if is_plain(first) and is_plain(second):
+        return first.replace(" ", "") == second.replace(" ", "")
     first_key, second_key = spelling_key(first), spelling_key(second)
     if first_key == second_key:
         return True

@@ -93,6 +93,13 @@ KINDS = {
 }
 
 
+def is_plain(text: str) -> bool:
+    """A quick test for words in lower case that can be said and written in only one way."""
+    words = text.split(" ")
+    letters = "".join(words)
+    return letters.isascii() and letters.isalpha() and letters.islower() and _VALUE_WORDS.isdisjoint(words)
+
+
 @lru_cache(maxsize=1 << 14)
 def readings(text: str) -> dict[str, Sequence[Any]]:
     """By kind, the values that the whole of a phrase may stand for. Most phrases have none."""

@@ -1,7 +1,7 @@
 """What is dictated a character at a time: digit strings, codes and e-mail addresses."""
 
 import re
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from arnlu import _core
 from arnlu.alignment.written.numbers import (
@@ -94,9 +94,14 @@ def _read_letters(word: str, follows_digit: bool) -> list[str]:
 
 def read_address(text: str) -> str | None:
     """An e-mail address, in lower case."""
-    text = _EXPLAINED_LETTER.sub(r"\1", text).lower().replace("under score", "underscore").replace("at sign", "at")
+    text = _EXPLAINED_LETTER.sub(r"\1", text).lower().replace("under score", "underscore")
+    text = re.sub(r"\bat (sign|the rate)\b", "at", text)
     # A full stop before a space ends an initial or a sentence. It is not the dot of an address.
     words = [word for part in text.split() if (word := part.rstrip(".,!?"))]
+    ending = list(takewhile(lambda word: _MARKS.get(word) != "." and "." not in word, reversed(words)))
+    follows_dot = len(ending) < len(words) and _MARKS.get(words[-len(ending) - 1]) == "."
+    if ending and not (follows_dot and (len(ending) == 1 or all(len(word) == 1 for word in ending))):
+        return None  # "dot com please" has a word too many
     address = ""
     for is_number, run in groupby(words, lambda word: _is_in_number(word) or word == "oh"):
         group = tuple(run)
