@@ -55,7 +55,7 @@ def hold_to_true_changes(task, rows, monkeypatch):
     monkeypatch.setattr(generator, "DecodeState", GuidedState)
 
 
-def test_tracking(benchmark, report, data, models, tiny, monkeypatch):
+def test_tracking(benchmark, report, data, tiny, tmp_path, monkeypatch):
     """Turn by turn, 32 dialogues at a time. The peer is transformers' `generate` on `slot=value; ...`.
 
     Both are held to the true states' tokens, so neither needs to be trained.
@@ -65,8 +65,8 @@ def test_tracking(benchmark, report, data, models, tiny, monkeypatch):
     dialogues = [[rows[index].fields for index in indices] for indices in chosen]
     turns = [row for dialogue in dialogues for row in dialogue]
     # A step or two, for a folder that knows the slots and the values.
-    options = {"task": "dst", "minutes": 0.01, "resume": True, "settings": {"dev_share": 0, "noise": 0}}
-    model = arnlu.load(arnlu.train([row.fields for row in rows], models / "tracker", **options).folder)
+    options = {"task": "dst", "minutes": 0.01, "settings": {"dev_share": 0, "noise": 0}}
+    model = arnlu.load(arnlu.train([row.fields for row in rows], tmp_path / "tracker", **options).folder)
     hold_to_true_changes(model.task, turns, monkeypatch)
     t5 = T5().to(DEVICE).eval()
 

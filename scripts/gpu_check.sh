@@ -81,7 +81,8 @@ timings() { tests --ratios "$logs/ratios.json" --record ${rehearse:+--tiny} "$@"
 step_kernels() { tests --confcutdir tests/ops tests/ops/test_losses.py tests/ops/test_gateway.py -k "not host"; }
 
 step_tasks() {
-  tests ${rehearse:+-p simulated_device --simulated-device} tests/devices/on_device.py tests/speech/on_device.py
+  tests --import-mode importlib ${rehearse:+-p simulated_device --simulated-device} \
+    tests/devices/on_device.py tests/speech/on_device.py
 }
 
 step_train() { timings benchmarks/test_full_size.py -k "test_training and not whisper"; }

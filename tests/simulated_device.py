@@ -40,6 +40,7 @@ def run_on_simulated_device(script, *arguments):
     tests = Path(__file__).parent
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tests), os.environ.get("PYTHONPATH", "")])}
     command = [sys.executable, "-m", "pytest", "-q", "-p", "simulated_device", "--simulated-device", script, *arguments]
+    command += ["--import-mode", "importlib"]  # which lets two files have one name
     done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=tests.parent)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]
 
