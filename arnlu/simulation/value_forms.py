@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -77,12 +77,12 @@ def _varied(row: Row, random: np.random.Generator) -> Row:
 def _rewritten(marked: Marked, entities: Sequence[Record], random: np.random.Generator) -> tuple[str, list[Record]]:
     """The new text, and `entities` as they lie in it."""
     spans = sorted({mention[:2] for mention in marked.mentions})
-    edges = sorted({edge for span in spans for edge in span})
-    following = dict(zip(edges, [*edges[1:], len(marked.text)], strict=True))
+    edges = sorted({0, *(edge for span in spans for edge in span)})
+    following = dict(pairwise([*edges, len(marked.text)]))
     whole_spans = {span for span in spans if following[span[0]] == span[1]}  # no other entity starts or ends inside
-    pieces = [marked.text[: edges[0]] if edges else marked.text]
+    pieces = []
     moved = {}
-    length = len(pieces[0])
+    length = 0
     for start, end in following.items():
         moved[start] = length
         piece = marked.text[start:end]

@@ -75,6 +75,13 @@ def test_real_asr_text_changes_form_and_keeps_its_errors(aligned):
         assert ("nbest" in row.fields) == ("-80" in row.fields["asr"])
 
 
+@pytest.mark.parametrize("asr", ["", "set it to"])
+def test_a_value_that_the_recogniser_lost_stays_lost(asr):
+    rows = varied(labelled("set it to -18", "-18", asr=asr))
+    assert {row.fields["asr"] for row in rows} == {asr}
+    assert {row.fields["text"] for row in rows} == {"set it to -18", "set it to minus eighteen"}
+
+
 def test_a_number_that_is_joined_to_something_or_holds_an_entity_is_left_alone():
     record = labelled("pay $40 for 12kg on 5 May", "40", "12", "5 May", "May")
     assert {row.fields["text"] for row in varied(record)} == {record["text"]}

@@ -14,7 +14,7 @@ from arnlu.alignment.written.numbers import (
     tokens_of,
 )
 
-LETTER_NAMES = {name[0]: name for name in _core.LETTER_NAMES}  # type: ignore[attr-defined, unused-ignore]
+LETTER_NAMES = {name[0]: name for name in _core.LETTER_NAMES}
 LETTER_OF = {name: name[0] for name in (*LETTER_NAMES.values(), "alfa", "juliett", "whisky")}
 _DASHES = ("-", "dash", "hyphen")
 _MARKS = {"at": "@", "dot": ".", "period": ".", "underscore": "_", "dash": "-", "hyphen": "-", "plus": "+"}
