@@ -61,7 +61,8 @@ def _answers(predictions: Sequence[Record], other_parts: Collection[str]) -> dic
         if "intent" in prediction:
             answers[index, "intent", prediction["intent"]] = prediction["confidence"]
         for entity in prediction.get("entities", ()):
-            answers[index, "entities", entity["start"], entity["end"], entity["label"]] = entity["score"]
+            span = entity["start"], entity["end"], entity["label"], entity.get("role")
+            answers[index, "entities", *span] = entity["score"]
         for part in other_parts:
             answers[index, part, msgspec.json.encode(prediction[part])] = 0.0
     return answers

@@ -12,6 +12,7 @@ from arnlu.audio.clips import Clip
 from arnlu.protocols import Encoder
 from arnlu.records import Record, Row
 from arnlu.tasks.predictor import Predictor
+from arnlu.values.lists import Lists
 
 Table = nn.Embedding | nn.EmbeddingBag
 
@@ -62,6 +63,13 @@ class Task(nn.Module, Predictor):
     def varied(cls, rows: Sequence[Row], settings: Any, random: np.random.Generator) -> Sequence[Row]:
         """The training rows as one epoch reads them, one for one. Draw from `random` alone."""
         return rows
+
+    @classmethod
+    def varied_with_lists(
+        cls, rows: Sequence[Row], settings: Any, lists: Lists, random: np.random.Generator
+    ) -> Sequence[Row]:
+        """`varied`, for a task that draws on the user's lists of values. Entities have been swapped already."""
+        return cls.varied(rows, settings, random)
 
     @classmethod
     def pieces(cls, example: Example) -> list[Example]:

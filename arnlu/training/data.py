@@ -8,18 +8,21 @@ from typing import TypeVar
 import numpy as np
 
 from arnlu.errors import InputError
-from arnlu.records import Row, Source, Stream, no_rows, read_rows, replacing_asr, with_fields
+from arnlu.records import Record, Row, Source, Stream, no_rows, read_rows, replacing_asr, with_fields
 from arnlu.simulation.learning import learn_profile
 from arnlu.simulation.profile import Profile
 from arnlu.simulation.rows import read_profile, simulated_fields
 from arnlu.simulation.simulator import Run, Simulator
+from arnlu.simulation.value_forms import vary_value_forms
 from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Example
 from arnlu.training.copies import copy_keys
 from arnlu.training.plan import sample_groups, split_rows
 from arnlu.training.settings import Recipe
 from arnlu.training.spellings import check_label_spellings
+from arnlu.training.swapping import EntitySwapper
 from arnlu.training.team import Team
+from arnlu.values.given import GivenLists, by_known_label, catalogue_of, known_labels, read_setting_lists
 
 T = TypeVar("T")
 
@@ -54,8 +57,10 @@ class Data:
     def __init__(self, train: Source, dev: Source | None, recipe: Recipe, cascade: Transcription | None) -> None:
         self._recipe, self._cascade = recipe, cascade
         self.is_sequential = recipe.task_class.sequential
+        snap = read_setting_lists(recipe.loop.snap)
         rows, examples = self._read(train)
         dev_rows, dev_examples = ([], []) if dev is None else self._read(dev)
+        self.lists = GivenLists(snap, catalogue_of([*rows, *dev_rows]))
         check_label_spellings([*rows, *dev_rows], recipe.task_class.predicts)
         if dev is None:
             kept, held = self._split(rows, examples)
@@ -67,8 +72,21 @@ class Data:
             dev_rows, dev_examples = _take(dev_rows, sampled), _take(dev_examples, sampled)
         self.train_rows = list(map(_without_asr_error, rows))
         self.train, self.dev = self._in_pieces(examples), dev_examples
+        self._swapper: EntitySwapper | None = None
         self._simulator = self._make_simulator()
         self.dev_rows = list(self._with_asr(dev_rows, 2))
+
+    def match_lists(self, schema: Record) -> None:
+        """Check the lists' labels against the model's, before any time is spent on training."""
+        labels, kind = known_labels(schema)
+        snap = by_known_label(self.lists.snap, labels, kind, self._recipe.loop.snap)
+        catalogue = by_known_label(self.lists.catalogue, labels, kind, None)
+        if labels and len(catalogue) < len(self.lists.catalogue):
+            unused = ", ".join(sorted(map(str, self.lists.catalogue.keys() - catalogue.keys())))
+            log.warning(f'No training row has these labels, so their lists in "catalogue" are not used: {unused}.')
+        self.lists = GivenLists(snap, catalogue)
+        if any(self.lists) and "entities" in self._recipe.task_class.predicts:
+            self._swapper = EntitySwapper(self.train_rows, self.lists.merged())
 
     def _split(self, rows: Sequence[Row], examples: Sequence[Example]) -> tuple[list[int], list[int]]:
         """The indices of the rows that train, and of those that choose the epoch. No row has a copy in the other."""
@@ -102,21 +120,23 @@ class Data:
 
     def epoch(self, number: int) -> list[Example]:
         """A function of the seed and `number` alone."""
-        task_class, settings = self._recipe.task_class, self._recipe.task
-        varied = task_class.varied(
-            self.train_rows, settings, np.random.default_rng([self._recipe.loop.seed, 3, number])
-        )
+        task_class, settings, loop = self._recipe.task_class, self._recipe.task, self._recipe.loop
+        random = np.random.default_rng([loop.seed, 3, number])
+        swapped = self._swapper(self.train_rows, random) if self._swapper else self.train_rows
+        varied = task_class.varied_with_lists(swapped, settings, self.lists.merged(), random)
+        if "entities" in task_class.predicts and loop.restyle and loop.method != "gold":
+            varied = vary_value_forms(varied, random)
         rows = self._with_asr(varied, 4, number)
         if rows is self.train_rows:
             return self.train
         try:
             examples = task_class.examples(rows, settings)
         except InputError:
-            examples = task_class.examples(self._usable(rows, varied), settings)
+            examples = task_class.examples(self._usable(rows, self.train_rows), settings)
         return self._in_pieces(examples)
 
     def _usable(self, noised: Sequence[Row], clean: Sequence[Row]) -> list[Row]:
-        """An inserted word can take a row past one of the task's limits. Its group then trains as it was."""
+        """A new word or value can take a row past one of the task's limits. Its group then trains as it was."""
         groups = defaultdict(list)
         for index, row in enumerate(clean):
             groups[row.group()].append(index)

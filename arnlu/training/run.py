@@ -36,7 +36,7 @@ from arnlu.training.settings import LoopSettings, Recipe, read_config, resolve
 from arnlu.training.stepping import seed_torch
 from arnlu.training.team import Team
 
-_PATHS = {"train", "dev", "out", "noise_from"}
+_PATHS = {"train", "dev", "out", "noise_from", "snap"}
 
 log = logging.getLogger(__name__)
 
@@ -120,6 +120,7 @@ def _run(
     with _cascade(recipe.loop, folder, progress) as cascade:
         data = Data(*sources, recipe, cascade)
     schema = recipe.task_class.describe(data.train, recipe.task)
+    data.match_lists(schema)
     identity = _identity(recipe, data, schema, device)
     folder.check_same_run(identity)
     is_finished, identities = team.broadcast(folder.finished), team.all_gather(identity)
@@ -146,7 +147,9 @@ def _run(
             manifest = _manifest(recipe, settled, plugins, schema, identity, end)
             pipeline = Pipeline.of(network.eval(), schema, {})
             if team.leads:
-                pipeline.fit(data.train_rows, data.dev_rows, manifest.training["settings"] | manifest.task_settings)
+                pipeline.fit(
+                    data.train_rows, data.dev_rows, manifest.training["settings"] | manifest.task_settings, data.lists
+                )
                 write_postprocessing(folder.path, pipeline.state())
                 save_task(network, manifest, folder.path)
     team.all_gather(None)  # no process goes on until the folder is whole
@@ -254,6 +257,8 @@ def _identity(recipe: Recipe, data: Data, schema: Record, device: torch.device) 
     identity |= {
         name: f"{len(rows)} rows, {fingerprint(rows)}" for name, rows in (("train", data.train), ("dev", data.dev))
     }
+    if any(data.lists):
+        identity["lists"] = fingerprint([list(lists.items()) for lists in data.lists])
     return identity | {"schema": fingerprint(schema), "device": device.type}
 
 

@@ -47,6 +47,7 @@ class LoopSettings(msgspec.Struct, frozen=True):
     noise: Fraction = 0.2
     noise_from: str | None = None
     restyle: Fraction = 0.1
+    snap: str | None = None
 
 
 class Recipe(NamedTuple):
@@ -84,6 +85,11 @@ def resolve(choices: Mapping[str, Any]) -> Recipe:
     if modality == "audio" and loop.asr:
         raise SettingsError(
             f'--asr transcribes for a text encoder, and "{encoder_name}" listens for itself.\nLeave one out.'
+        )
+    if loop.snap and {"entities", "state"}.isdisjoint(task_class.predicts):
+        raise SettingsError(
+            f"snap gives lists of values, and --task {loop.task} predicts no values.\n"
+            "Leave it out, or train with --task joint, ner or dst."
         )
     if loop.language and not loop.asr:
         raise needs_recogniser()

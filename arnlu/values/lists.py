@@ -4,7 +4,7 @@ import json
 import math
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,15 @@ import msgspec
 from arnlu.errors import InputError
 from arnlu.formats.base import Options, read_lines
 from arnlu.formats.cells import Headers, header_key, read_cells, unguarded
-from arnlu.records import Row
+from arnlu.records import Record, Row
 from arnlu.records.files import FilePath, display_name
 from arnlu.values.catalogue import MAX_ENTRIES, MAX_ENTRY_CHARACTERS, MAX_WEIGHT, Entry
+from arnlu.values.patterns import Pattern
 
-Lists = dict[str | None, list[str | Entry]]
+Lists = dict[str | None, list[str | Entry | Pattern]]
 """Entries by label. Those that have no label are under None."""
 
-_Listed = tuple[int | None, str | None, str | Entry]  # the line if it is known, the label, and the entry
+_Listed = tuple[int | None, str | None, str | Entry | Pattern]  # the line if it is known, the label, and the entry
 
 _MAX_DOCUMENT_CHARACTERS = 256 << 20
 _COLUMNS = {  # the first name that a header has is taken
@@ -57,16 +58,14 @@ def read_lists(path: FilePath) -> Lists:
     count = 0
     try:
         for line, label, entry in listed:
-            forms = (entry,) if isinstance(entry, str) else (entry.value, *entry.synonyms)
+            forms = forms_of(entry)
             count += len(forms)
             if count > MAX_ENTRIES:
                 raise InputError(f"{name} has more than {MAX_ENTRIES:,} values and synonyms.\nDivide the list.")
             for form in forms:
                 if len(form) > MAX_ENTRY_CHARACTERS:
-                    raise InputError(
-                        f"{name}{f', line {line}' if line else ''}: the entry {form[:40]!r}... has {len(form):,} "
-                        f"characters, and the limit is {MAX_ENTRY_CHARACTERS}.\nAn entry is one word or phrase."
-                    )
+                    cause, remedy = _too_long(form)
+                    raise InputError(f"{name}{f', line {line}' if line else ''}: {cause}\n{remedy}")
             lists.setdefault(label, []).append(entry)
     except InputError as error:
         raise _without_convert_options(error) from None
@@ -75,7 +74,7 @@ def read_lists(path: FilePath) -> Lists:
 
 def read_entries(path: FilePath) -> list[str | Entry]:
     """All the entries in a file, whatever their labels. There must be at least one."""
-    entries = list(chain.from_iterable(read_lists(path).values()))
+    entries = entries_in(chain.from_iterable(read_lists(path).values()))
     if not entries:
         raise InputError(f"{display_name(path)} has no entries.")
     return entries
@@ -125,26 +124,74 @@ def _read_document(path: str) -> str:
 
 def _document_entries(path: str, suffix: str) -> Iterator[_Listed]:
     text = _read_document(path)
-    lists: dict[Any, list[str | int | Entry]]
     try:
         document = tomllib.loads(text) if suffix == ".toml" else json.loads(text, object_pairs_hook=_unique_keys)
-        if isinstance(document, list):
-            lists = {None: msgspec.convert(document, list[str | int | Entry])}
+        lists = as_lists(document)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{display_name(path)} does not hold lists of values: {error}.\n{_DOCUMENT_EXAMPLE}") from None
+    except InputError as error:
+        raise InputError(f"{display_name(path)}: {error}") from None
+    return ((None, label, entry) for label, entries in lists.items() for entry in entries)
+
+
+def as_lists(document: object) -> Lists:
+    """Lists from JSON that has been parsed: one list, or a list for each label. A wrong shape is a ValueError."""
+    lists: dict[Any, list[str | int | Record] | None]
+    try:
+        if isinstance(document, list | tuple):
+            lists = {None: msgspec.convert(document, list[str | int | Record])}
         else:
-            lists = msgspec.convert(document, dict[str, list[str | int | Entry]])
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
-        reason = str(error).replace("`", '"')
-        raise InputError(
-            f"{display_name(path)} does not hold lists of values: {reason}.\n{_DOCUMENT_EXAMPLE}"
-        ) from None
-    for label, entries in lists.items():
-        for entry in entries:
-            if isinstance(entry, Entry):
-                if not entry.value.strip():
-                    raise InputError(f'{display_name(path)}: an entry has an empty "value".\nFill it in, or remove it.')
-                yield None, label, msgspec.structs.replace(entry, value=entry.value.strip())
-            elif value := str(entry).strip():
-                yield None, label, value
+            lists = msgspec.convert(document, dict[str, list[str | int | Record] | None])  # Arrow fills in nulls
+        return {label: list(filter(None, map(_as_entry, items))) for label, items in lists.items() if items is not None}
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error).replace("`", '"')) from None
+
+
+def _as_entry(item: str | int | Record) -> str | Entry | Pattern:
+    if not isinstance(item, dict):
+        return str(item).strip()
+    fields = {name: value for name, value in item.items() if value is not None}
+    if "pattern" not in fields:
+        entry = msgspec.convert(fields, Entry)
+        if not entry.value.strip():
+            raise ValueError('an entry has an empty "value"')
+        return msgspec.structs.replace(entry, value=entry.value.strip())
+    pattern = msgspec.convert(fields, Pattern)
+    pattern.check()
+    return pattern
+
+
+def lists_in_row(row: Row, field: str) -> Lists:
+    """A row's `vocabulary` or `catalogue`, if it has that field."""
+    if (document := row.fields.get(field)) is None:
+        return {}
+    try:
+        lists = as_lists(document)
+    except ValueError as error:
+        example = 'Write it as {"city": ["Leeds", "York"]}, or as ["Leeds", "York"] for any label.'
+        raise row.error(f'"{field}" does not hold lists of values: {error}.', example) from None
+    except InputError as error:
+        raise row.error(f'"{field}" cannot be used. {error}') from None
+    for form in (form for entries in lists.values() for entry in entries for form in forms_of(entry)):
+        if len(form) > MAX_ENTRY_CHARACTERS:
+            raise row.error(*_too_long(form))
+    return lists
+
+
+def forms_of(entry: str | Entry | Pattern) -> tuple[str, ...]:
+    """The ways to say an entry: its value, and then its synonyms."""
+    if isinstance(entry, str):
+        return (entry,)
+    return (entry.value, *entry.synonyms) if isinstance(entry, Entry) else ()
+
+
+def entries_in(listed: Iterable[str | Entry | Pattern]) -> list[str | Entry]:
+    return [entry for entry in listed if not isinstance(entry, Pattern)]
+
+
+def _too_long(form: str) -> tuple[str, str]:
+    cause = f"the entry {form[:40]!r}... has {len(form):,} characters, and the limit is {MAX_ENTRY_CHARACTERS}."
+    return cause, "An entry is one word or phrase."
 
 
 def _column(keys: Sequence[str], field: str) -> int | None:

@@ -22,7 +22,7 @@ def trip(number, city, heard=None):
 
 
 def swapped(rows, share=1.0, path=None):
-    result = [row.fields for row in replace_values(list(read_rows(rows)), share, path, Random(0))]
+    result = [row.fields for row in replace_values(list(read_rows(rows)), share, path, {}, Random(0))]
     return list(zip(result[::2], result[1::2], strict=True))
 
 

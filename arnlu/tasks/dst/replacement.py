@@ -7,7 +7,8 @@ from random import Random
 
 from arnlu.records import MADE_FROM_ASR, Row, with_fields
 from arnlu.records.dialogues import CLOCK_TIME, DONT_CARE, State, count_values, in_dialogues, slot_kinds, state_of
-from arnlu.tasks.dst.values import read_values
+from arnlu.tasks.dst.values import values_to_draw
+from arnlu.values.lists import Lists
 
 _TEXTS = "agent", "text", "asr"
 _COPIED_SHARE = 0.6  # a slot whose values are said word for word less often than this has a notation of its own
@@ -62,12 +63,12 @@ class _Dialogue:
             yield row._replace(fields=with_fields(row.fields, changes))
 
 
-def replace_values(rows: Sequence[Row], share: float, path: str | None, random: Random) -> list[Row]:
-    """The rows with about `share` of their open values and times swapped. `path` holds the user's lists, if any."""
+def replace_values(rows: Sequence[Row], share: float, path: str | None, lists: Lists, random: Random) -> list[Row]:
+    """The rows with about `share` of their open values and times swapped. See `values_to_draw` for the lists."""
     turn_indices = in_dialogues(rows)
     dialogues = [_Dialogue([rows[index] for index in indices]) for indices in turn_indices]
     counts = count_values(state for dialogue in dialogues for state in dialogue.states)
-    listed = read_values(path, counts) if path else {}
+    listed = values_to_draw(path, lists, counts)
     said = [{value for value in dialogue.slots if dialogue.is_said(value)} for dialogue in dialogues]
     pools = _value_pools(dialogues, said, counts)
     words = sorted({word for pool in pools.values() for value in pool for word in value.split() if word.isalpha()})

@@ -18,7 +18,6 @@ class DstSettings(msgspec.Struct, frozen=True):
     quiet_share: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
     kl_weight: Weight = 0.0
     dropout: Share = 0.0
-    snap: str | None = None
     least_odds: Weight = 0.0
     # With an audio encoder:
     text_model: str | None = None

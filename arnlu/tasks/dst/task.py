@@ -24,10 +24,11 @@ from arnlu.tasks.dst.predictor import StatePredictor
 from arnlu.tasks.dst.replacement import replace_values
 from arnlu.tasks.dst.settings import AUDIO_METHODS, METHODS, DstSettings
 from arnlu.tasks.dst.turns import Step, read_steps, transcript
-from arnlu.tasks.dst.values import read_values
+from arnlu.tasks.dst.values import values_to_draw
 from arnlu.tasks.inputs import training_size
 from arnlu.tasks.predictor import Postprocess
 from arnlu.tasks.torch_runtime import NetworkTask
+from arnlu.values.lists import Lists
 
 _FEWEST_TRANSCRIPTS = 200  # fewer cannot teach a recogniser
 _WELL_HEARD = 1.0  # a CTC loss for each token
@@ -39,7 +40,7 @@ class DstTask(NetworkTask):
     audio_methods = AUDIO_METHODS
     predicts = ("state",)
     rate_factor = 8.0  # T5's weights are large, and it is usually tuned at 3e-4 to 1e-3
-    file_settings = ("values", "snap")
+    file_settings = ("values",)
     sequential = True
 
     def __init__(
@@ -85,18 +86,19 @@ class DstTask(NetworkTask):
         return [Example(step, size(row, step), tuple(step.after)) for row, step in zip(rows, steps, strict=True)]
 
     @classmethod
-    def varied(cls, rows: Sequence[Row], settings: DstSettings, random: np.random.Generator) -> Sequence[Row]:
+    def varied_with_lists(
+        cls, rows: Sequence[Row], settings: DstSettings, lists: Lists, random: np.random.Generator
+    ) -> Sequence[Row]:
         if not settings.replace:
             return rows
-        return replace_values(rows, settings.replace, settings.values, Random(int(random.integers(1 << 63))))
+        return replace_values(rows, settings.replace, settings.values, lists, Random(int(random.integers(1 << 63))))
 
     @classmethod
     def describe(cls, examples: Sequence[Example], settings: DstSettings) -> Record:
         counts = count_values(example.content.after for example in examples)
         if not counts:
             raise InputError('No training row has a slot set in its "state".\nThere is nothing to learn.')
-        for path in filter(None, (settings.values, settings.snap)):
-            read_values(path, counts)  # a mistake in it shows now, and not once the model has loaded
+        values_to_draw(settings.values, {}, counts)  # a mistake in it shows now, and not once the model has loaded
         transcripts = list(filter(None, (transcript(example.content) for example in examples)))
         if settings.fusion == "tokens" and not transcripts:
             raise InputError('fusion = "tokens" learns from transcripts, and no row with audio has "text" or "asr".')

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from arnlu.records import Record, Row
-from arnlu.tasks.postprocessing.snapping import Snapping
+from arnlu.tasks.postprocessing.resolving.resolver import Resolver
 from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step
 from arnlu.tasks.postprocessing.written import WrittenForms
 from arnlu.tasks.predictor import FixedSettingError, Predictor
+from arnlu.values.given import GivenLists
 
-STEPS: tuple[type[Step], ...] = (WrittenForms, Snapping)
+STEPS: tuple[type[Step], ...] = (WrittenForms, Resolver)
 
 
 class Pipeline(Predictor):
@@ -26,10 +27,10 @@ class Pipeline(Predictor):
         suitable = (step for step in STEPS if not {*step.parts}.isdisjoint(predictor.predicts))
         return cls(predictor, [step(schema, saved.get(step.name)) for step in suitable])
 
-    def fit(self, train_rows: Sequence[Row], dev_rows: Sequence[Row], settings: Record) -> None:
+    def fit(self, train_rows: Sequence[Row], dev_rows: Sequence[Row], settings: Record, lists: GivenLists) -> None:
         for index, step in enumerate(self._steps):
             earlier = Pipeline(self._predictor, self._steps[:index], whole=False)
-            step.fit(Evidence(train_rows, dev_rows, settings, earlier))
+            step.fit(Evidence(train_rows, dev_rows, settings, earlier, earlier.postprocess, lists))
 
     def state(self) -> dict[str, Record]:
         return {step.name: step.state() for step in self._steps}
@@ -63,3 +64,5 @@ class Pipeline(Predictor):
         except FixedSettingError:
             adjustable = [*self._predictor.adjustable, *(name for step in self._steps for name in step.adjustable)]
             raise FixedSettingError(key, adjustable) from None
+        for step in self._steps:
+            step.notice(key, value)

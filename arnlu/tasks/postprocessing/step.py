@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from arnlu.records import Record, Row
-from arnlu.tasks.predictor import Predictor
+from arnlu.tasks.predictor import Postprocess, Predictor
+from arnlu.values.given import GivenLists
 
 RUNNERS_UP = "runners_up"
 """The key of a raw prediction that holds the spans that the finder considered and did not keep. Users never see it."""
@@ -21,6 +22,8 @@ class Evidence:
     dev_rows: Sequence[Row]  # the network has not learnt from these; there may be none
     settings: Record  # the loop's and the task's
     predictor: Predictor  # the network, and the steps before this one
+    postprocess: Postprocess  # those steps alone
+    lists: GivenLists
 
     @cached_property
     def dev_predictions(self) -> list[Record]:
@@ -49,6 +52,9 @@ class Step(ABC):
     @abstractmethod
     def adjust(self, key: str, value: Any) -> None:
         """Change one of `adjustable`."""
+
+    def notice(self, key: str, value: Any) -> None:  # noqa: B027 (most steps have no use for it)
+        """Take note of a setting that has been changed in the predictor or in a step."""
 
     @abstractmethod
     def __call__(self, rows: Sequence[Row], predictions: list[Record]) -> list[Record]:

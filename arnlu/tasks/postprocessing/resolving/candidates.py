@@ -1,0 +1,341 @@
+"""The values that one transcript may hold, each with the evidence for it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rapidfuzz.distance import Indel
+
+from arnlu.tasks.postprocessing.resolving.inventory import Inventory, Kind, Source
+from arnlu.tasks.postprocessing.resolving.learning import Learnt, LearntLabel
+from arnlu.tasks.postprocessing.resolving.phrases import (
+    is_another_number,
+    is_unheard,
+    openings,
+    overlapping_pairs,
+    phrases_in,
+    speech_key,
+    words_outside,
+)
+from arnlu.values.catalogue import Match
+
+_LEAST_SUPPORT = 1e-4
+_LEAST_LOG_LIKELIHOOD = -30.0
+_FLOOR = 0.003  # added to a probability before its logarithm is taken
+
+
+class FinderSpan(NamedTuple):
+    start: int
+    end: int
+    label: str
+    prob: float
+    entity: int | None  # its index among the predicted entities; None for a runner-up
+
+
+class Features(NamedTuple):
+    """What the ranker weighs. Probabilities are given as logarithms."""
+
+    bias: float = 1.0
+    support: float = 0.0  # that the finder's span is right, and that its words stand for this value
+    doubt: float = 0.0  # that they are not both so
+    match: float = 0.0  # that the words of one of the finder's spans stand for this value
+    spotted: float = 0.0  # that the value is in the text, whatever the finder says
+    spotted_odds: float = 0.0  # the same against ordinary speech, and not against other entries
+    unclaimed: float = 0.0  # those odds again, for an exact match where the finder kept nothing
+    likelihood: float = 0.0  # of the words, if the value was said
+    likelihood_a_letter: float = 0.0
+    prior: float = 0.0  # how often the training rows have the value
+    length: float = 0.0  # of the words, in letters
+    exact: float = 0.0  # 1 if the words are the value's own
+    usual: float = 0.0  # that these very words stood for this value in the training rows
+    kept: float = 0.0  # 1 if the span is one that the finder kept
+    same_label: float = 0.0  # that the finder sees this label on some of the words
+    other_label: float = 0.0  # not a logarithm: the finder's probability of another label there
+    leftover: float = 0.0  # not a logarithm: the share of an entity's letters that this would leave out
+    elsewhere: float = 0.0  # 1 if the finder kept this label elsewhere
+    label_given_intent: float = 0.0
+    intent_given_value: float = 0.0  # beside that of the label's other values
+    unlisted: float = 0.0  # that a value of the label is not in the list
+    unknown_words: float = 0.0  # 1 if the recogniser marked a word there as unknown
+    garbled: float = 0.0  # how unlike the training rows' own words the rest of the text is; 0 for an exact match
+    hesitation: float = 0.0  # how unsure the finder is of the whole text; likewise
+    garbled_exact: float = 0.0  # the same two, for an exact match that the finder did not keep
+    hesitation_exact: float = 0.0
+    ordinary: float = 0.0  # how often the words were said outside any entity, if they are no exact match
+    overrules: float = 0.0  # how sure the finder is of the entities that this would replace
+    unlikeness: float = 0.0  # the share of letters that differ
+    edits: float = 0.0  # and their number
+    match_odds: float = 0.0  # of the value against an unlisted one, at one of the finder's spans
+    inflected: float = 0.0  # 1 if one is the other with an ending, as trains is
+    shrinks: float = 0.0  # 1 if it lies within a longer entity
+
+
+@dataclass(slots=True)
+class Candidate:
+    """A value of a label, at some words."""
+
+    start: int
+    end: int
+    label: str
+    value: str
+    form: str  # the wording that matched
+    source: Source | None  # None for the words as they were heard
+    entity: int | None = None  # the predicted entity that has this very span and label
+    is_exact: bool = False
+    support: float = 0.0
+    match: float = 0.0
+    spotted: float = 0.0
+    spotted_odds: float = -10.0
+    match_odds: float = -10.0
+    usual: float = 0.0
+    log_likelihood: float = _LEAST_LOG_LIKELIHOOD
+    features: Features = field(default_factory=Features)
+    odds: float = 0.0
+
+    @property
+    def kind(self) -> Kind:
+        return self.source.kind if self.source else "heard"
+
+    def span_merit(self) -> tuple[bool, float]:
+        return self.is_exact, self.support + self.spotted + self.usual
+
+    def absorb(self, other: "Candidate") -> None:
+        """Take in the evidence for the same value at much the same words."""
+        self.support += other.support
+        self.spotted += other.spotted
+        self.match = max(self.match, other.match)
+        self.spotted_odds = max(self.spotted_odds, other.spotted_odds)
+        self.match_odds = max(self.match_odds, other.match_odds)
+        self.usual = max(self.usual, other.usual)
+        self.log_likelihood = max(self.log_likelihood, other.log_likelihood)
+        self.odds += other.odds
+
+
+def merged(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Overlapping candidates for one value become one, at the span that has most to speak for it."""
+    by_value: defaultdict[tuple[str, str, bool], list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        by_value[candidate.label, speech_key(candidate.value), candidate.source is None].append(candidate)
+    kept: list[Candidate] = []
+    for same_value in by_value.values():
+        if len(same_value) == 1:
+            kept += same_value
+            continue
+        same_value.sort(key=Candidate.span_merit, reverse=True)
+        owner_at: dict[int, Candidate] = {}
+        for candidate in same_value:
+            offsets = range(candidate.start, candidate.end)
+            if owner := next(filter(None, map(owner_at.get, offsets)), None):
+                owner.absorb(candidate)
+            else:
+                owner_at.update(dict.fromkeys(offsets, candidate))
+                kept.append(candidate)
+    return kept
+
+
+def _log(prob: float) -> float:
+    return math.log(max(prob, 0.0) + _FLOOR)
+
+
+class CandidateFinder:
+    def __init__(self, learnt: Learnt, *, in_place: bool) -> None:
+        """`in_place` looks only at the finder's entities, each by itself, and proposes no other span."""
+        self._learnt, self._in_place = learnt, in_place
+        self._openings = openings(list(learnt.phrases))
+
+    def __call__(
+        self, text: str, spans: Sequence[FinderSpan], intent: str | None, inventories: Sequence[Inventory]
+    ) -> list[Candidate]:
+        found = [candidate for span in spans for candidate in self._at_span(text, span, inventories)]
+        if not self._in_place:
+            found += self._spotted(text, spans, inventories)
+        found += self._usual(text, spans, inventories)
+        entity_at = {span[:3]: span.entity for span in spans}
+        for candidate in found:
+            candidate.entity = entity_at.get((candidate.start, candidate.end, candidate.label))
+        found = [candidate for candidate in found if not is_unheard(text[candidate.start : candidate.end])]
+        if self._in_place:
+            found = [candidate for candidate in found if candidate.entity is not None]
+        candidates = merged(found)
+        listed = {candidate.entity for candidate in candidates if candidate.is_exact}
+        for start, end, label, prob, entity in spans:
+            if entity is not None and entity not in listed:
+                heard = text[start:end]
+                candidates.append(Candidate(start, end, label, heard, heard, None, entity, support=prob))
+        self._describe(candidates, text, spans, intent, inventories)
+        return [candidate for candidate in candidates if not _is_presumptuous(candidate)]
+
+    def _at_span(self, text: str, span: FinderSpan, inventories: Sequence[Inventory]) -> Iterable[Candidate]:
+        for inventory in inventories:
+            for source in inventory.sources_of(span.label):
+                for match in source.search(text[span.start : span.end]):
+                    support = span.prob * match.score
+                    candidate = support > _LEAST_SUPPORT and _candidate(text, *span[:3], match, source)
+                    if candidate:
+                        candidate.support, candidate.match = support, match.score
+                        candidate.match_odds = match.log_prior + match.log_likelihood - match.log_background
+                        yield candidate
+
+    def _spotted(self, text: str, spans: Sequence[FinderSpan], inventories: Sequence[Inventory]) -> Iterable[Candidate]:
+        for inventory in inventories:
+            for match in inventory.spot(text):
+                start, end = match.start, match.end
+                for listed_label, source in inventory.sources:
+                    if match.value not in source.values:
+                        continue
+                    nearby = (span.label for span in spans if span.start < end and start < span.end)
+                    for label in [listed_label] if listed_label else dict.fromkeys(nearby):
+                        if candidate := _candidate(text, start, end, label, match, source):
+                            candidate.spotted = match.score
+                            candidate.spotted_odds = match.log_prior + match.log_likelihood - match.log_background
+                            yield candidate
+
+    def _usual(self, text: str, spans: Sequence[FinderSpan], inventories: Sequence[Inventory]) -> Iterable[Candidate]:
+        for start, end, words in phrases_in(text, self._openings):
+            phrase = self._learnt.phrases.get(words)
+            for label, learnt_value, count in phrase.meanings if phrase else ():
+                for source in inventories[-1].sources_of(label):
+                    if phrase is None or (value := source.value_of_learnt.get(learnt_value)) is None:
+                        continue
+                    wordings = source.learnt[value].wordings
+                    exact = [form for form in wordings if speech_key(form) == speech_key(words)]
+                    if exact or not is_another_number(words, wordings[0]):
+                        usual = min(count / (phrase.occurrences + 1), 1)
+                        form = (exact or wordings)[0]
+                        yield Candidate(start, end, label, value, form, source, is_exact=bool(exact), usual=usual)
+
+    def _describe(
+        self,
+        candidates: Sequence[Candidate],
+        text: str,
+        spans: Sequence[FinderSpan],
+        intent: str | None,
+        inventories: Sequence[Inventory],
+    ) -> None:
+        touched: list[list[FinderSpan]] = [[] for _ in candidates]
+        for pair in overlapping_pairs([*candidates, *spans]):
+            if min(pair) < len(candidates) <= max(pair):
+                touched[min(pair)].append(spans[max(pair) - len(candidates)])
+        kept_counts: defaultdict[str, int] = defaultdict(int)
+        for span in spans:
+            kept_counts[span.label] += span.entity is not None
+        garbled = self._garbled(text, spans)
+        hesitation = math.log1p(5 * sum(span.prob * (1 - span.prob) for span in spans))
+        for candidate, nearby in zip(candidates, touched, strict=True):
+            sources = [source for inventory in inventories for source in inventory.sources_of(candidate.label)]
+            candidate.features = self._features(candidate, text, nearby, kept_counts[candidate.label], intent, sources)
+            if not candidate.is_exact:
+                heard = text[candidate.start : candidate.end].lower().split()
+                ordinary = math.log1p(min(self._learnt.words.get(word, 0) for word in heard)) / 3
+                candidate.features = candidate.features._replace(
+                    garbled=garbled, hesitation=hesitation, ordinary=ordinary
+                )
+            elif candidate.entity is None:
+                candidate.features = candidate.features._replace(garbled_exact=garbled, hesitation_exact=hesitation)
+
+    def _garbled(self, text: str, spans: Sequence[FinderSpan]) -> float:
+        if not self._learnt.words:
+            return 0.5
+        words = words_outside(text, [span for span in spans if span.entity is not None])
+        strange = sum(1 / (1 + self._learnt.words.get(word, 0) / 5) for word in words)
+        return math.log1p(20 * strange / (len(words) + 3)) / 2
+
+    def _features(
+        self,
+        candidate: Candidate,
+        text: str,
+        nearby: Sequence[FinderSpan],
+        kept_of_label: int,
+        intent: str | None,
+        sources: Sequence[Source],
+    ) -> Features:
+        start, end, label, source = candidate.start, candidate.end, candidate.label, candidate.source
+        same_label = other_label = leftover = overrules = 0.0
+        for span in nearby:
+            shared = min(end, span.end) - max(start, span.start)
+            if span.label == label:
+                same_label += span.prob * shared / max(end - start, span.end - span.start)
+                kept_of_label -= span.entity is not None
+            else:
+                other_label = max(other_label, span.prob * shared / (end - start))
+            if span.entity is not None and span.entity != candidate.entity:
+                overrules = max(overrules, -_log(1 - span.prob) / 3)
+                leftover = max(leftover, 1 - shared / (span.end - span.start))
+        unlisted_prob = source.unlisted_prob if source else min((s.unlisted_prob for s in sources), default=1.0)
+        heard = text[start:end]
+        shared_features = Features(
+            support=_log(candidate.support),
+            doubt=_log(1 - candidate.support),
+            length=math.log(len(heard)),
+            unlisted=_log(unlisted_prob),
+            unknown_words="unk>" in heard.lower(),
+        )
+        if source is None:
+            return shared_features
+        label_given_intent, intent_given_value = self._context(candidate, source, intent)
+        is_unclaimed = candidate.is_exact and all(span.entity is None for span in nearby)
+        said, meant = speech_key(heard), speech_key(candidate.form)
+        log_likelihood = 0.0 if candidate.is_exact else max(candidate.log_likelihood, _LEAST_LOG_LIKELIHOOD)
+        return shared_features._replace(
+            match=_log(candidate.match),
+            spotted=_log(candidate.spotted),
+            spotted_odds=min(max(candidate.spotted_odds, -10), 25) / 5,
+            unclaimed=min(max(candidate.spotted_odds - 5, 0), 10) / 5 if is_unclaimed else 0.0,
+            likelihood=log_likelihood / 5,
+            likelihood_a_letter=max(log_likelihood / len(candidate.form), -3),
+            prior=math.log1p(seen.count) / 3 if (seen := source.learnt.get(candidate.value)) else 0.0,
+            exact=candidate.is_exact,
+            usual=_log(candidate.usual) - _log(0),
+            kept=candidate.entity is not None,
+            same_label=_log(same_label),
+            other_label=other_label,
+            leftover=leftover,
+            overrules=overrules,
+            unlikeness=3 * Indel.normalized_distance(said, meant),
+            edits=math.log1p(Indel.distance(said, meant)),
+            match_odds=min(max(candidate.match_odds, -10), 15) / 5,
+            inflected=not candidate.is_exact and (said.startswith(meant) or meant.startswith(said)),
+            shrinks=leftover > 0 and candidate.is_exact,
+            elsewhere=kept_of_label > 0,
+            label_given_intent=label_given_intent,
+            intent_given_value=intent_given_value,
+        )
+
+    def _context(self, candidate: Candidate, source: Source, intent: str | None) -> tuple[float, float]:
+        """How well the label, and then the value, go with the predicted intent. Both are 0 where nothing is known."""
+        rows = self._learnt.intents.get(intent or "")
+        if intent is None or not rows:
+            return 0.0, 0.0
+        seen = self._learnt.labels.get(candidate.label, LearntLabel())
+        with_label = seen.intents.get(intent, 0)
+        value = source.learnt.get(candidate.value)
+        lift = 1.0
+        if value:
+            expected = value.count * (with_label + 0.5) / (sum(seen.intents.values()) + 1)
+            lift = (value.intents.get(intent, 0) + 1) / (expected + 1)
+        return _log((with_label + 0.1) / (rows + 0.2)) + 1, math.log(lift)
+
+
+def _is_presumptuous(candidate: Candidate) -> bool:
+    """A common value is no reason to cut a longer entity short, or to take "trains" for "train". A list may be."""
+    features = candidate.features
+    return candidate.kind == "learnt" and bool(features.shrinks or (features.inflected and not candidate.usual))
+
+
+def _candidate(text: str, start: int, end: int, label: str, match: Match, source: Source) -> Candidate | None:
+    heard = text[start:end]
+    is_exact = speech_key(heard) == speech_key(match.form)
+    if not is_exact and is_another_number(heard, match.form):
+        return None
+    return Candidate(
+        start,
+        end,
+        label,
+        match.value,
+        match.form,
+        source,
+        is_exact=is_exact,
+        log_likelihood=match.log_likelihood,
+    )

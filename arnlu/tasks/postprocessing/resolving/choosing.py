@@ -1,0 +1,105 @@
+"""From the candidates of a row's hypotheses to its entities."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from arnlu.alignment.spoken import same_speech
+from arnlu.records import Record
+from arnlu.tasks.postprocessing.resolving.candidates import Candidate
+from arnlu.tasks.postprocessing.resolving.matching import Fit
+from arnlu.tasks.postprocessing.resolving.ranking import probabilities, rivals
+
+# A wrong value misleads more than misheard words do, so being likelier than they are is not enough.
+LEAST_TO_CHANGE = 0.3
+LEAST_TO_ADD = 0.45
+
+
+class Choice(NamedTuple):
+    start: int
+    end: int
+    label: str
+    value: str | None  # None leaves the entity the value that it has
+    prob: float
+    entity: int | None  # the predicted entity that has this very span and label
+
+
+def ranked(
+    text: str, entities: Sequence[Record], candidates: Sequence[Candidate], least_to_add: float, *, in_place: bool
+) -> list[Choice]:
+    """The candidates that are likely enough, best first, and then the finder's entities, so that none is lost."""
+    exact: dict[int | None, Candidate] = {}
+    for candidate in sorted(candidates, key=lambda candidate: (candidate.kind == "listed", candidate.odds)):
+        if candidate.is_exact and candidate.entity is not None:
+            exact[candidate.entity] = candidate
+    pairs = rivals(candidates, in_place=in_place)
+    is_found = [candidate.entity is not None for candidate in candidates]
+    for first, second in pairs:
+        is_found[first] |= candidates[second].entity is not None
+        is_found[second] |= candidates[first].entity is not None
+    choices = []
+    for candidate, prob, found in zip(candidates, probabilities(candidates, pairs), is_found, strict=True):
+        if prob >= (LEAST_TO_CHANGE if found else least_to_add):
+            same_words = exact.get(candidate.entity)
+            is_outranked = same_words and same_words.kind == "listed"  # words that are in the user's list stand
+            choices.append(_choice(text, same_words if same_words and is_outranked else candidate, prob))
+    choices.sort(key=lambda choice: -choice.prob)
+    for index, entity in enumerate(entities):
+        as_heard = Choice(entity["start"], entity["end"], entity["label"], None, 0.0, index)
+        choices.append(_choice(text, exact[index], 0.0) if index in exact else as_heard)
+    return choices
+
+
+def _choice(text: str, candidate: Candidate, prob: float) -> Choice:
+    heard, source = text[candidate.start : candidate.end], candidate.source
+    value: str | None = candidate.value
+    if source is None:
+        value = None
+    elif source.kind == "learnt" and not source.learnt[candidate.value].is_labelled:
+        # The training rows are no list: they have no say in the spelling of words that were rightly heard.
+        if candidate.entity is not None and any(
+            same_speech(heard, form) for form in source.learnt[candidate.value].wordings
+        ):
+            value = None
+        elif heard.casefold() == candidate.value.casefold():
+            value = heard
+    return Choice(candidate.start, candidate.end, candidate.label, value, prob, candidate.entity)
+
+
+def with_fits(choices: Sequence[Choice], fits: Sequence[Fit], entities: Sequence[Record]) -> list[Choice]:
+    """What fits a pattern comes first, unless the finder is surer that all of those words are of another label."""
+    entity_at = {(entity["start"], entity["end"], entity["label"]): index for index, entity in enumerate(entities)}
+    trusted = []
+    for fit in fits:
+        around = (entity for entity in entities if entity["start"] <= fit.start and fit.end <= entity["end"])
+        if not any(entity["label"] != fit.label and entity["score"] > fit.prob for entity in around):
+            trusted.append(Choice(*fit, entity_at.get(fit[:3])))
+    return [*trusted, *choices]
+
+
+def chosen_entities(
+    text: str, entities: Sequence[Record], choices: Sequence[Choice], *, in_place: bool
+) -> list[Record]:
+    """The first choices that do not clash, in the order of the text."""
+    if in_place:
+        first_choices = {choice.entity: choice for choice in reversed(choices)}
+        return [_with_value(entity, first_choices[index]) for index, entity in enumerate(entities)]
+    is_taken = bytearray(len(text))
+    entity_at = {offset: entity for entity in entities for offset in range(entity["start"], entity["end"])}
+    chosen = []
+    for choice in choices:
+        start, end, label = choice[:3]
+        if any(is_taken[start:end]):
+            continue
+        is_taken[start:end] = b"\1" * (end - start)
+        if choice.entity is not None:
+            chosen.append(_with_value(entities[choice.entity], choice))
+            continue
+        replaced = filter(None, map(entity_at.get, range(start, end)))
+        moved: Record = next((entity for entity in replaced if entity["label"] == label), {})  # it keeps its role
+        span = {"start": start, "end": end, "label": label, "text": text[start:end]}
+        chosen.append(moved | span | {"score": moved.get("score", round(choice.prob, 4)), "value": choice.value})
+    return sorted(chosen, key=lambda entity: entity["start"])
+
+
+def _with_value(entity: Record, choice: Choice) -> Record:
+    return entity if choice.value is None else entity | {"value": choice.value}

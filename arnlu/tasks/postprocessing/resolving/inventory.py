@@ -1,0 +1,115 @@
+"""The lists that a value may come from, each ready to be searched."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Literal
+
+from arnlu.tasks.postprocessing.resolving.learning import Learnt, LearntLabel, LearntValue
+from arnlu.values.catalogue import MAX_ENTRY_CHARACTERS, Catalogue, Entry, Match
+from arnlu.values.channel import Channel
+from arnlu.values.lists import Lists, entries_in
+
+Kind = Literal["heard", "learnt", "listed"]
+"""Where a candidate value comes from: the transcript itself, the training rows, or a list of the user's."""
+
+_MATCHES_A_SPAN = 3
+_LEAST_SPOTTED = 0.02
+_UNLISTED_PROB = 0.1  # of a list that nothing is known about
+_MOST_UNLISTED_PROB = 0.5  # and of one that has no label, since most entities are then of other kinds
+_LEAST_UNSEEN_SHARE = 0.2  # of a list's prior, which the training rows' counts do not decide
+
+
+class Source:
+    """One list of one label, or with the label None, of any."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        entries: Sequence[Entry],
+        unlisted_prob: float,
+        learnt: Mapping[str, LearntValue],
+        channel: Channel,
+        language: str,
+    ) -> None:
+        """`learnt` has what the training rows showed of some entries, by their values."""
+        self.kind, self.entries, self.unlisted_prob, self.learnt = kind, entries, unlisted_prob, learnt
+        self.values = {entry.value for entry in entries}
+        self.value_of_learnt = {seen.value: value for value, seen in learnt.items()}
+        self._channel, self._language = channel, language
+        self.search = lru_cache(maxsize=4096)(self._search)
+
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        return Catalogue(self.entries, language=self._language, channel=self._channel)
+
+    def _search(self, heard: str) -> list[Match]:
+        if len(heard) > 2 * MAX_ENTRY_CHARACTERS:
+            return []
+        return self._catalogue.search([heard], limit=_MATCHES_A_SPAN, unlisted=self.unlisted_prob)[0]
+
+
+class Inventory:
+    """Sources by label, and one index of them all, which spots their entries anywhere in a text."""
+
+    def __init__(self, sources: Iterable[tuple[str | None, Source]], learnt: Learnt, language: str) -> None:
+        self.sources = [(label, source) for label, source in sources if source.entries]
+        self._learnt, self._language = learnt, language
+        self.sources_of = lru_cache(maxsize=None)(self._sources_of)
+
+    @classmethod
+    def of_lists(cls, lists: Lists, learnt: Learnt, language: str) -> "Inventory":
+        return cls(_listed_sources(lists, learnt, language), learnt, language)
+
+    @classmethod
+    def of_model(cls, snap: Lists, from_rows: Lists, learnt: Learnt, language: str) -> "Inventory":
+        """A label that `snap` names has those values alone. Any other has the rows' lists and what was learnt."""
+        sources = _listed_sources(from_rows | snap, learnt, language)
+        for label, seen in learnt.labels.items():
+            if not entries_in(snap.get(label, ())):
+                taken = {value for name, source in sources if name == label for value in source.value_of_learnt}
+                values = {value.value: value for value in seen.values if value.value not in taken}
+                entries = [Entry(value.value, tuple(value.wordings), value.count) for value in values.values()]
+                sources.append((label, Source("learnt", entries, seen.unlisted_prob, values, learnt.channel, language)))
+        return cls(sources, learnt, language)
+
+    def _sources_of(self, label: str) -> list[Source]:
+        return [source for name, source in self.sources if name in (label, None)]
+
+    def spot(self, text: str) -> list[Match]:
+        return self._all.find([text], min_score=_LEAST_SPOTTED)[0] if self.sources else []
+
+    @cached_property
+    def _all(self) -> Catalogue:
+        entries = []
+        for label, source in self.sources:
+            mentions = self._learnt.labels.get(label or "", LearntLabel()).mentions
+            scale = (mentions + 1) * (1 - source.unlisted_prob) / sum(entry.weight for entry in source.entries)
+            entries += [Entry(entry.value, entry.synonyms, scale * entry.weight) for entry in source.entries]
+        return Catalogue(entries, language=self._language, channel=self._learnt.channel)
+
+
+def _listed_sources(lists: Lists, learnt: Learnt, language: str) -> list[tuple[str | None, Source]]:
+    return [(label, _listed_source(entries_in(listed), label, learnt, language)) for label, listed in lists.items()]
+
+
+def _listed_source(listed: Sequence[str | Entry], label: str | None, learnt: Learnt, language: str) -> Source:
+    """The prior of an entry is its count in the training rows, smoothed with its weight in the list."""
+    seen = learnt.labels.get(label or "", LearntLabel())
+    entries = [Entry(entry) if isinstance(entry, str) else entry for entry in listed]
+    by_wording = {words.casefold(): value for value in seen.values for words in (*value.wordings, value.value)}
+    learnt_count = sum(value.count for value in seen.values)
+    unseen_count = max(seen.mentions - learnt_count, _LEAST_UNSEEN_SHARE * seen.mentions, 1)
+    scale = unseen_count / sum(entry.weight for entry in entries) if entries else 1
+    known: dict[str, LearntValue] = {}
+    weighted = []
+    for entry in entries:
+        synonyms, weight = entry.synonyms, scale * entry.weight
+        if (value := by_wording.get(entry.value.casefold())) and entry.value not in known:
+            known[entry.value] = value
+            weight += value.count
+            if value.is_labelled and value.value.casefold() == entry.value.casefold():
+                synonyms += tuple(value.wordings)
+        weighted.append(Entry(entry.value, synonyms, weight))
+    missing_count = learnt_count - sum({value.value: value.count for value in known.values()}.values())
+    unlisted_prob = min(_UNLISTED_PROB + missing_count / (seen.mentions + 1), _MOST_UNLISTED_PROB)
+    return Source("listed", weighted, unlisted_prob if label else _MOST_UNLISTED_PROB, known, learnt.channel, language)

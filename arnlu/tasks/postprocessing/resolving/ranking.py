@@ -1,0 +1,165 @@
+"""A log-linear model of which candidate is right. Candidates that overlap compete, with one another and with "none"."""
+
+import math
+from collections.abc import Mapping, Sequence
+from operator import mul
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arnlu.alignment.written import same_value
+from arnlu.tasks.postprocessing.resolving.candidates import Candidate, Features
+from arnlu.tasks.postprocessing.resolving.inventory import Kind
+from arnlu.tasks.postprocessing.resolving.learning import Sighting
+from arnlu.tasks.postprocessing.resolving.phrases import overlapping_pairs
+
+KINDS: tuple[Kind, ...] = ("heard", "learnt", "listed")
+Weights = dict[str, tuple[float, float, float]]
+"""For each feature, its weight in each of `KINDS`."""
+
+# benchmarks/resolving.py defaults fits these, on held-out training rows with whole lists, partial lists and none.
+DEFAULT_WEIGHTS: Weights = {
+    "bias": (-0.12, -0.06, -2.08),
+    "support": (1.36, 0.92, 0.91),
+    "doubt": (-0.69, -0.2, -0.23),
+    "match": (0.0, -0.32, -0.22),
+    "spotted": (0.0, -0.1, -0.16),
+    "spotted_odds": (0.0, 0.17, 0.51),
+    "unclaimed": (0.0, 0.5, 2.0),
+    "likelihood": (0.0, -0.1, -0.26),
+    "likelihood_a_letter": (0.0, 0.63, 0.41),
+    "prior": (0.0, -0.08, 0.41),
+    "length": (-0.13, -0.48, 0.21),
+    "exact": (0.0, -1.53, -0.11),
+    "usual": (0.0, 0.41, -0.04),
+    "kept": (0.0, 1.07, 1.55),
+    "same_label": (0.0, -0.26, -0.26),
+    "other_label": (0.0, -0.1, 0.51),
+    "leftover": (0.0, -1.06, 0.73),
+    "elsewhere": (0.0, -2.17, -1.57),
+    "label_given_intent": (0.0, 0.56, 0.42),
+    "intent_given_value": (0.0, 0.58, 0.63),
+    "unlisted": (0.14, -0.32, -0.59),
+    "unknown_words": (0.0, 0.28, 1.16),
+    "garbled": (-1.01, 1.35, 1.52),
+    "hesitation": (-0.03, -0.43, -0.06),
+    "garbled_exact": (0.0, 0.48, 0.22),
+    "hesitation_exact": (0.0, -0.59, 0.06),
+    "ordinary": (-0.34, -0.51, -0.44),
+    "overrules": (0.0, 1.34, 0.8),
+    "unlikeness": (0.0, 0.05, -0.05),
+    "edits": (0.0, -0.07, -0.62),
+    "match_odds": (0.0, 0.63, 0.59),
+    "inflected": (0.0, -0.51, -1.74),
+    "shrinks": (0.0, -0.93, -1.38),
+}
+
+_PRIOR_STRENGTH = 20.0  # the precision of a Gaussian round the defaults
+_MOST_LOG_ODDS = 25.0
+_ROUNDS = 30
+
+Floats = NDArray[np.float64]
+
+
+class Ranker:
+    def __init__(self, weights: Mapping[str, Sequence[float]]) -> None:
+        table = [weights.get(name) or DEFAULT_WEIGHTS.get(name, (0, 0, 0)) for name in Features._fields]
+        self._weights = dict(zip(KINDS, zip(*table, strict=True), strict=True))
+
+    def odds(self, candidate: Candidate) -> float:
+        return math.exp(min(sum(map(mul, self._weights[candidate.kind], candidate.features)), _MOST_LOG_ODDS))
+
+
+def rivals(candidates: Sequence[Candidate], *, in_place: bool) -> list[tuple[int, int]]:
+    """The pairs of candidates that cannot both be right."""
+    pairs = overlapping_pairs(candidates)
+    if in_place:
+        return [(first, second) for first, second in pairs if candidates[first].entity == candidates[second].entity]
+    return list(pairs)
+
+
+def probabilities(candidates: Sequence[Candidate], pairs: Sequence[tuple[int, int]]) -> list[float]:
+    totals = [1 + candidate.odds for candidate in candidates]
+    for first, second in pairs:
+        totals[first] += candidates[second].odds
+        totals[second] += candidates[first].odds
+    return [candidate.odds / total for candidate, total in zip(candidates, totals, strict=True)]
+
+
+class Judged(NamedTuple):
+    """The candidates of one dev transcript."""
+
+    candidates: list[Candidate]
+    rivals: list[tuple[int, int]]
+    are_right: list[bool]
+
+
+def is_right(candidate: Candidate, meant: Sighting) -> bool:
+    if candidate.label != meant.label:
+        return False
+    if meant.span and not (meant.span[0] <= candidate.end and candidate.start <= meant.span[1]):
+        return False
+    return same_value(candidate.value, meant.value or meant.said) or same_value(candidate.form, meant.said)
+
+
+def fit_weights(
+    transcripts: Sequence[Judged], prior: Weights = DEFAULT_WEIGHTS, strength: float = _PRIOR_STRENGTH
+) -> Weights:
+    """The likeliest weights, given the prior. With few transcripts they stay close to it."""
+    centre = np.array([prior.get(name, (0, 0, 0)) for name in Features._fields], float).T.ravel()
+    objective = _Objective(transcripts, centre, strength)
+    weights = centre
+    loss, step = objective(weights)
+    for _ in range(_ROUNDS):
+        for rate in (1, 0.5, 0.25, 0.1, 0.02):
+            new_loss, new_step = objective(weights - rate * step)
+            if new_loss < loss:
+                break
+        if loss - new_loss < 1e-4 * loss + 1e-9:
+            break
+        weights, loss, step = weights - rate * step, new_loss, new_step
+    table = weights.reshape(len(KINDS), -1).T.round(3).tolist()
+    return dict(zip(Features._fields, map(tuple, table), strict=True))
+
+
+class _Objective:
+    """The cross-entropy of `probabilities`, plus the prior."""
+
+    def __init__(self, transcripts: Sequence[Judged], centre: Floats, strength: float) -> None:
+        candidates = [candidate for judged in transcripts for candidate in judged.candidates]
+        self._kinds = np.array([KINDS.index(candidate.kind) for candidate in candidates], int)
+        self._features = np.array([candidate.features for candidate in candidates], float)
+        self._features = self._features.reshape(-1, len(Features._fields))
+        self._right = np.array([is_right for judged in transcripts for is_right in judged.are_right], bool)
+        pairs, offset = [np.empty((0, 2), int)], 0
+        for judged in transcripts:
+            pairs.append(np.array(judged.rivals, int).reshape(-1, 2) + offset)
+            offset += len(judged.candidates)
+        self._first, self._second = np.concatenate(pairs).T
+        self._centre, self._strength = centre, strength
+
+    def _over_rivals(self, values: Floats) -> Floats:
+        size = len(values)
+        sums = np.bincount(self._first, values[self._second], size)
+        return np.asarray(sums + np.bincount(self._second, values[self._first], size), float)
+
+    def __call__(self, weights: Floats) -> tuple[float, Floats]:
+        """The loss, and a Newton step that takes the curvature to be that of a plain logistic regression."""
+        by_kind = weights.reshape(len(KINDS), -1)
+        log_odds = (self._features * by_kind[self._kinds]).sum(1).clip(-2 * _MOST_LOG_ODDS, _MOST_LOG_ODDS)
+        odds = np.exp(log_odds)
+        against = 1 + self._over_rivals(odds)
+        probs = odds / (odds + against)
+        shift = weights - self._centre
+        loss = (np.log(odds + against) - np.where(self._right, log_odds, np.log(against))).sum()
+        residuals = probs - self._right
+        slopes = residuals - odds * self._over_rivals(residuals / against)
+        steps = []
+        for kind, kind_shift in enumerate(shift.reshape(by_kind.shape)):
+            chosen = self._kinds == kind
+            features = self._features[chosen]
+            curvature = features.T * (2 * probs * (1 - probs))[chosen] @ features
+            gradient = slopes[chosen] @ features + self._strength * kind_shift
+            steps.append(np.linalg.solve(curvature + self._strength * np.eye(len(gradient)), gradient))
+        return float(loss + self._strength * shift @ shift / 2), np.concatenate(steps)
