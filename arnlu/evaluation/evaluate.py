@@ -1,13 +1,13 @@
 """Runs a model on gold text and on ASR text, and scores the two side by side."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 
-from arnlu.evaluation.metrics.bootstrap import RESAMPLES, PairedTally, Tally
-from arnlu.evaluation.metrics.score import Scoreboard, Scores, side_by_side
+from arnlu.evaluation.metrics.bootstrap import RESAMPLES, PairedTally
+from arnlu.evaluation.metrics.score import Column, Counts, RowVerdicts, Scoreboard, Scores, side_by_side
 from arnlu.models.model import Model, as_model
 from arnlu.records import Record, Row, Source, Stream, no_rows, read_rows
 from arnlu.records.files import FilePath
@@ -33,8 +33,8 @@ class Evaluation(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         table = side_by_side(self.columns() | ({"cost of ASR": self.cost} if self.cost else {}))
-        if self.asr:
-            table += self.asr.unpredicted_note()
+        if in_use := self.asr or self.audio or self.gold:
+            table += in_use.unpredicted_note()
         if self.unseen_labels:
             unseen = printable(", ".join(self.unseen_labels))
             table += f"\nThe model was not trained on these labels, which count as misses: {unseen}."
@@ -44,7 +44,8 @@ class Evaluation(msgspec.Struct, frozen=True):
 class Trial(NamedTuple):
     row: Row  # as the model read it
     prediction: Record  # empty if the recogniser failed
-    counts: dict[Hashable, float]
+    counts: Counts
+    verdicts: RowVerdicts
 
 
 def evaluate(
@@ -85,7 +86,7 @@ def run_trials(
             trials = {}
             for row in row_readings:
                 prediction = {} if row.asr_failed else predictions[row.stream, index]
-                trials[row.stream] = Trial(row, prediction, board.count(row, prediction))
+                trials[row.stream] = Trial(row, prediction, *board.judge(row, prediction))
             yield trials
 
 
@@ -137,21 +138,16 @@ def summarise_trials(
     task: Predictor, trials: Iterable[dict[Stream, Trial]], board: Scoreboard, *, intervals: bool = True
 ) -> Evaluation:
     """Without `intervals`, only what choosing an epoch needs is worked out."""
-    tallies: defaultdict[Stream, Tally] = defaultdict(Tally)
-    failures: Counter[Stream] = Counter()
+    columns: defaultdict[Stream, Column] = defaultdict(lambda: Column(board))
     paired = PairedTally()
     for row_trials in trials:
-        group = next(iter(row_trials.values())).row.group()
         for stream, trial in row_trials.items():
-            tallies[stream].add(group, trial.counts)
-            failures[stream] += trial.row.asr_failed
+            columns[stream].add(trial.row, trial.counts, trial.verdicts if intervals else [])
         if intervals and len(row_trials) == 2:
-            paired.add(group, row_trials["gold"].counts, row_trials["asr"].counts)
+            gold, asr = row_trials["gold"], row_trials["asr"]
+            paired.add(gold.row.group(), gold.counts, asr.counts)
     resamples = RESAMPLES if intervals else 0
-    scores = {
-        stream: board.summarise(tally, resamples, unpredicted=failures[stream], asr_failed=failures[stream])
-        for stream, tally in tallies.items()
-    }
+    scores = {stream: column.scores(resamples) for stream, column in columns.items()}
     cost = None
     if paired.tally.rows:
         overall = {name: estimate for name, estimate in paired.estimate(board.scores).items() if isinstance(name, str)}

@@ -8,9 +8,9 @@ from helpers import write_rows
 from rapidfuzz.distance import Levenshtein
 
 import arnlu
+from arnlu.alignment import value_matching as matching
 from arnlu.alignment.spoken import spoken_form
 from arnlu.alignment.written import same_value
-from arnlu.evaluation.metrics import values as matching
 from arnlu.evaluation.metrics.nearest import match_distances
 
 

@@ -118,8 +118,7 @@ def test_users_text_stays_text_and_the_page_stays_small(gold_model, tmp_path):
     assert "script" not in page.tags
     assert page.text.count(HOSTILE) > 200
     assert "commonest 200 of 303 labels" in page.text
-    (chart,) = page.charts()
-    assert HOSTILE[:20] in chart
+    assert [HOSTILE[:10] in chart for chart in page.charts()] == [True] * 3
     assert (tmp_path / "r.html").stat().st_size < 300_000
 
 
@@ -127,8 +126,10 @@ def test_joint_models_get_two_curves_and_marked_entities(tiny_encoder, model_fol
     model = arnlu.train(
         slot_rows(90), tmp_path / "m", task="joint", encoder=tiny_encoder, epochs=15, settings={"learning_rate": 3e-3}
     )
-    figures = arnlu.report(model, arnlu.align(slot_rows(40, seed=1)), tmp_path / "r.html").models[0]
-    assert len(Page(tmp_path / "r.html").charts()) == 2
+    rows = slot_rows(40, seed=1)
+    rows[0]["asr"] = "for me"  # an error that the resolver cannot mend
+    figures = arnlu.report(model, arnlu.align(rows), tmp_path / "r.html").models[0]
+    assert sum("word error rate" in chart for chart in Page(tmp_path / "r.html").charts()) == 2
     assert {"music_slot", "intent music"} <= figures.by_label["asr"].keys()
     assert any(piece.closes for piece in figures.failures.examples[0].gold)
     with pytest.raises(arnlu.ArnluError, match="models of one task"):
@@ -185,3 +186,14 @@ def test_an_example_shows_roles_and_the_values_that_differ_from_their_words():
     trial = SimpleNamespace(row=row, prediction={"entities": entities})
     captions = [caption for piece in failures._example(trial, trial).gold for caption in piece.closes]
     assert captions == ["count = 6", "city (destination)"]
+
+
+def test_the_page_shows_calibration_and_the_share_accepted(model_folder, tmp_path):
+    rows = [*intent_rows(60), {"text": "um", "asr": "um", "intent": "out_of_scope"}]
+    figures = arnlu.report(model_folder, rows, tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+    reliability, acceptance = page.charts()[-2:]
+    assert "confidence (%)" in reliability
+    assert "share accepted (%)" in acceptance
+    assert "out of scope recall" in page.text
+    assert sum(found.answers for found in figures.models[0].evaluation.asr.curves["intent"].reliability) == 61

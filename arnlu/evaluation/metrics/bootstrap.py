@@ -34,6 +34,13 @@ class Estimate(msgspec.Struct, frozen=True):
     low: float | None
     high: float | None
 
+    @classmethod
+    def of(cls, values: Values) -> "Estimate":
+        """From a score on the data as it is, and then on each resample."""
+        defined = values[1:][~np.isnan(values[1:])]  # a rare label is absent from some resamples
+        bounds = np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) else (None, None)
+        return cls(float(values[0]), *bounds)
+
     def __str__(self) -> str:
         if math.isnan(self.value):
             return "n/a"
@@ -79,12 +86,7 @@ class Tally:
 
     def estimate(self, statistic: Statistic, resamples: int = RESAMPLES) -> dict[ScoreName, Estimate]:
         resamples = resamples if self.groups > 1 else 0
-        estimates = {}
-        for name, values in statistic(self.totals(resamples)).items():
-            defined = values[1:][~np.isnan(values[1:])]  # a rare label is absent from some resamples
-            bounds = np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) else (None, None)
-            estimates[name] = Estimate(float(values[0]), *bounds)
-        return estimates
+        return {name: Estimate.of(values) for name, values in statistic(self.totals(resamples)).items()}
 
     def totals(self, resamples: int) -> dict[Hashable, Values]:
         """Each count's total over the data as it is, then over each resample."""

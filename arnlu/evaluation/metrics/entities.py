@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,9 +13,10 @@ import numpy as np
 from arnlu.alignment.error_rates import character_errors_by_label
 from arnlu.alignment.mentions import Marked, labels_of, marked_word_spans, written_words
 from arnlu.alignment.pairs import Entity, check_offsets
+from arnlu.alignment.value_matching import right_guesses
 from arnlu.evaluation.metrics.bootstrap import ScoreName, Values, share
+from arnlu.evaluation.metrics.confidence import Verdict, as_confidence
 from arnlu.evaluation.metrics.nearest import match_distances
-from arnlu.evaluation.metrics.values import match_values
 from arnlu.records import Label, Row
 from arnlu.records.labels import LabelSpellings, as_text, label_key
 
@@ -35,6 +37,7 @@ class _Guess(msgspec.Struct):
     text: str | None = None
     value: Any = None
     role: Label | None = None
+    score: Any = None
 
 
 class _Guesses(msgspec.Struct):
@@ -74,16 +77,26 @@ class EntityScorer:
         self.spellings = LabelSpellings()
 
     def count(self, row: Row, prediction: Mapping[str, Any] | None) -> Counts:
+        return self.judge(row, prediction)[0]
+
+    def judge(self, row: Row, prediction: Mapping[str, Any] | None) -> tuple[Counts, list[Verdict]]:
+        """The counts, and a verdict on each predicted entity that has a score."""
         labels = labels_of(row)
         said = labels.gold or labels.asr
         read = labels.asr or labels.gold  # by the model
         assert said is not None and read is not None
         gold = self._respelt(_phrases(said))
-        guesses = self._respelt(_guesses(row, prediction, "asr" if labels.asr else "text", read.text))
+        given = row._replace(fields={**row.fields, "prediction": prediction or {}}).parse(_Predicted)
+        entities = given.prediction.entities or []
+        guesses = self._respelt(_guesses(row, entities, "asr" if labels.asr else "text", read.text))
         counts: Counts = defaultdict(float)
         if not (gold or guesses or read.mentions):
-            return counts
-        _match_values(counts, gold, guesses)
+            return counts, []
+        verdicts = [
+            Verdict(as_confidence(entity.score), is_right)
+            for entity, is_right in zip(entities, _match_values(counts, gold, guesses), strict=True)
+            if entity.score is not None
+        ]
         gold_lowered, guesses_lowered = list(map(Phrase.lowered, gold)), list(map(Phrase.lowered, guesses))
         _match(counts, "end_to_end_f1", gold_lowered, guesses_lowered)
         _match(counts, "unpunctuated_f1", map(Phrase.words, gold), map(Phrase.words, guesses))
@@ -100,7 +113,7 @@ class EntityScorer:
             for label, characters, errors in character_errors_by_label(row):
                 counts["cer", "of", self.spellings[label]] += characters
                 counts["cer", "hits", self.spellings[label]] += errors
-        return counts
+        return counts, verdicts
 
     def scores(self, totals: Mapping[tuple[str, str, str], Values]) -> dict[ScoreName, Values]:
         labels = sorted({label for _, _, label in totals} - {""})
@@ -148,10 +161,9 @@ def _with_meaning(phrase: Phrase, value: str | None, role: str | None) -> Phrase
     return Phrase(phrase.label, phrase.text, phrase.span, value or phrase.text, role and label_key(role))
 
 
-def _guesses(row: Row, prediction: Mapping[str, Any] | None, field: str, text: str) -> list[Phrase]:
-    predicted = row._replace(fields={**row.fields, "prediction": prediction or {}}).parse(_Predicted)
+def _guesses(row: Row, entities: Iterable[_Guess], field: str, text: str) -> list[Phrase]:
     phrases = []
-    for index, guess in enumerate(predicted.prediction.entities or ()):
+    for index, guess in enumerate(entities):
         if guess.start is not None and guess.end is not None:
             check_offsets(row, [Entity(guess.start, guess.end, guess.label)], field, text, "predicted entity", index)
             phrase = _phrase(text, guess.start, guess.end, guess.label)
@@ -179,21 +191,14 @@ def _match(counts: Counts, metric: str, gold: Iterable[tuple[Any, ...]], guesses
             counts[metric, "hits", key[0]] += 2
 
 
-def _match_values(counts: Counts, gold: Iterable[Phrase], guesses: Iterable[Phrase]) -> None:
-    """A gold entity with a role needs a guess with that role. One with none takes any of the guesses that are left."""
-    by_label: dict[str, dict[str | None, tuple[list[str], list[str]]]] = {}
-    for side, phrases in enumerate((gold, guesses)):
-        for phrase in phrases:
-            by_label.setdefault(phrase.label, {}).setdefault(phrase.role, ([], []))[side].append(phrase.value)
-            counts["value_f1", "of", phrase.label] += 1
-    for label, by_role in by_label.items():
-        roleless, left = by_role.pop(None, ([], []))
-        guessed = len(left)
-        for wanted, found in by_role.values():
-            guessed += len(found)
-            left += match_values(wanted, found)
-        if hits := guessed - len(match_values(roleless, left)):
-            counts["value_f1", "hits", label] += 2 * hits
+def _match_values(counts: Counts, gold: Sequence[Phrase], guesses: Sequence[Phrase]) -> list[bool]:
+    """Returns whether each guess is right."""
+    for phrase in (*gold, *guesses):
+        counts["value_f1", "of", phrase.label] += 1
+    are_right = right_guesses(gold, guesses)
+    for guess in compress(guesses, are_right):
+        counts["value_f1", "hits", guess.label] += 2
+    return are_right
 
 
 def _match_nearest(counts: Counts, gold: Iterable[tuple[str, str]], guesses: Iterable[tuple[str, str]]) -> None:

@@ -27,6 +27,9 @@ class IntentScorer:
         guess = self.spellings[str(guess)]
         return {("gold", label): 1, ("predicted", guess): 1, ("right", label): guess == label}
 
+    def is_right(self, counts: Mapping[Any, float]) -> bool:
+        return any(count for (kind, _), count in counts.items() if kind == "right")
+
     def scores(self, totals: Mapping[tuple[str, str], Values]) -> dict[ScoreName, Values]:
         labels = sorted({label for _, label in totals})
         zero = np.zeros_like(next(iter(totals.values())))
@@ -42,4 +45,4 @@ class IntentScorer:
         # The mean is over labels that occur, as a label or as a prediction. One that a resample lacks keeps its F1
         # from the whole data: leaving rare labels out would put the interval beside the value, not round it.
         f1 = np.where(seen > 0, f1, f1[:, :1])
-        return {"accuracy": right.sum(0) / gold.sum(0), "macro_f1": f1.mean(0), **scores}
+        return {"accuracy": share(right.sum(0), gold.sum(0)), "macro_f1": f1.mean(0), **scores}

@@ -6,15 +6,21 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from arnlu import registry
 from arnlu.errors import SettingsError
 from arnlu.evaluation.metrics.bootstrap import RESAMPLES, Estimate, ScoreName, Tally, Values
+from arnlu.evaluation.metrics.confidence import Curves, Verdict, Verdicts, verdict_on
 from arnlu.protocols import Scorer
 from arnlu.records import Record, Row, Source, no_rows, read_rows, rows_in_blocks
 from arnlu.records.files import Block, display_name
 from arnlu.records.rereading import rereadable
+from arnlu.records.scope import is_out_of_scope
 from arnlu.terminal import format_table
+
+Counts = dict[Hashable, float]
+RowVerdicts = list[tuple[str, Verdict]]  # each with the part of the prediction that it is on
 
 
 class LabelScores(msgspec.Struct, frozen=True):
@@ -36,6 +42,8 @@ class Scores(msgspec.Struct, frozen=True):
     by_turn: dict[int, LabelScores] = {}
     normalisation: str | None = None  # how labels and predictions were changed before they were compared
     asr_failed: int = 0  # those of the `unpredicted` rows that have an `asr_error`
+    out_of_scope: int = 0  # rows that count only in the scores of confidence
+    curves: dict[str, Curves] = {}  # by part of the prediction: "intent", "state" or "entities"
 
     @classmethod
     def of(cls, tally: Tally, estimates: Mapping[ScoreName, Estimate], **rest: Any) -> "Scores":
@@ -64,8 +72,10 @@ class Scores(msgspec.Struct, frozen=True):
         return side_by_side({"score": self}) + self.unpredicted_note()
 
     def unpredicted_note(self) -> str:
-        """Lines to print below the table, if some rows had no prediction."""
+        """Lines to print below the table, if some rows had no prediction or were out of scope."""
         note = ""
+        if self.out_of_scope:
+            note += f"\nRows that are out of scope, counted only in the scores of confidence: {self.out_of_scope:,}."
         if self.asr_failed:
             note += f'\nRows that the recogniser failed on ("asr_error"), counted as wrong: {self.asr_failed:,}.'
         if others := self.unpredicted - self.asr_failed:
@@ -79,7 +89,8 @@ _SHOWN_BY_LABEL = ("span_f1", "cer")
 def side_by_side(columns: Mapping[str, Scores]) -> str:
     scores = list(columns.values())
     table: list[list[object]] = [["", *columns]]
-    table += [[name, *(column.metrics.get(name, "n/a") for column in scores)] for name in scores[0].metrics]
+    names = dict.fromkeys(name for column in scores for name in column.metrics)
+    table += [[name, *(column.metrics.get(name, "n/a") for column in scores)] for name in names]
     table.append(["rows (groups)", *(f"{column.rows:,} ({column.groups:,})" for column in scores)])
     note = " ".join(filter(None, ["Percentages, with 95% bootstrap intervals over groups.", scores[0].normalisation]))
     first_two = list(columns.items())[:2]  # a third column is the cost, which has only overall scores
@@ -124,6 +135,8 @@ class Scoreboard:
         for scorer in self._scorers.values():
             if detailed and hasattr(scorer, "detailed"):
                 scorer.detailed = True
+        judged_whole = (part for part in ("intent", "state") if hasattr(self._scorers.get(part), "is_right"))
+        self._confident_part = next(judged_whole, None)  # the one that a prediction's `confidence` is of
         self.normalisation = " ".join(scorer.normalisation for scorer in normalising) or None
 
     def checked(self, rows: Iterable[Row]) -> Iterable[Row]:
@@ -140,25 +153,87 @@ class Scoreboard:
     def headlines(self) -> list[str]:
         return [scorer.headline for scorer in self._scorers.values()]
 
-    def count(self, row: Row, prediction: Mapping[str, Any] | None) -> dict[Hashable, float]:
+    def count(self, row: Row, prediction: Mapping[str, Any] | None) -> Counts:
+        return self.judge(row, prediction)[0]
+
+    def judge(self, row: Row, prediction: Mapping[str, Any] | None) -> tuple[Counts, RowVerdicts]:
+        """A row that is out of scope has no counts, if its prediction says whether it was `understood`.
+
+        Otherwise its label is a class like any other, as it is to a network that is being trained.
+        """
         if row.asr_failed:  # any prediction was made from nothing, or from gold text that a model in use lacks
             prediction = None
-        counts: dict[Hashable, float] = {}
+        is_outside = is_out_of_scope(row)
+        if is_outside and prediction and self._confident_part and type(prediction.get("understood")) is bool:
+            return {}, [(self._confident_part, verdict_on(prediction, is_right=False, is_out_of_scope=True))]
+        counts: Counts = {}
+        verdicts: RowVerdicts = []
+        scorer: Any
         for part, scorer in self._scorers.items():
-            for key, count in scorer.count(row, prediction).items():
+            if hasattr(scorer, "judge"):
+                part_counts, part_verdicts = scorer.judge(row, prediction)
+                verdicts += [(part, verdict) for verdict in part_verdicts]
+            else:
+                part_counts = scorer.count(row, prediction)
+            if part == self._confident_part and prediction and _speaks_of_confidence(prediction):
+                is_right = scorer.is_right(part_counts) and not is_outside
+                verdicts.append((part, verdict_on(prediction, is_right=is_right, is_out_of_scope=is_outside)))
+            for key, count in part_counts.items():
                 counts[part, key] = count
-        return counts
+        return counts, verdicts
 
     def scores(self, totals: Mapping[tuple[str, Hashable], Values]) -> dict[ScoreName, Values]:
         scores: dict[ScoreName, Values] = {}
         for part, scorer in self._scorers.items():
-            scores |= scorer.scores({key: values for (owner, key), values in totals.items() if owner == part})
+            part_totals = {key: values for (owner, key), values in totals.items() if owner == part}
+            scores |= scorer.scores(part_totals) if totals else self._nothing_scored(scorer)
         return scores
 
-    def summarise(self, tally: Tally, resamples: int = RESAMPLES, unpredicted: int = 0, asr_failed: int = 0) -> Scores:
-        estimates = tally.estimate(self.scores, resamples)
-        return Scores.of(
-            tally, estimates, unpredicted=unpredicted, asr_failed=asr_failed, normalisation=self.normalisation
+    def _nothing_scored(self, scorer: Scorer) -> Mapping[Any, Values]:
+        """Only the scorer of entities can do with no counts at all."""
+        return scorer.scores({}) if hasattr(scorer, "judge") else {scorer.headline: np.full(1, np.nan)}
+
+    def summarise(self, tally: Tally, resamples: int = RESAMPLES) -> Scores:
+        return Scores.of(tally, tally.estimate(self.scores, resamples), normalisation=self.normalisation)
+
+
+def _speaks_of_confidence(prediction: Mapping[str, Any]) -> bool:
+    return "confidence" in prediction or "understood" in prediction
+
+
+class Column:
+    """All that is gathered of some rows, on the way to their `Scores`."""
+
+    def __init__(self, board: Scoreboard) -> None:
+        self._board, self._tally = board, Tally()
+        self._verdicts: defaultdict[str, Verdicts] = defaultdict(Verdicts)
+        self._unpredicted = self._asr_failed = self._out_of_scope = 0
+
+    def add(self, row: Row, counts: Counts, verdicts: RowVerdicts, *, is_predicted: bool = True) -> None:
+        group, asr_failed = row.group(), row.asr_failed
+        self._tally.add(group, counts)
+        for part, verdict in verdicts:
+            self._verdicts[part].add(group, verdict)
+            self._out_of_scope += verdict.is_out_of_scope and not counts
+        self._asr_failed += asr_failed
+        self._unpredicted += asr_failed or not is_predicted
+
+    def scores(self, resamples: int = RESAMPLES) -> Scores:
+        scores = self._board.summarise(self._tally, resamples)
+        metrics, curves = dict(scores.metrics), {}
+        for part in sorted(self._verdicts, key=lambda part: part == "entities"):
+            estimates, part_curves = self._verdicts[part].summarise()
+            prefix = "entity_" if part == "entities" else ""
+            metrics |= {prefix + name: estimate for name, estimate in estimates.items()}
+            if part_curves:
+                curves[part] = part_curves
+        return msgspec.structs.replace(
+            scores,
+            metrics=metrics,
+            curves=curves,
+            unpredicted=self._unpredicted,
+            asr_failed=self._asr_failed,
+            out_of_scope=self._out_of_scope,
         )
 
 
@@ -220,13 +295,9 @@ def _score_rows(source: Source, rows: Iterable[Row], keys: Iterable[str], normal
         cause = f'no row has a "prediction" that holds {" or ".join(known)}.'
         raise first.error(cause, "Run `arnlu predict` first, or use `arnlu evaluate`.")
     board = Scoreboard(parts, normalise=normalise)
-    tally = Tally()
-    unpredicted = asr_failed = 0
+    column = Column(board)
     for row in board.checked(rows):
         prediction = _prediction_of(row)
-        if row.asr_failed:
-            asr_failed += 1
-        elif not prediction or None in map(prediction.get, parts):
-            unpredicted += 1
-        tally.add(row.group(), board.count(row, prediction))
-    return board.summarise(tally, unpredicted=unpredicted + asr_failed, asr_failed=asr_failed)
+        is_predicted = prediction is not None and None not in map(prediction.get, parts)
+        column.add(row, *board.judge(row, prediction), is_predicted=is_predicted)
+    return column.scores()

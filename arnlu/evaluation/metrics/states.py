@@ -64,6 +64,9 @@ class StateScorer:
             counts["hits", slot, ""] = gold.get(slot) == value
         return counts
 
+    def is_right(self, counts: Mapping[Any, float]) -> bool:
+        return any(count for (kind, _, _), count in counts.items() if kind == "right")
+
     def scores(self, totals: Mapping[tuple[str, Any, str], Values]) -> dict[ScoreName, Values]:
         zero = np.zeros_like(next(iter(totals.values())))
         sums: defaultdict[str, defaultdict[Any, Values]] = defaultdict(lambda: defaultdict(lambda: zero))

@@ -14,6 +14,7 @@ from arnlu.evaluation.evaluate import Trial
 from arnlu.evaluation.metrics.score import Scoreboard
 from arnlu.evaluation.reports.excerpts import Piece, aligned_words, clipped, excerpts
 from arnlu.records import Record
+from arnlu.records.scope import is_out_of_scope
 
 _CONFUSIONS = 25
 _EXAMPLES = 30
@@ -60,7 +61,8 @@ def find_failures(board: Scoreboard, pairs: Sequence[tuple[Trial, Trial]], *, se
     right = 0
     flipped = []
     for gold, asr in pairs:
-        if not any(verdicts(gold)) or (sequential and turn_of(asr, 1) in spoilt):
+        is_scored = gold.counts or not is_out_of_scope(gold.row)
+        if not is_scored or not any(verdicts(gold)) or (sequential and turn_of(asr, 1) in spoilt):
             continue
         errors = set() if asr.row.asr_failed else _confusions(gold.row.fields["text"], asr.row.fields["asr"])
         right += 1

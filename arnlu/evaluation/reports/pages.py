@@ -31,10 +31,11 @@ class Chart(NamedTuple):
     x_label: str
     metric: str
     lines: Sequence[Line]
+    has_diagonal: bool = False
 
 
 def _metric_name(name: str) -> str:
-    words = (word.upper() if word in ("f1", "slu", "wer", "cer") else word for word in name.split("_"))
+    words = (word.upper() if word in ("f1", "slu", "wer", "cer", "auroc") else word for word in name.split("_"))
     return _NAMES.get(name) or " ".join(words)
 
 
@@ -49,6 +50,8 @@ def _picture(chart: Chart) -> str:
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
         figure = Figure((5.6, 3.5 + 0.12 * len(chart.lines)), layout="constrained")
         axes = figure.subplots()
+        if chart.has_diagonal:
+            axes.plot([0, 100], [0, 100], color="#a8a29e", linestyle="--", linewidth=1)
         handles = []
         for line, colour, marker in zip(chart.lines, cycle(_COLOURS), cycle(_MARKERS)):
             values = [100 * score.value for score in line.scores]

@@ -11,7 +11,8 @@ from arnlu.alignment.words import align_words
 from arnlu.errors import SettingsError
 from arnlu.evaluation.evaluate import Evaluation, Trial, run_trials, summarise_trials
 from arnlu.evaluation.metrics.bootstrap import Estimate, PairedTally, Tally
-from arnlu.evaluation.metrics.score import LabelScores, Scoreboard
+from arnlu.evaluation.metrics.confidence import Curves
+from arnlu.evaluation.metrics.score import LabelScores, Scoreboard, Scores
 from arnlu.evaluation.reports.correction import has_both_columns, partly_corrected
 from arnlu.evaluation.reports.failures import Failures, find_failures
 from arnlu.evaluation.reports.pages import Chart, Line, render
@@ -21,6 +22,8 @@ from arnlu.records import Row, Source, Stream, no_rows, read_rows, source_name
 from arnlu.records.files import FilePath, check_report_path, open_output
 
 _CORRECTED_SHARES = 0.75, 0.5, 0.25
+_ANSWERS = {"intent": "intents", "state": "states", "entities": "entities"}
+_FEWEST_IN_A_BIN = 5  # the accuracy of fewer is mostly noise
 
 Models = Model | FilePath | Sequence[Model | FilePath] | Mapping[str, Model | FilePath]
 
@@ -167,7 +170,7 @@ def _curve(model: Model, rows: Sequence[Row], pairs: Sequence[tuple[Trial, Trial
     def tried(corrected: Sequence[Row]) -> list[Trial]:
         predictions = model.pipeline.predict_all(corrected)
         return [
-            Trial(row, prediction, board.count(row, prediction))
+            Trial(row, prediction, *board.judge(row, prediction))
             for row, prediction in zip(corrected, predictions, strict=True)
             if has_both_columns(row)
         ]
@@ -185,7 +188,11 @@ def _differences(first: Sequence[Trial], other: Sequence[Trial], board: Scoreboa
 
 
 def _charts(result: Report) -> dict[str, list[Chart]]:
-    return {"curves": list(_wer_charts(result)), "turns": list(_turn_charts(result))}
+    return {
+        "curves": list(_wer_charts(result)),
+        "turns": list(_turn_charts(result)),
+        "confidence": list(_confidence_charts(result)),
+    }
 
 
 def _wer_charts(result: Report) -> Iterator[Chart]:
@@ -199,14 +206,42 @@ def _wer_charts(result: Report) -> Iterator[Chart]:
             yield Chart("word error rate (%)", metric, lines)
 
 
-def _turn_charts(result: Report) -> Iterator[Chart]:
+def _drawn_columns(result: Report) -> Iterator[tuple[str, Scores]]:
     """Of the models after the first, only what each reads in use is drawn."""
-    lines = []
     for model in result.models:
         for column, scores in model.evaluation.columns().items():
             is_in_use = column != "gold text" or not model.evaluation.asr
-            if scores.by_turn and (is_in_use or model is result.models[0]):
-                accuracies = [turn["jga"] for turn in scores.by_turn.values()]
-                lines.append(Line(f"{column}: {model.name}", list(scores.by_turn), accuracies))
+            if is_in_use or model is result.models[0]:
+                yield f"{column}: {model.name}", scores
+
+
+def _turn_charts(result: Report) -> Iterator[Chart]:
+    lines = [
+        Line(name, list(scores.by_turn), [turn["jga"] for turn in scores.by_turn.values()])
+        for name, scores in _drawn_columns(result)
+        if scores.by_turn
+    ]
     if lines:
         yield Chart("turn", "jga", lines)
+
+
+def _confidence_charts(result: Report) -> Iterator[Chart]:
+    for part, answers in _ANSWERS.items():
+        drawn = {name: scores.curves[part] for name, scores in _drawn_columns(result) if part in scores.curves}
+        if lines := list(_reliability_lines(drawn)):
+            yield Chart("score (%)" if part == "entities" else "confidence (%)", f"{answers}_right", lines, True)
+        if lines := list(_acceptance_lines(drawn)):
+            yield Chart("share accepted (%)", f"accepted_{answers}_right", lines)
+
+
+def _reliability_lines(drawn: Mapping[str, Curves]) -> Iterator[Line]:
+    for name, curves in drawn.items():
+        if bins := [found for found in curves.reliability if found.answers >= _FEWEST_IN_A_BIN]:
+            yield Line(name, [100 * found.confidence for found in bins], [found.accuracy for found in bins])
+
+
+def _acceptance_lines(drawn: Mapping[str, Curves]) -> Iterator[Line]:
+    for name, curves in drawn.items():
+        if cutoffs := curves.acceptance:
+            shares = [100 * cutoff.accepted.value for cutoff in cutoffs]
+            yield Line(name, shares, [cutoff.accuracy for cutoff in cutoffs])

@@ -3,11 +3,48 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from typing import Protocol
 
 from arnlu.alignment.spoken import spelling_key
 from arnlu.alignment.written.comparison import same_value, sort_keys
 
 _NEIGHBOURS = 16  # on each side, among the gold values in sorted order
+
+
+class Valued(Protocol):
+    """An entity, gold or predicted, with its label and its role each in one spelling."""
+
+    @property
+    def label(self) -> str: ...
+    @property
+    def role(self) -> str | None: ...
+    @property
+    def value(self) -> str: ...
+
+
+def right_guesses(gold: Sequence[Valued], guesses: Sequence[Valued]) -> list[bool]:
+    """Whether each guess has the label and the value of a gold entity that no other guess has taken.
+
+    A gold entity with a role needs a guess with that role. One with none takes any of the guesses that are left.
+    """
+    wanted: dict[tuple[str, str | None], list[str]] = {}
+    for entity in gold:
+        wanted.setdefault((entity.label, entity.role), []).append(entity.value)
+    are_right = [False] * len(guesses)
+    for by_role in (True, False):
+        found: dict[tuple[str, str | None], list[int]] = {}
+        for index, guess in enumerate(guesses):
+            if not are_right[index] and (guess.role is not None or not by_role):
+                found.setdefault((guess.label, guess.role if by_role else None), []).append(index)
+        for kind, indices in found.items():
+            left = match_values(wanted.get(kind, []), [guesses[index].value for index in indices])
+            spare = Counter(left) if left else {}
+            for index in reversed(indices):  # of equal guesses, the later ones are too many
+                if spare.get(guesses[index].value):
+                    spare[guesses[index].value] -= 1
+                else:
+                    are_right[index] = True
+    return are_right
 
 
 def match_values(gold: Sequence[str], guesses: Sequence[str]) -> list[str]:
