@@ -213,8 +213,9 @@ def _prediction_type(model: Model) -> pa.DataType | None:
     if schema.get("roles"):
         entity["role"] = _TEXT
     is_numbered = all(isinstance(label, int) for label in schema.get("labels", ()))
+    guess = {"intent": _NUMBER if is_numbered else _TEXT, "confidence": _SCORE}
     parts = {
-        "intent": {"intent": _NUMBER if is_numbered else _TEXT, "confidence": _SCORE},
+        "intent": guess | {"understood": pa.bool_(), "ranking": pa.list_(pa.struct(guess))},
         "entities": {"entities": pa.list_(pa.struct(entity))},
         "state": {"state": pa.struct(dict.fromkeys(schema.get("slots", ()), _TEXT))},
         "transcript": {"transcript": _TEXT},

@@ -30,7 +30,7 @@ def test_predict_reads_asr_where_there_is_one_and_never_a_label(model_folder):
     predictions = [row["prediction"] for row in arnlu.load(model_folder).predict(rows)]
     assert [each["intent"] for each in predictions[:3]] == ["weather", "music", "alarm"]
     assert predictions[3] == predictions[4]
-    assert all(1 / 3 <= each["confidence"] <= 1 for each in predictions)
+    assert all(0 <= each["confidence"] <= 1 for each in predictions)
     assert "prediction" not in rows[0]
 
 

@@ -1,12 +1,15 @@
 """Fetches a tokenizer and a model through transformers, quietly and with clear failures."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoFeatureExtractor, AutoModel, AutoTokenizer
+from transformers.utils import cached_file
 from transformers.utils import logging as hf_logging
 
 from arnlu.errors import ModelError, first_line
@@ -65,6 +68,19 @@ def load_pretrained(source: str, kind: Any = AutoModel) -> tuple[Any, Any]:
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # a missing one loads as a vocabulary of [UNK]
         raise ModelError(f'The model "{source}" has no tokenizer.\nSave its tokenizer in the same folder.')
     return tokenizer, model
+
+
+def read_pooling(source: str) -> str | None:
+    """ "mean" or "first", as a model of the sentence-transformers library declares. None for any other model."""
+    try:
+        with quiet_transformers():
+            path = cached_file(source, "1_Pooling/config.json")
+        config = json.loads(Path(str(path)).read_bytes())
+    except (OSError, ValueError):  # if the model itself cannot be had, loading it says why
+        return None
+    if config.get("pooling_mode_mean_tokens") or config.get("pooling_mode") == "mean":
+        return "mean"
+    return "first" if config.get("pooling_mode_cls_token") or config.get("pooling_mode") == "cls" else None
 
 
 def load_features(source: str) -> Any:

@@ -6,13 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
+import msgspec
 import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
 from arnlu.encoders.internals.bert import first_position, text_pass
 from arnlu.encoders.packing import Packing, pack
-from arnlu.encoders.pretrained import load_pretrained, quiet_transformers
+from arnlu.encoders.pretrained import load_pretrained, quiet_transformers, read_pooling
 from arnlu.errors import SettingsError
 from arnlu.ops import padding
 from arnlu.ops.hardware import batch_factor
@@ -29,6 +30,7 @@ class TextEncoder(nn.Module, WindowReader[Tensor]):
 
     modality = "text"
     default_source: ClassVar[str | None] = None
+    default_pooling: ClassVar[str | None] = None
     model_class: ClassVar[Any] = AutoModel
 
     take = staticmethod(padding.take)
@@ -47,6 +49,16 @@ class TextEncoder(nn.Module, WindowReader[Tensor]):
         self.windower = Windower(partial(_token_ids, self.tokenizer), framing)
         self.forward_pass = text_pass(self.model, self.windower(["a b"])[0][0])
         self.fp16_is_safe = self.forward_pass.is_bert
+
+    @classmethod
+    def sentence_pooling(cls, source: str | None) -> str | None:
+        """How the model was trained to make a sentence's vector: "mean" or "first". None if it never was."""
+        return read_pooling(source) if source else cls.default_pooling
+
+    def pool_by_mean(self) -> None:
+        """From now on, a window's vector is the mean of its tokens' states."""
+        self.forward_pass.pools_by_mean = True
+        self.windower.framing = msgspec.structs.replace(self.windower.framing, pools_by_mean=True)
 
     def sparse_embeddings(self) -> list[nn.Embedding]:
         """Tables that are only ever looked up, so that the optimiser may skip the rows that a batch did not use."""
@@ -90,6 +102,7 @@ class DistilBert(TextEncoder):
 
 class MiniLm(TextEncoder):
     default_source = "sentence-transformers/all-MiniLM-L6-v2"
+    default_pooling = "mean"
 
 
 def _framing_of(tokenizer: Any, limit: int) -> Framing:

@@ -1,7 +1,7 @@
 """What the training loop and the model folder need from a task. `Predictor` holds the rest."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from arnlu.audio.clips import Clip
 from arnlu.protocols import Encoder
 from arnlu.records import Record, Row
+from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.predictor import Predictor
 from arnlu.values.lists import Lists
 
@@ -48,6 +49,11 @@ class Task(nn.Module, Predictor):
     @abstractmethod
     def examples(cls, rows: Sequence[Row], settings: Any) -> list[Example]:
         """One example for each labelled row. Raise `row.error(...)` for a row that cannot be used."""
+
+    @classmethod
+    def settings_for(cls, rows: Sequence[Row], settings: Record, chosen: Collection[str]) -> Record:
+        """Settings that suit these training rows. `settings` are the loop's, and those `chosen` by the user stay."""
+        return {}
 
     @classmethod
     def companions(cls, settings: Any, modality: str) -> dict[str, str]:
@@ -90,6 +96,10 @@ class Task(nn.Module, Predictor):
 
     def begin_training(self) -> None:
         """Add whatever only training needs."""
+
+    def prime(self, heard_rows: Callable[[], Sequence[Row]]) -> Trials | None:
+        """Start from the training rows, which have `asr` as in an epoch. It may return a cross-validation on them."""
+        return None
 
     def end_training(self) -> None:
         """Remove it again, before the model is saved."""

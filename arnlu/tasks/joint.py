@@ -1,6 +1,6 @@
 """Intent and slots from one encoder pass: the entity model, with the intent head on its [CLS] vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,8 +13,10 @@ from arnlu.records import Label, Record, Row
 from arnlu.records.labels import intent_of
 from arnlu.tasks.base import Example, Table
 from arnlu.tasks.intent import settings as intent
-from arnlu.tasks.intent.head import IntentHead, describe_intents
+from arnlu.tasks.intent.few_shot import few_shot_settings, start_prototypes
+from arnlu.tasks.intent.head import IntentHead, describe_intents, set_up_encoder
 from arnlu.tasks.intent.ngrams import ngram_texts
+from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.ner import settings as ner
 from arnlu.tasks.ner.examples import Pair
 from arnlu.tasks.ner.task import NerTask
@@ -47,6 +49,9 @@ JointSettings: Any = msgspec.defstruct(
 METHODS = {name: intent.METHODS[name] | ner.METHODS[name] for name in intent.METHODS if name in ner.METHODS}
 # The intent's KL term compares the two streams. A model that has learnt to tag garbled words tags too many at 0.5.
 METHODS["default"] |= {"streams": "both", "threshold": 0.7}
+METHODS["full"] = METHODS["default"]
+# Entities need as many steps from a small set as ever, so only the intent's head changes.
+METHODS[intent.FEW_SHOT] = METHODS["default"] | {"head": "prototypes", "label_smoothing": 0, "spelling_weight": 0}
 
 
 class Request(NamedTuple):
@@ -62,7 +67,12 @@ class JointTask(NerTask):
 
     def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
         super().__init__(encoder, settings, schema)
+        set_up_encoder(encoder, settings)
         self.intent = IntentHead(encoder.dim, _intent_settings(settings), schema)
+
+    @classmethod
+    def settings_for(cls, rows: Sequence[Row], settings: Record, chosen: Collection[str]) -> Record:
+        return few_shot_settings(rows, settings, chosen) if intent.FEW_SHOT in cls.methods else {}
 
     @classmethod
     def examples(cls, rows: Sequence[Row], settings: Any) -> list[Example]:
@@ -80,7 +90,12 @@ class JointTask(NerTask):
     @classmethod
     def describe(cls, examples: Sequence[Example], settings: Any) -> Record:
         entities = super().describe([example._replace(content=example.content.pair) for example in examples], settings)
-        return describe_intents([example.content.intent for example in examples]) | entities
+        return describe_intents([example.content.intent for example in examples], settings) | entities
+
+    def prime(self, heard_rows: Callable[[], Sequence[Row]]) -> Trials | None:
+        if self.settings.head != "prototypes":
+            return None
+        return start_prototypes(self.eval(), self.intent, heard_rows())
 
     def lookup_tables(self) -> dict[Table, float]:
         return self.intent.lookup_tables()
@@ -104,4 +119,4 @@ class JointTask(NerTask):
             torch.from_numpy(targets.asr),
             [request.intent for request in batch],
         )
-        return intent_losses | self.entity_losses(words, targets)
+        return intent_losses | self.intent.anchor_losses(self.encoder) | self.entity_losses(words, targets)

@@ -51,7 +51,7 @@ class WindowReader(ABC, Generic[States]):
         framed = list(map(self.windower.framed, windows))
         states = self.token_states(framed)
         starts, text_tokens = self.windower.token_positions(windows)
-        if self.windower.framing.before:  # it starts with [CLS]
+        if self.windower.framing.before and not self.windower.framing.pools_by_mean:  # it starts with [CLS]
             summaries = self.take(states, starts)
         else:
             summaries = self.segment_means(states, np.append(starts, sum(map(len, framed))))

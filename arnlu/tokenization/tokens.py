@@ -13,13 +13,14 @@ _CACHED_TEXTS = 500_000
 
 
 class Framing(msgspec.Struct, frozen=True):
-    """What must be known of a tokenizer to lay out windows."""
+    """What must be known of an encoder to lay out windows, and to read them."""
 
     before: Window  # the special tokens
     after: Window
     room: int  # the most tokens between them
     blank: int  # with no special tokens, an empty text would leave the model nothing to read
     space: int | None  # SentencePiece's
+    pools_by_mean: bool = False  # whether a window's vector is the mean of its states, even if it starts with [CLS]
 
 
 class Windower:

@@ -16,9 +16,10 @@ from arnlu.simulation.simulator import Run, Simulator
 from arnlu.simulation.value_forms import vary_value_forms
 from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Example
+from arnlu.tasks.postprocessing.step import SIMULATED_ASR
 from arnlu.training.copies import copy_keys
 from arnlu.training.plan import sample_groups, split_rows
-from arnlu.training.settings import Recipe
+from arnlu.training.settings import Recipe, suited_to
 from arnlu.training.spellings import check_label_spellings
 from arnlu.training.swapping import EntitySwapper
 from arnlu.training.team import Team
@@ -55,11 +56,14 @@ class Data:
     """`train` and `dev` hold the examples of `train_rows` and `dev_rows`, before any errors are simulated."""
 
     def __init__(self, train: Source, dev: Source | None, recipe: Recipe, cascade: Transcription | None) -> None:
-        self._recipe, self._cascade = recipe, cascade
+        self.recipe, self._cascade = recipe, cascade
         self.is_sequential = recipe.task_class.sequential
         snap = read_setting_lists(recipe.loop.snap)
-        rows, examples = self._read(train)
-        dev_rows, dev_examples = ([], []) if dev is None else self._read(dev)
+        rows = self._read(train)
+        self.recipe = suited_to(recipe, rows)
+        examples = self._examples(rows)
+        dev_rows = [] if dev is None else self._read(dev)
+        dev_examples = self._examples(dev_rows)
         self.lists = GivenLists(snap, catalogue_of([*rows, *dev_rows]))
         check_label_spellings([*rows, *dev_rows], recipe.task_class.predicts)
         if dev is None:
@@ -79,30 +83,30 @@ class Data:
     def match_lists(self, schema: Record) -> None:
         """Check the lists' labels against the model's, before any time is spent on training."""
         labels, kind = known_labels(schema)
-        snap = by_known_label(self.lists.snap, labels, kind, self._recipe.loop.snap)
+        snap = by_known_label(self.lists.snap, labels, kind, self.recipe.loop.snap)
         catalogue = by_known_label(self.lists.catalogue, labels, kind, None)
         if labels and len(catalogue) < len(self.lists.catalogue):
             unused = ", ".join(sorted(map(str, self.lists.catalogue.keys() - catalogue.keys())))
             log.warning(f'No training row has these labels, so their lists in "catalogue" are not used: {unused}.')
         self.lists = GivenLists(snap, catalogue)
-        if any(self.lists) and "entities" in self._recipe.task_class.predicts:
+        if any(self.lists) and "entities" in self.recipe.task_class.predicts:
             self._swapper = EntitySwapper(self.train_rows, self.lists.merged())
 
     def _split(self, rows: Sequence[Row], examples: Sequence[Example]) -> tuple[list[int], list[int]]:
         """The indices of the rows that train, and of those that choose the epoch. No row has a copy in the other."""
-        loop = self._recipe.loop
+        loop = self.recipe.loop
         share = min(loop.dev_share, (loop.dev_rows or len(rows)) / len(rows))
         groups, labels = [row.group() for row in rows], [example.labels for example in examples]
         keys = copy_keys(rows, sequential=self.is_sequential)
         kept, held = split_rows(groups, keys, labels, share, loop.seed)
-        if not held:
+        if not held and share:
             log.info("There is no dev set, so every row trains and the last epoch is kept.")
         if unscored := len(rows) - len(kept) - len(held):
             log.info(f"{unscored:,} rows of the held-out groups are copies of training rows, and are not scored.")
         return kept, held
 
     def _sample_dev(self, dev_rows: Sequence[Row]) -> Sequence[int]:
-        loop, groups = self._recipe.loop, [row.group() for row in dev_rows]
+        loop, groups = self.recipe.loop, [row.group() for row in dev_rows]
         if not loop.dev_rows or len(groups) <= loop.dev_rows:
             return range(len(groups))
         sampled = sample_groups(groups, loop.dev_rows, loop.seed)
@@ -118,9 +122,13 @@ class Data:
                 f"The first is {copies[0].place()}."
             )
 
+    def heard_rows(self) -> Sequence[Row]:
+        """The training rows, with errors that no epoch has."""
+        return self._with_asr(self.train_rows, 6)
+
     def epoch(self, number: int) -> list[Example]:
         """A function of the seed and `number` alone."""
-        task_class, settings, loop = self._recipe.task_class, self._recipe.task, self._recipe.loop
+        task_class, settings, loop = self.recipe.task_class, self.recipe.task, self.recipe.loop
         random = np.random.default_rng([loop.seed, 3, number])
         swapped = self._swapper(self.train_rows, random) if self._swapper else self.train_rows
         varied = task_class.varied_with_lists(swapped, settings, self.lists.merged(), random)
@@ -143,14 +151,14 @@ class Data:
         rows = list(noised)
         for indices in groups.values():  # a turn is no valid input without the rest of its dialogue
             try:
-                self._recipe.task_class.examples(_take(noised, indices), self._recipe.task)
+                self.recipe.task_class.examples(_take(noised, indices), self.recipe.task)
             except InputError:
                 for index in indices:
                     rows[index] = clean[index]
         return rows
 
-    def _read(self, source: Source) -> tuple[list[Row], list[Example]]:
-        stream: Stream = "audio" if self._recipe.modality == "audio" else "asr"
+    def _read(self, source: Source) -> list[Row]:
+        stream: Stream = "audio" if self.recipe.modality == "audio" else "asr"
         rows = [row._replace(line=b"", stream=stream) for row in read_rows(source)]
         if cascade := self._cascade:
 
@@ -160,15 +168,19 @@ class Data:
             rows = Team().share_out(transcribed, rows, [[index] for index in range(len(rows))])
         if not rows:
             raise no_rows(source)
-        return rows, self._recipe.task_class.examples(list(map(_without_asr_error, rows)), self._recipe.task)
+        return rows
+
+    def _examples(self, rows: Sequence[Row]) -> list[Example]:
+        usable = list(map(_without_asr_error, rows))
+        return self.recipe.task_class.examples(usable, self.recipe.task) if rows else []
 
     def _in_pieces(self, examples: Iterable[Example]) -> list[Example]:
-        return [piece for example in examples for piece in self._recipe.task_class.pieces(example)]
+        return [piece for example in examples for piece in self.recipe.task_class.pieces(example)]
 
     def _make_simulator(self) -> Simulator | None:
-        loop, rows = self._recipe.loop, self.train_rows
+        loop, rows = self.recipe.loop, self.train_rows
         clean = [row.fields["text"] for row in rows if _lacks_asr(row)]
-        if not clean or loop.method == "gold" or not self._recipe.task_class.reads_asr(self._recipe.task):
+        if not clean or loop.method == "gold" or not self.recipe.task_class.reads_asr(self.recipe.task):
             return None
         lacking = f'{len(clean):,} of the {len(rows):,} training rows have no "asr"'
         if not loop.noise:
@@ -190,11 +202,14 @@ class Data:
     def _with_asr(self, rows: Sequence[Row], *seed_path: int) -> Sequence[Row]:
         if self._simulator is None:
             return rows
-        loop = self._recipe.loop
+        loop = self.recipe.loop
         clean: Iterable[Row] = filter(_lacks_asr, rows)
-        if "entities" not in self._recipe.task_class.predicts:  # a field that the task never reads must not stop it
+        if "entities" not in self.recipe.task_class.predicts:  # a field that the task never reads must not stop it
             clean = (row._replace(fields=with_fields(row.fields, {"entities": None})) for row in clean)
         heard = simulated_fields(clean, Run(self._simulator, loop.noise, loop.restyle, [loop.seed, *seed_path]))
         return [
-            row._replace(fields=with_fields(row.fields, next(heard)[1])) if _lacks_asr(row) else row for row in rows
+            row._replace(fields=with_fields(row.fields, next(heard)[1] | {SIMULATED_ASR: True}))
+            if _lacks_asr(row)
+            else row
+            for row in rows
         ]

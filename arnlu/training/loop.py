@@ -26,6 +26,7 @@ from arnlu.training.stepping import Losses, Stepper
 from arnlu.training.team import Team
 
 _SAVE_SECONDS = 2.0  # kept back from a time budget, for writing the model
+_DEV_PASSES = 3  # kept back likewise: one to choose the epoch, and the rest to fit the postprocessing
 _LOSS_READ_STEPS = 25  # reading the losses waits for the device, so it is not done at every step
 
 log = logging.getLogger(__name__)
@@ -57,10 +58,10 @@ class Loop:
         if saved := self.team.broadcast(saved):
             self._restore(saved)
 
-    def run(self, *, spent: float, progress: bool) -> Position:
+    def run(self, *, spent: float, progress: bool, quiet: bool = False) -> Position:
         """Train to the end of the schedule and leave the best weights in the task.
 
-        `spent` is the time that loading took out of a `minutes` budget.
+        `spent` is the time that loading took out of a `minutes` budget. With `quiet`, epochs are not logged.
         """
         self._loading_seconds = spent
         self._origin = time.monotonic() - self.position.seconds
@@ -70,7 +71,7 @@ class Loop:
             sizes = [example.size for example in examples]
             plan = plan_epoch(sizes, self.settings.batch_size, self.settings.seed, self.position.epoch)
             self._train_epoch([[examples[index] for index in batch] for batch in plan], progress)
-            self._close_epoch()
+            self._close_epoch(logging.DEBUG if quiet else logging.INFO)
         if self._best:
             self._load_weights(self._best)
         self.position.seconds = self._elapsed()
@@ -106,7 +107,7 @@ class Loop:
                     bar.set_postfix(self._read_losses(), refresh=False)
                 bar.update()
 
-    def _close_epoch(self) -> None:
+    def _close_epoch(self, log_level: int) -> None:
         position = self.position
         saved = self.task.state_dict().keys()  # such as batch norm's statistics, which each member has its own of
         self.team.broadcast_tensors([buffer for name, buffer in self.task.named_buffers() if name in saved])
@@ -115,7 +116,7 @@ class Loop:
         report = EpochReport(position.epoch + 1, position.steps, losses, self._score_dev())
         figures = [f"{name} loss {value:.4f}" for name, value in report.losses.items()]
         figures += [f"dev {name} {100 * value:.1f}" for name, value in report.dev.items()]
-        log.info(f"epoch {report.epoch}: {', '.join(figures)} ({self._elapsed():.0f} s)")
+        log.log(log_level, f"epoch {report.epoch}: {', '.join(figures)} ({self._elapsed():.0f} s)")
         if report.dev:
             self._keep_if_best(report.epoch, fmean(report.dev.values()))
         position.history.append(report)
@@ -190,7 +191,7 @@ class Loop:
         dev_seconds = self._dev_seconds or len(self.dev) / settings.batch_size * step_seconds / 2
         budget = 60 * settings.minutes
         # Were loading and the dev set to use it all up, a tenth is still spent on training.
-        available = max(budget - self._loading_seconds - dev_seconds - _SAVE_SECONDS, budget / 10)
+        available = max(budget - self._loading_seconds - _DEV_PASSES * dev_seconds - _SAVE_SECONDS, budget / 10)
         return max(by_epochs, (elapsed + ahead * step_seconds) / available)
 
     def _weights(self) -> Weights:

@@ -119,6 +119,7 @@ def _run(
     plugins = {part: registry.split_spec(spec)[0] for part, spec in specs.items()}
     with _cascade(recipe.loop, folder, progress) as cascade:
         data = Data(*sources, recipe, cascade)
+    recipe = data.recipe
     schema = recipe.task_class.describe(data.train, recipe.task)
     data.match_lists(schema)
     identity = _identity(recipe, data, schema, device)
@@ -138,18 +139,18 @@ def _run(
         network.to(device).begin_training()
         settled = _settle(recipe.loop, network, data, device)
         _announce(settled, network, data, device, team)
+        cross_validation = network.prime(data.heard_rows)
         with folder.claimed(identity):
             loop = Loop(network, data.epoch, data.dev_rows, settled, folder.checkpoint)
-            end = loop.run(spent=time.monotonic() - started, progress=progress)
+            end = loop.run(spent=time.monotonic() - started, progress=progress, quiet=bool(cross_validation))
             network.end_training()
             if isinstance(network.encoder, ClipEncoder):
                 network.encoder.end_training()
             manifest = _manifest(recipe, settled, plugins, schema, identity, end)
             pipeline = Pipeline.of(network.eval(), schema, {})
             if team.leads:
-                pipeline.fit(
-                    data.train_rows, data.dev_rows, manifest.training["settings"] | manifest.task_settings, data.lists
-                )
+                settings = manifest.training["settings"] | manifest.task_settings
+                pipeline.fit(data.train_rows, data.dev_rows, settings, data.lists, cross_validation)
                 write_postprocessing(folder.path, pipeline.state())
                 save_task(network, manifest, folder.path)
     team.all_gather(None)  # no process goes on until the folder is whole

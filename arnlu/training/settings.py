@@ -1,7 +1,7 @@
 """The loop's settings, and how a method's preset and the user's choices combine."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, cast
 
@@ -11,6 +11,7 @@ from msgspec import Meta, inspect
 from arnlu import registry
 from arnlu.errors import SettingsError, unknown_name
 from arnlu.models.model import needs_recogniser
+from arnlu.records import Row
 from arnlu.records.files import FilePath
 from arnlu.tasks.settings import Fraction, Precision, Share
 
@@ -48,6 +49,7 @@ class LoopSettings(msgspec.Struct, frozen=True):
     noise_from: str | None = None
     restyle: Fraction = 0.1
     snap: str | None = None
+    ask_again: Share | None = None
 
 
 class Recipe(NamedTuple):
@@ -55,6 +57,7 @@ class Recipe(NamedTuple):
     loop: LoopSettings
     task: Any  # an instance of task_class.Settings
     modality: str = "text"  # the encoder's
+    choices: Mapping[str, Any] = {}  # the user's
 
 
 def read_config(path: FilePath) -> dict[str, Any]:
@@ -93,7 +96,15 @@ def resolve(choices: Mapping[str, Any]) -> Recipe:
         )
     if loop.language and not loop.asr:
         raise needs_recogniser()
-    return Recipe(task_class, loop, _convert(values, task_class.Settings), modality)
+    return Recipe(task_class, loop, _convert(values, task_class.Settings), modality, choices)
+
+
+def suited_to(recipe: Recipe, rows: Sequence[Row]) -> Recipe:
+    """With what the task chooses once it has seen the training rows, such as a method for a small set."""
+    suited = recipe.task_class.settings_for(rows, msgspec.to_builtins(recipe.loop), recipe.choices.keys())
+    if not suited:
+        return recipe
+    return resolve({**suited, **recipe.choices, "method": suited.get("method", recipe.loop.method)})
 
 
 def settings_table(choices: Mapping[str, Any]) -> list[list[str]]:

@@ -8,6 +8,7 @@ from speech.tiny_models import make_ctc, make_whisper
 NAMES = (
     "intent",
     "intent-paper",
+    "intent-few-shot",
     "ner-paper",
     "joint",
     "dst",
@@ -35,6 +36,7 @@ def make_cases(folder):
     cases = {
         "intent": {"train": intent_rows(16), "encoder": bert},
         "intent-paper": {"train": intent_rows(16), "encoder": bert, "method": "paper"},
+        "intent-few-shot": {"train": intent_rows(16), "encoder": bert, "method": "few-shot"},
         "ner-paper": {"train": slot_rows(16), "task": "ner", "encoder": bert, "method": "paper"},
         "joint": {"train": slot_rows(16), "task": "joint", "encoder": bert},
         "dst": tracker,

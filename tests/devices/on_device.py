@@ -25,6 +25,7 @@ def answers(model, rows):
     predictions = [row["prediction"] for row in model.predict(rows)]
     for prediction in predictions:
         prediction.pop("confidence", None)
+        prediction.pop("ranking", None)
         for entity in prediction.get("entities", ()):
             del entity["score"]
     return predictions

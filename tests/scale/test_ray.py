@@ -112,7 +112,8 @@ def test_the_callables_drop_into_ray_data(address, model_folder):
         )
     wanted = arnlu.load(model_folder).predict(arnlu.align(rows))
     for row in (*found, *wanted):
-        row["prediction"].pop("confidence")
+        for guess in (row["prediction"], *row["prediction"]["ranking"]):
+            guess.pop("confidence")
     assert found == wanted
 
 

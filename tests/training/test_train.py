@@ -225,7 +225,7 @@ def test_bad_rows_are_found_before_training(option, row, message, options, refus
 
 def test_too_little_data(options, refused, tmp_path):
     assert "has no rows" in refused(*options, "--train", write_rows(tmp_path / "none.jsonl", []))
-    assert "two or more" in refused(*options, "--train", write_rows(tmp_path / "one.jsonl", intent_rows(1)))
+    assert "5 or more" in refused(*options, "--train", write_rows(tmp_path / "one.jsonl", intent_rows(1)))
 
 
 def test_out_is_never_overwritten(options, model_folder, refused, tmp_path):

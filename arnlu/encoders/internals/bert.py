@@ -39,6 +39,7 @@ class StockPass:
 
     def __init__(self, model: Any) -> None:
         self._model, config = model, model.config
+        self.pools_by_mean = False
         self.is_bert: bool = (
             config.model_type in _FAMILIES
             and not getattr(config, "is_decoder", False)
@@ -52,7 +53,7 @@ class StockPass:
 
     def window_vectors(self, ids: Tensor, packing: Packing) -> Tensor:
         states = packing.padded(self.token_states(ids, packing))
-        if self.is_bert:
+        if self.is_bert and not self.pools_by_mean:
             return states[:, 0]
         # Other models may have no [CLS], or may read from left to right.
         return states.sum(1) / packing.mask.sum(1, keepdim=True)
@@ -125,6 +126,8 @@ class PackedPass(StockPass):
         return self._forward(ids, packing, cls_only=False)
 
     def window_vectors(self, ids: Tensor, packing: Packing) -> Tensor:
+        if self.pools_by_mean:
+            return super().window_vectors(ids, packing)
         return self._forward(ids, packing, cls_only=True)
 
     def sparse_embeddings(self) -> list[nn.Embedding]:

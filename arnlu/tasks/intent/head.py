@@ -1,28 +1,57 @@
 """What turns sentence vectors into intents, for the intent task and the joint one."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cosine_similarity, cross_entropy, normalize
 
-from arnlu.errors import InputError
+from arnlu.encoders.text import TextEncoder
+from arnlu.errors import InputError, SettingsError
 from arnlu.ops.hardware import to_device
 from arnlu.ops.padding import take
+from arnlu.protocols import Encoder
 from arnlu.records import Label, Record
+from arnlu.records.scope import means_out_of_scope
 from arnlu.tasks.base import Table
 from arnlu.tasks.inputs import Input
 from arnlu.tasks.intent.objective import Streams, intent_losses
+from arnlu.tasks.intent.prototypes import Prototypes
 from arnlu.tasks.intent.settings import IntentSettings
 from arnlu.tasks.intent.spelling import SpellingClassifier
-from arnlu.tasks.torch_runtime import HeadSpec, example_states
+from arnlu.tasks.runtime import Floats
+from arnlu.tasks.torch_runtime import HeadSpec, example_states, sentence_vectors
+
+_FEWEST_OF_ONE_INTENT = 5
+_ANCHORS_A_STEP = 6
+_ANCHOR_WEIGHT = 2.0
 
 
-def describe_intents(intents: Sequence[Label]) -> Record:
+def describe_intents(intents: Sequence[Label], settings: Any) -> Record:
     labels = {str(intent): intent for intent in intents}
-    if len(labels) < 2:
-        raise InputError(f'Every training row has the intent "{intents[0]}".\nA classifier needs two or more.')
+    if all(map(means_out_of_scope, labels)):
+        raise InputError("Every training row is out of scope.\nAdd rows with the intents that should be understood.")
+    if len(labels) < 2 and settings.head != "prototypes":
+        raise InputError(
+            f'Every training row has the intent "{intents[0]}", and this method needs two or more.\n'
+            'Add rows with the intent "out_of_scope", or use the default method with a text encoder.'
+        )
+    if len(labels) < 2 and len(intents) < _FEWEST_OF_ONE_INTENT:
+        raise InputError(
+            f'Too few rows show where the only intent, "{intents[0]}", ends.\nGive {_FEWEST_OF_ONE_INTENT} or more.'
+        )
     return {"labels": [labels[name] for name in sorted(labels)]}
+
+
+def set_up_encoder(encoder: Encoder, settings: Any) -> None:
+    if settings.head == "prototypes" and encoder.modality != "text":
+        raise SettingsError("The few-shot method and its prototypes need a text encoder.\nUse the default method.")
+    if settings.pooling == "mean":
+        if not isinstance(encoder, TextEncoder):
+            raise SettingsError('pooling = "mean" needs a built-in text encoder.\nLeave it out.')
+        encoder.pool_by_mean()
 
 
 class IntentHead(nn.Module):
@@ -32,8 +61,27 @@ class IntentHead(nn.Module):
         self.labels: list[Label] = schema["labels"]
         self.label_ids = {str(label): index for index, label in enumerate(self.labels)}
         hidden = [nn.Linear(dim, dim), nn.GELU()] if settings.head == "mlp" else []
-        self.classifier = nn.Sequential(*hidden, nn.Dropout(0.1), nn.Linear(dim, len(self.labels)))
+        self.classifier = (
+            Prototypes(torch.ones(len(self.labels), dim))
+            if settings.head == "prototypes"
+            else nn.Sequential(*hidden, nn.Dropout(0.1), nn.Linear(dim, len(self.labels)))
+        )
+        self.names: dict[str, str] = {}  # the labels' words, where they are worth learning from
         self.spelling = SpellingClassifier(len(self.labels)) if settings.spelling_weight else None
+        self.anchors: dict[str, Floats] = {}  # texts from outside the application, with their vectors before training
+
+    def anchor_losses(self, encoder: Encoder) -> dict[str, Tensor]:
+        """Holds a few anchors where they were. A small set would otherwise draw every text towards its intents."""
+        if not self.anchors:
+            return {}
+        texts = list(self.anchors)
+        drawn = [texts[index] for index in torch.randperm(len(texts))[:_ANCHORS_A_STEP].tolist()]
+        vectors = sentence_vectors(encoder, drawn).float()
+        before = to_device(np.array([self.anchors[text] for text in drawn]), vectors.device)
+        return {"anchor": _ANCHOR_WEIGHT * (1 - cosine_similarity(vectors, before)).mean()}
+
+    def start_from(self, directions: Floats) -> None:
+        self.classifier.load_state_dict({"directions": torch.from_numpy(directions)})
 
     def lookup_tables(self) -> dict[Table, float]:
         return {self.spelling.table: self.settings.spelling_learning_rate} if self.spelling else {}
@@ -55,11 +103,15 @@ class IntentHead(nn.Module):
         logits: Tensor = self.classifier(vectors.float())
         return (logits if spelling is None else logits + self.settings.spelling_weight * spelling).softmax(-1)
 
+    def read(self, vectors: Tensor, spelling: Tensor | None = None) -> Tensor:
+        """The probabilities, and beside them the vectors at length 1: one array, so the device is waited for once."""
+        return torch.cat([self(vectors, spelling), normalize(vectors.float(), dim=-1)], 1)
+
     def heads(self) -> dict[str, HeadSpec]:
         inputs = {"vectors": example_states("texts", 2, self._dim)}
         if self.spelling:
             inputs["spelling"] = example_states("texts", 2, len(self.labels))
-        return {"intent": HeadSpec(self, self, inputs, "chances")}
+        return {"intent": HeadSpec(self.read, self, inputs, "chances")}
 
     def tables(self) -> dict[str, Tensor]:
         return {"spelling": self.spelling.table.weight} if self.spelling else {}

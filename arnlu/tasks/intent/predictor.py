@@ -1,7 +1,7 @@
 """From sentence vectors and character n-grams to intents."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,16 @@ from arnlu.records import Record, Row
 from arnlu.tasks.inputs import Input, input_of
 from arnlu.tasks.intent.ngrams import ngram_buckets
 from arnlu.tasks.runtime import Floats, NetworkPredictor, Runtime
+
+READING = "intent_reading"
+"""The key of a raw prediction that holds its `Reading`. Users never see it."""
+
+
+class Reading(NamedTuple):
+    """What confidence is worked out from."""
+
+    probs: Floats  # one for each label
+    vector: Floats  # the sentence's, of length 1; empty from an export of 0.3.0
 
 
 class IntentPredictor(NetworkPredictor):
@@ -21,10 +31,14 @@ class IntentPredictor(NetworkPredictor):
         return label in map(str, self.schema["labels"])
 
     def classify(self, runtime: Runtime, inputs: Sequence[Input], vectors: Any) -> list[Record]:
-        head, table = runtime.heads()["intent"], runtime.tables().get("spelling")
-        probs = head(vectors) if table is None else head(vectors, _spelling_logits(table, inputs))
-        best = zip(probs.argmax(1).tolist(), probs.max(1).tolist(), strict=True)
-        return [{"intent": self.schema["labels"][index], "confidence": round(prob, 4)} for index, prob in best]
+        head, table, labels = runtime.heads()["intent"], runtime.tables().get("spelling"), self.schema["labels"]
+        outputs = head(vectors) if table is None else head(vectors, _spelling_logits(table, inputs))
+        probs, unit_vectors = outputs[:, : len(labels)], outputs[:, len(labels) :]
+        readings = map(Reading, probs, unit_vectors)
+        return [
+            {"intent": labels[index], "confidence": round(prob, 4), READING: reading}
+            for index, prob, reading in zip(probs.argmax(1).tolist(), probs.max(1).tolist(), readings, strict=True)
+        ]
 
     def _answer(self, runtime: Runtime, inputs: Sequence[Input]) -> list[Record]:
         return self.classify(runtime, inputs, runtime.sentence_vectors(inputs))

@@ -1,6 +1,6 @@
 """The intent model: a shared encoder and a classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import torch
@@ -12,9 +12,14 @@ from arnlu.records import Label, Record, Row
 from arnlu.records.labels import intent_of
 from arnlu.tasks.base import Example, Table
 from arnlu.tasks.inputs import Input, input_of, training_size, training_streams
-from arnlu.tasks.intent.head import IntentHead, describe_intents
-from arnlu.tasks.intent.settings import AUDIO_METHODS, METHODS, IntentSettings
+from arnlu.tasks.intent.few_shot import few_shot_settings, light_training, start_prototypes
+from arnlu.tasks.intent.head import IntentHead, describe_intents, set_up_encoder
+from arnlu.tasks.intent.settings import AUDIO_METHODS, FEW_SHOT, METHODS, IntentSettings
+from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask, sentence_vectors
+
+_ASR_PROB = 0.3
+_NAME_PROB = 0.2
 
 
 class Utterance(NamedTuple):
@@ -34,7 +39,13 @@ class IntentTask(NetworkTask):
 
     def __init__(self, encoder: Encoder, settings: IntentSettings, schema: Record) -> None:
         super().__init__(encoder, settings, schema)
+        set_up_encoder(encoder, settings)
         self.intent = IntentHead(encoder.dim, settings, schema)
+
+    @classmethod
+    def settings_for(cls, rows: Sequence[Row], settings: Record, chosen: Collection[str]) -> Record:
+        suited = few_shot_settings(rows, settings, chosen) if FEW_SHOT in cls.methods else {}
+        return suited and suited | light_training(rows, settings["batch_size"])
 
     @classmethod
     def examples(cls, rows: Sequence[Row], settings: IntentSettings) -> list[Example]:
@@ -47,11 +58,16 @@ class IntentTask(NetworkTask):
 
     @classmethod
     def describe(cls, examples: Sequence[Example], settings: IntentSettings) -> Record:
-        return describe_intents([example.content.label for example in examples])
+        return describe_intents([example.content.label for example in examples], settings)
 
     @classmethod
     def clips(cls, batch: Sequence[Utterance]) -> list[Clip]:
         return [utterance.asr for utterance in batch if isinstance(utterance.asr, Clip)]
+
+    def prime(self, heard_rows: Callable[[], Sequence[Row]]) -> Trials | None:
+        if self.settings.head != "prototypes":
+            return None
+        return start_prototypes(self.eval(), self.intent, heard_rows())
 
     def lookup_tables(self) -> dict[Table, float]:
         return self.intent.lookup_tables()
@@ -63,9 +79,22 @@ class IntentTask(NetworkTask):
         return self.intent.tables()
 
     def losses(self, batch: Sequence[Utterance]) -> dict[str, Tensor]:
+        if self.settings.streams == "either":
+            batch = self._sample_streams(batch)
         indices: dict[Input, int] = {}  # a text that occurs twice, as when the recogniser was right, is encoded once
         gold = torch.tensor([indices.setdefault(utterance.gold, len(indices)) for utterance in batch])
         asr = torch.tensor([indices.setdefault(utterance.asr, len(indices)) for utterance in batch])
         texts = list(indices)
         intents = [utterance.label for utterance in batch]
-        return self.intent.losses(texts, sentence_vectors(self.encoder, texts), gold, asr, intents)
+        losses = self.intent.losses(texts, sentence_vectors(self.encoder, texts), gold, asr, intents)
+        return losses | self.intent.anchor_losses(self.encoder)
+
+    def _sample_streams(self, batch: Sequence[Utterance]) -> list[Utterance]:
+        """One transcript of each row, so that a step costs half as much, and now and then its intent's name too."""
+        sampled = []
+        for utterance, (asr_draw, name_draw) in zip(batch, torch.rand(len(batch), 2).tolist(), strict=True):
+            text = utterance.asr if asr_draw < _ASR_PROB else utterance.gold
+            sampled.append(Utterance(text, text, utterance.label))
+            if name_draw < _NAME_PROB and (name := self.intent.names.get(str(utterance.label))):
+                sampled.append(Utterance(name, name, utterance.label))
+        return sampled

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable
 
+from arnlu.records import Row
 from arnlu.simulation.non_speech import bare_words
 
 NON_SPEECH = (
@@ -168,6 +169,11 @@ def negative_texts(labelled: Iterable[str]) -> list[str]:
     sentences = (_OVERHEARD + _OTHER_REQUESTS).splitlines()
     texts = (*NON_SPEECH, *filter(None, sentences), *_gibberish())
     return [text for text in texts if bare_words(text) not in taken]
+
+
+def negative_rows(labelled: Iterable[str]) -> list[Row]:
+    """`negative_texts` as rows, which have no labels."""
+    return [Row({"text": text}, None, number) for number, text in enumerate(negative_texts(labelled), 1)]
 
 
 def _gibberish() -> list[str]:

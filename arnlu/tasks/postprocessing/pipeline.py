@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from arnlu.records import Record, Row
+from arnlu.tasks.intent.trials import Trials
+from arnlu.tasks.postprocessing.intent_confidence import IntentConfidence
 from arnlu.tasks.postprocessing.resolving.resolver import Resolver
 from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step
 from arnlu.tasks.postprocessing.written import WrittenForms
 from arnlu.tasks.predictor import FixedSettingError, Predictor
 from arnlu.values.given import GivenLists
 
-STEPS: tuple[type[Step], ...] = (WrittenForms, Resolver)
+STEPS: tuple[type[Step], ...] = (IntentConfidence, WrittenForms, Resolver)
 
 
 class Pipeline(Predictor):
@@ -27,10 +29,17 @@ class Pipeline(Predictor):
         suitable = (step for step in STEPS if not {*step.parts}.isdisjoint(predictor.predicts))
         return cls(predictor, [step(schema, saved.get(step.name)) for step in suitable])
 
-    def fit(self, train_rows: Sequence[Row], dev_rows: Sequence[Row], settings: Record, lists: GivenLists) -> None:
+    def fit(
+        self,
+        train_rows: Sequence[Row],
+        dev_rows: Sequence[Row],
+        settings: Record,
+        lists: GivenLists,
+        cross_validation: Trials | None = None,
+    ) -> None:
         for index, step in enumerate(self._steps):
             earlier = Pipeline(self._predictor, self._steps[:index], whole=False)
-            step.fit(Evidence(train_rows, dev_rows, settings, earlier, earlier.postprocess, lists))
+            step.fit(Evidence(train_rows, dev_rows, settings, earlier, earlier.postprocess, lists, cross_validation))
 
     def state(self) -> dict[str, Record]:
         return {step.name: step.state() for step in self._steps}

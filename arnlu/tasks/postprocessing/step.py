@@ -7,11 +7,24 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from arnlu.records import Record, Row
+from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.predictor import Postprocess, Predictor
 from arnlu.values.given import GivenLists
 
 RUNNERS_UP = "runners_up"
 """The key of a raw prediction that holds the spans that the finder considered and did not keep. Users never see it."""
+SIMULATED_ASR = "asr_is_simulated"
+"""The field that training gives a row whose `asr` it has made up."""
+
+
+def has_simulated_asr(row: Row) -> bool:
+    """Whether what the model reads of the row is a simulation."""
+    return SIMULATED_ASR in row.fields and row.stream == "asr"
+
+
+def has_real_asr(row: Row) -> bool:
+    """Whether what the model reads of the row came from a recogniser."""
+    return row.fields.get("asr") is not None and row.stream == "asr" and SIMULATED_ASR not in row.fields
 
 
 @dataclass
@@ -24,6 +37,7 @@ class Evidence:
     predictor: Predictor  # the network, and the steps before this one
     postprocess: Postprocess  # those steps alone
     lists: GivenLists
+    cross_validation: Trials | None = None  # what `Task.prime` gave
 
     @cached_property
     def dev_predictions(self) -> list[Record]:
