@@ -15,6 +15,7 @@ from arnlu.records import Record, Row
 from arnlu.records.labels import as_text, label_key
 
 KINDS = "synonym", "lookup", "regex"
+_ANY_LABEL = ""
 LIST_FIELD = "rasa_list"
 """Holds a `RasaList`, in a row that is only on its way to `with_catalogue`."""
 
@@ -74,7 +75,8 @@ def with_catalogue(rows: Iterable[Row], options: Options) -> list[Row]:
     _add_synonyms(_merged(lists, "synonym"), labels, options)
     if catalogue := {name: entries for name, label in labels.items() if (entries := label.entries())}:
         examples[0] = examples[0]._replace(fields={**examples[0].fields, "catalogue": catalogue})
-        options.report_choice(f'The first row has the lists for {", ".join(catalogue)}, in "catalogue".')
+        names = ", ".join(name or "any label" for name in catalogue)
+        options.report_choice(f'The first row has the lists for {names}, in "catalogue".')
     return examples
 
 
@@ -109,11 +111,14 @@ def _add_regexes(regexes: dict[str, list[str]], labels: dict[str, _LabelList], o
 
 
 def _add_synonyms(synonyms: dict[str, list[str]], labels: dict[str, _LabelList], options: Options) -> None:
+    named = list(labels.values())
     for value, examples in synonyms.items():
         keys = set(map(label_key, [value, *examples]))
-        served = [label for label in labels.values() if len(labels) == 1 or label.has_any(keys)]
-        if not served:
-            leave_out("synonym", value, "no example or lookup shows which entity it belongs to", options)
+        served = [label for label in named if label.has_any(keys)]
+        if not named:
+            leave_out("synonym", value, "no example has an entity", options)
+        elif not served:
+            served = [labels.setdefault(_ANY_LABEL, _LabelList())]
         for label, words in product(served, examples):
             label.add_synonym(words, value, options)
 

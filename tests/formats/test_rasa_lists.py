@@ -49,6 +49,11 @@ def test_a_synonym_goes_to_the_labels_that_have_it(converted, value, synonym, la
     assert converted(entry("synonym", value, synonym))[0] == {label: [{"value": value, "synonyms": [synonym]}]}
 
 
+def test_a_synonym_that_no_label_has_serves_any(converted):
+    catalogue, summary = converted(entry("synonym", "espresso", "short black"))
+    assert catalogue == {"": [{"value": "espresso", "synonyms": ["short black"]}]} and "for any label" in summary
+
+
 def test_an_entity_with_a_value_is_a_synonym(saved):
     examples = (
         '[a pair]{"entity": "count", "value": 2}',
