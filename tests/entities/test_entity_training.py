@@ -68,7 +68,7 @@ def test_one_pass_gives_intent_and_slots(joint, monkeypatch):
     assert len(calls) == 1 and prediction["intent"] == "music"
     (entity,) = prediction["entities"]
     assert entity.pop("score") > 0.5
-    assert entity == {"start": 9, "end": 19, "label": "music_slot", "text": "radio song"}
+    assert entity == {"start": 9, "end": 19, "label": "music_slot", "text": "radio song", "value": "radio song"}
 
 
 def test_case_and_punctuation_change_only_the_offsets(joint):

@@ -23,6 +23,7 @@ from arnlu.tasks.ner.schema import describe_entities
 from arnlu.tasks.ner.settings import METHODS, NerSettings
 from arnlu.tasks.ner.tagger import Tagger
 from arnlu.tasks.ner.targets import Targets, make_targets
+from arnlu.tasks.ner.variation import vary_small_set
 from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask, example_states, sentence_vectors
 from arnlu.tokenization.words import Words, read_words, tokenise
 
@@ -63,6 +64,10 @@ class NerTask(NetworkTask):
     def examples(cls, rows: Sequence[Row], settings: NerSettings) -> list[Example]:
         pairs = (read_pair(row, settings) for row in rows)
         return [Example(pair, pair.size, pair.labels) for pair in pairs]
+
+    @classmethod
+    def varied(cls, rows: Sequence[Row], settings: NerSettings, random: np.random.Generator) -> Sequence[Row]:
+        return vary_small_set(rows, random) if settings.vary_rows else rows
 
     @classmethod
     def pieces(cls, example: Example) -> list[Example]:
