@@ -22,7 +22,7 @@ cmake --build "$work/module" --parallel "$(nproc)" >/dev/null
   LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
   export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc
   python -c "from arnlu import _core; assert _core.__file__.startswith('$work'), _core.__file__"
-  python -m pytest -q --capture=sys tests/alignment tests/simulation/test_noise.py
+  python -m pytest -q --capture=sys tests/alignment tests/simulation/test_noise.py tests/values
 )
 
 [ "$seconds" -gt 0 ] || exit 0

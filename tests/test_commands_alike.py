@@ -19,7 +19,7 @@ from arnlu.records import files
 pytestmark = pytest.mark.usefixtures("tone_plugin")
 
 
-@pytest.fixture(params=["convert", "transcribe", "noise", "speak", "align", "predict"])
+@pytest.fixture(params=["convert", "transcribe", "noise", "speak", "align", "predict", "correct"])
 def command(request, model_folder, tmp_path):
     extra = {
         "transcribe": ["--asr", "tones"],
@@ -75,7 +75,7 @@ def test_ctrl_c_leaves_the_old_file_and_no_partial_one(command, rows, monkeypatc
     assert not list(rows.parent.glob(".*"))
 
 
-@pytest.mark.parametrize("name", ["convert", "noise", "align"])
+@pytest.mark.parametrize("name", ["convert", "noise", "align", "correct"])
 def test_a_closed_pipe_is_no_error_message(name, tmp_path):
     path = write_rows(tmp_path / "rows.jsonl", intent_rows(5000))
     with subprocess.Popen(

@@ -5,10 +5,12 @@ from helpers import read_rows
 from arnlu.demo import chain
 
 
-def test_the_demo_runs_the_chain_and_ends_in_a_table(cli, refused, tiny_encoder, tmp_path, monkeypatch):
+def test_the_demo_runs_the_chain_and_ends_on_recovered_values(cli, refused, tiny_encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(chain, "_EPOCHS", 1)
     result = cli("demo", "--encoder", tiny_encoder, "--out", tmp_path)
-    for line, name in zip(result.stdout.splitlines()[-2:], ["gold text only", "robust"], strict=True):
+    table, recovered = result.stdout.split("\n\nMisheard")
+    assert '"maple gerage" -> Maple Garage' in recovered
+    for line, name in zip(table.splitlines()[-2:], ["gold text only", "robust"], strict=True):
         assert name in line
         assert len(re.findall(r"[\d.]+ \[[\d.]+, [\d.]+\]", line)) == 2
     assert {path.name for path in tmp_path.iterdir()} == {

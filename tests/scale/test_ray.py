@@ -66,6 +66,16 @@ def test_align_gives_the_plain_runs_bytes_and_errors(address, cli, refused, tmp_
     assert refused("align", files[0], "-o", "-", "--ray", address) == refused("align", files[0], "-o", "-")
 
 
+def test_correct_gives_the_plain_runs_bytes(address, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("arnlu.values.correction._TASK_BYTES", 1000)
+    (tmp_path / "places.txt").write_text("Albuquerque\n")
+    rows = [{"id": number, "asr": "fly to albert kirky" if number % 3 else "fly home"} for number in range(100)]
+    command = "correct", write_rows(tmp_path / "rows.jsonl", rows), "-o", "-", "--vocabulary", tmp_path / "places.txt"
+    plain = cli(*command).stdout
+    assert "Albuquerque" in plain
+    assert cli(*command, "--ray", address).stdout == plain
+
+
 def test_a_killed_worker_loses_no_row_and_each_worker_loads_once(address, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # relative paths must mean the same to a worker
     (tmp_path / "in").mkdir()

@@ -21,7 +21,8 @@ from arnlu.tasks.postprocessing.resolving.phrases import (
 )
 from arnlu.values.catalogue import Match
 
-_LEAST_SUPPORT = 1e-4
+_LEAST_SUPPORT = 1e-3
+_LEAST_EVIDENCE = 0.02  # a candidate with less is not worth ranking
 _LEAST_LOG_LIKELIHOOD = -30.0
 _FLOOR = 0.003  # added to a probability before its logarithm is taken
 
@@ -158,7 +159,12 @@ class CandidateFinder:
         found = [candidate for candidate in found if not is_unheard(text[candidate.start : candidate.end])]
         if self._in_place:
             found = [candidate for candidate in found if candidate.entity is not None]
-        candidates = merged(found)
+        candidates = [
+            candidate
+            for candidate in merged(found)
+            if candidate.support + candidate.spotted + candidate.usual >= _LEAST_EVIDENCE
+            or (candidate.is_exact and candidate.entity is not None)
+        ]
         listed = {candidate.entity for candidate in candidates if candidate.is_exact}
         for start, end, label, prob, entity in spans:
             if entity is not None and entity not in listed:
