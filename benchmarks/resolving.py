@@ -179,13 +179,15 @@ def latency(export, test, label, names):
 @main.command()
 @click.argument("sets", nargs=-1)
 def defaults(sets):
-    """The ranker's default weights: for no list, and for whole and partial ones with and without anything learnt."""
+    """The default weights: for no list, and for whole, partial and short ones, with and without anything learnt."""
     transcripts = []
     for model, train, dev in zip(sets[::3], sets[1::3], sets[2::3], strict=True):
         finder, train, dev = Finder(model), list(read_rows(train)), read_dev(dev)[:1300]
         whole, draw = values_in(train + dev, finder.schema["types"]), random.Random(0).random
         partial = {label: [value for value in values if draw() < 0.7] for label, values in whole.items()}
         cases = [({}, train), ({}, train), (whole, train), (partial, train), (whole, []), (partial, [])]
+        short = {label: values[:20:2] for label, values in whole.items()}
+        cases += [(short, train), (short, [])]
         for index, (lists, known) in enumerate(cases):
             resolver, earlier = Resolver(finder.schema, None), Pipeline(finder, [], whole=False)
             resolver.fit(Evidence(known, [], {}, earlier, earlier.postprocess, GivenLists(lists)))

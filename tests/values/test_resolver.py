@@ -195,8 +195,9 @@ def test_nothing_is_saved_that_few_groups_share():
     assert not re.search("zebedee|zeppelin|quill|gout|ottoline|anna", saved)
 
 
-def test_a_moved_entity_keeps_its_role(listed):
-    row = marked("from more [park](city 0.75)")
+@pytest.mark.parametrize("line", ["from more [park](city 0.75)", "from [more park](city 0.4)"])
+def test_a_moved_or_rescued_entity_keeps_its_role(listed, line):
+    row = marked(line)
     row["entities"][0]["role"] = "origin"
     (prediction,) = listed({"city": CITIES}).predict(list(read_rows([row])))
     assert [(found["text"], found["role"]) for found in prediction["entities"]] == [("more park", "origin")]

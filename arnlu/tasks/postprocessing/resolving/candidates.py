@@ -14,9 +14,9 @@ from arnlu.tasks.postprocessing.resolving.phrases import (
     is_another_number,
     is_unheard,
     openings,
-    overlapping_pairs,
     phrases_in,
     speech_key,
+    touching_pairs,
     words_outside,
 )
 from arnlu.values.catalogue import Match
@@ -24,6 +24,12 @@ from arnlu.values.catalogue import Match
 _LEAST_SUPPORT = 1e-3
 _LEAST_EVIDENCE = 0.02  # a candidate with less is not worth ranking
 _LEAST_LOG_LIKELIHOOD = -30.0
+_MOST_UNLIKENESS = 0.5
+_LIKELY_MATCH = 0.65
+_SURE_MATCH = 0.9
+_CERTAIN_MATCH = 0.999
+_RARE_FOR_INTENT = -2.0  # a label in about one row in twenty
+_STRONG_LOG_ODDS = 10.0
 _FLOOR = 0.003  # added to a probability before its logarithm is taken
 
 
@@ -44,7 +50,7 @@ class Features(NamedTuple):
     match: float = 0.0  # that the words of one of the finder's spans stand for this value
     spotted: float = 0.0  # that the value is in the text, whatever the finder says
     spotted_odds: float = 0.0  # the same against ordinary speech, and not against other entries
-    unclaimed: float = 0.0  # those odds again, for an exact match where the finder kept nothing
+    unclaimed: float = 0.0  # those odds again, where the finder kept nothing
     likelihood: float = 0.0  # of the words, if the value was said
     likelihood_a_letter: float = 0.0
     prior: float = 0.0  # how often the training rows have the value
@@ -59,6 +65,7 @@ class Features(NamedTuple):
     label_given_intent: float = 0.0
     intent_given_value: float = 0.0  # beside that of the label's other values
     unlisted: float = 0.0  # that a value of the label is not in the list
+    list_size: float = 0.0
     unknown_words: float = 0.0  # 1 if the recogniser marked a word there as unknown
     garbled: float = 0.0  # how unlike the training rows' own words the rest of the text is; 0 for an exact match
     hesitation: float = 0.0  # how unsure the finder is of the whole text; likewise
@@ -98,6 +105,20 @@ class Candidate:
     @property
     def kind(self) -> Kind:
         return self.source.kind if self.source else "heard"
+
+    @property
+    def is_strong(self) -> bool:
+        """Whether a listed entry is so plainly in the text that the ranker's caution would surprise a user."""
+        features = self.features
+        if self.kind != "listed":
+            return False
+        if self.entity is not None:
+            return self.match >= _CERTAIN_MATCH
+        if features.leftover or features.other_label > 0.5 or features.label_given_intent < _RARE_FOR_INTENT:
+            return False
+        if features.overrules:  # the finder has a part of it
+            return self.spotted >= _LIKELY_MATCH
+        return self.spotted >= _SURE_MATCH and self.spotted_odds >= _STRONG_LOG_ODDS
 
     def span_merit(self) -> tuple[bool, float]:
         return self.is_exact, self.support + self.spotted + self.usual
@@ -188,7 +209,7 @@ class CandidateFinder:
         for inventory in inventories:
             for match in inventory.spot(text):
                 start, end = match.start, match.end
-                for listed_label, source in inventory.sources:
+                for listed_label, source in inventory.listed:
                     if match.value not in source.values:
                         continue
                     nearby = (span.label for span in spans if span.start < end and start < span.end)
@@ -200,15 +221,17 @@ class CandidateFinder:
 
     def _usual(self, text: str, spans: Sequence[FinderSpan], inventories: Sequence[Inventory]) -> Iterable[Candidate]:
         for start, end, words in phrases_in(text, self._openings):
-            phrase = self._learnt.phrases.get(words)
-            for label, learnt_value, count in phrase.meanings if phrase else ():
+            if (phrase := self._learnt.phrases.get(words)) is None:
+                continue
+            for label, learnt_value, count in phrase.meanings:
+                if (usual := min(count / (phrase.occurrences + 1), 1)) < _LEAST_EVIDENCE:
+                    continue
                 for source in inventories[-1].sources_of(label):
-                    if phrase is None or (value := source.value_of_learnt.get(learnt_value)) is None:
+                    if (value := source.value_of_learnt.get(learnt_value)) is None:
                         continue
                     wordings = source.learnt[value].wordings
                     exact = [form for form in wordings if speech_key(form) == speech_key(words)]
                     if exact or not is_another_number(words, wordings[0]):
-                        usual = min(count / (phrase.occurrences + 1), 1)
                         form = (exact or wordings)[0]
                         yield Candidate(start, end, label, value, form, source, is_exact=bool(exact), usual=usual)
 
@@ -221,9 +244,8 @@ class CandidateFinder:
         inventories: Sequence[Inventory],
     ) -> None:
         touched: list[list[FinderSpan]] = [[] for _ in candidates]
-        for pair in overlapping_pairs([*candidates, *spans]):
-            if min(pair) < len(candidates) <= max(pair):
-                touched[min(pair)].append(spans[max(pair) - len(candidates)])
+        for index, other in touching_pairs(candidates, spans):
+            touched[index].append(spans[other])
         kept_counts: defaultdict[str, int] = defaultdict(int)
         for span in spans:
             kept_counts[span.label] += span.entity is not None
@@ -276,12 +298,13 @@ class CandidateFinder:
             doubt=_log(1 - candidate.support),
             length=math.log(len(heard)),
             unlisted=_log(unlisted_prob),
+            list_size=math.log1p(sum(len(listed.entries) for listed in sources)) / 3,
             unknown_words="unk>" in heard.lower(),
         )
         if source is None:
             return shared_features
         label_given_intent, intent_given_value = self._context(candidate, source, intent)
-        is_unclaimed = candidate.is_exact and all(span.entity is None for span in nearby)
+        is_unclaimed = all(span.entity is None for span in nearby)
         said, meant = speech_key(heard), speech_key(candidate.form)
         log_likelihood = 0.0 if candidate.is_exact else max(candidate.log_likelihood, _LEAST_LOG_LIKELIHOOD)
         return shared_features._replace(
@@ -299,7 +322,7 @@ class CandidateFinder:
             other_label=other_label,
             leftover=leftover,
             overrules=overrules,
-            unlikeness=3 * Indel.normalized_distance(said, meant),
+            unlikeness=Indel.normalized_distance(said, meant),
             edits=math.log1p(Indel.distance(said, meant)),
             match_odds=min(max(candidate.match_odds, -10), 15) / 5,
             inflected=not candidate.is_exact and (said.startswith(meant) or meant.startswith(said)),
@@ -325,8 +348,14 @@ class CandidateFinder:
 
 
 def _is_presumptuous(candidate: Candidate) -> bool:
-    """A common value is no reason to cut a longer entity short, or to take "trains" for "train". A list may be."""
+    """Whether it is a guess that would cost a score nothing, and would mislead a user.
+
+    "Paris" is not taken for "Porto" because that is listed. Nor is a learnt value any reason to cut a longer entity
+    short, or to take "trains" for "train".
+    """
     features = candidate.features
+    if features.unlikeness > _MOST_UNLIKENESS and candidate.match < _SURE_MATCH and not candidate.usual:
+        return True
     return candidate.kind == "learnt" and bool(features.shrinks or (features.inflected and not candidate.usual))
 
 

@@ -1,17 +1,20 @@
 """From the candidates of a row's hypotheses to its entities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from arnlu.alignment.spoken import same_speech
 from arnlu.records import Record
 from arnlu.tasks.postprocessing.resolving.candidates import Candidate
 from arnlu.tasks.postprocessing.resolving.matching import Fit
+from arnlu.tasks.postprocessing.resolving.phrases import touching_pairs
 from arnlu.tasks.postprocessing.resolving.ranking import probabilities, rivals
 
 # A wrong value misleads more than misheard words do, so being likelier than they are is not enough.
-LEAST_TO_CHANGE = 0.3
+LEAST_TO_CHANGE = 0.45
 LEAST_TO_ADD = 0.45
+_STRONG_PROB = 0.8
+_LEAST_IF_TYPED = 0.7  # for a learnt value, in a text that no recogniser wrote
 
 
 class Choice(NamedTuple):
@@ -24,7 +27,13 @@ class Choice(NamedTuple):
 
 
 def ranked(
-    text: str, entities: Sequence[Record], candidates: Sequence[Candidate], least_to_add: float, *, in_place: bool
+    text: str,
+    entities: Sequence[Record],
+    candidates: Sequence[Candidate],
+    least_to_add: float,
+    *,
+    in_place: bool,
+    is_typed: bool,
 ) -> list[Choice]:
     """The candidates that are likely enough, best first, and then the finder's entities, so that none is lost."""
     exact: dict[int | None, Candidate] = {}
@@ -38,7 +47,12 @@ def ranked(
         is_found[second] |= candidates[first].entity is not None
     choices = []
     for candidate, prob, found in zip(candidates, probabilities(candidates, pairs), is_found, strict=True):
-        if prob >= (LEAST_TO_CHANGE if found else least_to_add):
+        least = LEAST_TO_CHANGE if found else least_to_add
+        if is_typed and candidate.kind == "learnt":
+            least = max(least, _LEAST_IF_TYPED)
+        if candidate.is_strong:
+            prob = max(prob, _STRONG_PROB)
+        if prob >= least:
             same_words = exact.get(candidate.entity)
             is_outranked = same_words and same_words.kind == "listed"  # words that are in the user's list stand
             choices.append(_choice(text, same_words if same_words and is_outranked else candidate, prob))
@@ -76,29 +90,42 @@ def with_fits(choices: Sequence[Choice], fits: Sequence[Fit], entities: Sequence
     return [*trusted, *choices]
 
 
+def with_values(entities: Sequence[Record], choices: Sequence[Choice]) -> list[Record]:
+    """Each entity where it is, with the first choice that has its span."""
+    first_choices = {choice.entity: choice for choice in reversed(choices)}
+    return [_with_value(entity, first_choices[index]) for index, entity in enumerate(entities)]
+
+
 def chosen_entities(
-    text: str, entities: Sequence[Record], choices: Sequence[Choice], *, in_place: bool
+    text: str, entities: Sequence[Record], runners_up: Sequence[Record], choices: Sequence[Choice]
 ) -> list[Record]:
     """The first choices that do not clash, in the order of the text."""
-    if in_place:
-        first_choices = {choice.entity: choice for choice in reversed(choices)}
-        return [_with_value(entity, first_choices[index]) for index, entity in enumerate(entities)]
     is_taken = bytearray(len(text))
-    entity_at = {offset: entity for entity in entities for offset in range(entity["start"], entity["end"])}
-    chosen = []
+    chosen, new = [], []
     for choice in choices:
-        start, end, label = choice[:3]
-        if any(is_taken[start:end]):
+        if any(is_taken[choice.start : choice.end]):
             continue
-        is_taken[start:end] = b"\1" * (end - start)
-        if choice.entity is not None:
+        is_taken[choice.start : choice.end] = b"\1" * (choice.end - choice.start)
+        if choice.entity is None:
+            new.append(choice)
+        else:
             chosen.append(_with_value(entities[choice.entity], choice))
-            continue
-        replaced = filter(None, map(entity_at.get, range(start, end)))
-        moved: Record = next((entity for entity in replaced if entity["label"] == label), {})  # it keeps its role
-        span = {"start": start, "end": end, "label": label, "text": text[start:end]}
-        chosen.append(moved | span | {"score": moved.get("score", round(choice.prob, 4)), "value": choice.value})
+    if new:
+        chosen += _new_entities(text, new, [*entities, *runners_up])
     return sorted(chosen, key=lambda entity: entity["start"])
+
+
+def _new_entities(text: str, choices: Sequence[Choice], seen: Sequence[Record]) -> Iterator[Record]:
+    """Each takes its role from the likeliest span of its label that the finder saw there."""
+    spans = [Choice(span["start"], span["end"], span["label"], None, span["score"], None) for span in seen]
+    nearest: list[Record] = [{"score": 0.0} for _ in choices]
+    for index, other in touching_pairs(choices, spans):
+        if spans[other].label == choices[index].label and spans[other].prob > nearest[index]["score"]:
+            nearest[index] = seen[other]
+    for (start, end, label, value, prob, _), found in zip(choices, nearest, strict=True):
+        entity = {"start": start, "end": end, "label": label, "text": text[start:end]}
+        role = {"role": found["role"]} if "role" in found else {}
+        yield entity | {"score": round(max(prob, found["score"]), 4), **role, "value": value}
 
 
 def _with_value(entity: Record, choice: Choice) -> Record:

@@ -49,10 +49,14 @@ class Source:
 
 
 class Inventory:
-    """Sources by label, and one index of them all, which spots their entries anywhere in a text."""
+    """Sources by label, and one index of the user's lists, which spots their entries anywhere in a text.
+
+    Learnt values are not spotted by sound. The finder knows them, so that would cost time and gain nothing.
+    """
 
     def __init__(self, sources: Iterable[tuple[str | None, Source]], learnt: Learnt, language: str) -> None:
         self.sources = [(label, source) for label, source in sources if source.entries]
+        self.listed = [(label, source) for label, source in self.sources if source.kind == "listed"]
         self._learnt, self._language = learnt, language
         self.sources_of = lru_cache(maxsize=None)(self._sources_of)
 
@@ -76,12 +80,12 @@ class Inventory:
         return [source for name, source in self.sources if name in (label, None)]
 
     def spot(self, text: str) -> list[Match]:
-        return self._all.find([text], min_score=_LEAST_SPOTTED)[0] if self.sources else []
+        return self._all.find([text], min_score=_LEAST_SPOTTED)[0] if self.listed else []
 
     @cached_property
     def _all(self) -> Catalogue:
         entries = []
-        for label, source in self.sources:
+        for label, source in self.listed:
             mentions = self._learnt.labels.get(label or "", LearntLabel()).mentions
             scale = (mentions + 1) * (1 - source.unlisted_prob) / sum(entry.weight for entry in source.entries)
             entries += [Entry(entry.value, entry.synonyms, scale * entry.weight) for entry in source.entries]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from arnlu.alignment.mentions import Labels, Span
 from arnlu.tasks.postprocessing.resolving.candidates import FinderSpan
-from arnlu.tasks.postprocessing.resolving.phrases import overlapping_pairs, spelt_runs
+from arnlu.tasks.postprocessing.resolving.phrases import spelt_runs, touching_pairs
 from arnlu.values.lists import Lists
 from arnlu.values.patterns import Pattern
 from arnlu.values.written import written_forms
@@ -43,11 +43,9 @@ def fits(text: str, spans: Sequence[FinderSpan], patterns: Sequence[tuple[str | 
         suspected = [span for span in spans if listed_label in (span.label, None)]
         matches = list(_matches(text, pattern, [*runs, *(span[:2] for span in suspected)], listed_label or "", trust))
         labels: list[FinderSpan | None] = [None] * len(matches)
-        for pair in overlapping_pairs([*matches, *suspected]):
-            index, other = sorted(pair)
-            if index < len(matches) <= other:
-                span, best = suspected[other - len(matches)], labels[index]
-                labels[index] = span if best is None or span.prob > best.prob else best
+        for index, other in touching_pairs(matches, suspected):
+            span, best = suspected[other], labels[index]
+            labels[index] = span if best is None or span.prob > best.prob else best
         for match, likeliest in zip(matches, labels, strict=True):
             if likeliest:
                 match = match._replace(label=likeliest.label, prob=1 - (1 - trust) * (1 - likeliest.prob))

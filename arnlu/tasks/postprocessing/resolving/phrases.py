@@ -111,6 +111,13 @@ def overlapping_pairs(spans: Sequence[Located]) -> Iterator[tuple[int, int]]:
         open_spans.append((end, index))
 
 
+def touching_pairs(first: Sequence[Located], second: Sequence[Located]) -> Iterator[tuple[int, int]]:
+    """`overlapping_pairs` of one span from each list."""
+    for pair in overlapping_pairs([*first, *second]):
+        if min(pair) < len(first) <= max(pair):
+            yield min(pair), max(pair) - len(first)
+
+
 class Projection:
     """Carries spans from one transcript to another, by aligning their letters."""
 

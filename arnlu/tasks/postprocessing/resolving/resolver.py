@@ -12,7 +12,7 @@ from arnlu.records import Record, Row
 from arnlu.records.dialogues import DONT_CARE
 from arnlu.records.hypotheses import Hypotheses, Hypothesis
 from arnlu.tasks.postprocessing.resolving.candidates import Candidate, CandidateFinder, FinderSpan, merged
-from arnlu.tasks.postprocessing.resolving.choosing import LEAST_TO_ADD, chosen_entities, ranked, with_fits
+from arnlu.tasks.postprocessing.resolving.choosing import LEAST_TO_ADD, chosen_entities, ranked, with_fits, with_values
 from arnlu.tasks.postprocessing.resolving.inventory import Inventory
 from arnlu.tasks.postprocessing.resolving.learning import Learnt, learn, sightings_in
 from arnlu.tasks.postprocessing.resolving.matching import fits, patterns_in, precision
@@ -148,7 +148,7 @@ class Resolver(Step):
         inventories, patterns = self._lists_for(row)
         if not patterns and not any(inventory.sources for inventory in inventories):
             return prediction
-        return prediction | {"entities": self._resolved(row.hypotheses(), prediction, inventories, patterns)}
+        return prediction | {"entities": self._resolved(row, row.hypotheses(), prediction)}
 
     def _resolve_state(self, row: Row, prediction: Record) -> Record:
         """Each value is resolved as a text that is one entity. A value that is listed stays, turn after turn."""
@@ -159,23 +159,21 @@ class Resolver(Step):
             if value == DONT_CARE or any(value in source.values for source in sources) or not (sources or patterns):
                 continue
             entity = {"start": 0, "end": len(value), "label": slot, "score": 1.0, "value": value}
-            (resolved,) = self._resolved(_readings(value, row), {"entities": [entity]}, inventories, patterns)
+            (resolved,) = self._resolved(row, _readings(value, row), {"entities": [entity]})
             state[slot] = resolved["value"]
         return prediction | {"state": state}
 
-    def _resolved(
-        self,
-        hypotheses: Hypotheses,
-        prediction: Record,
-        inventories: Sequence[Inventory],
-        patterns: Sequence[tuple[str | None, Pattern, float]],
-    ) -> list[Record]:
+    def _resolved(self, row: Row, hypotheses: Hypotheses, prediction: Record) -> list[Record]:
+        inventories, patterns = self._lists_for(row)
         text, entities, spans = hypotheses.text, prediction["entities"], self._spans(prediction)
         candidates = self._pooled(hypotheses, spans, _intent(prediction), inventories)
-        choices = ranked(text, entities, candidates, self._least_to_add, in_place=self._in_place)
+        is_typed = row.fields.get("asr") is None
+        choices = ranked(text, entities, candidates, self._least_to_add, in_place=self._in_place, is_typed=is_typed)
         if patterns:
             choices = with_fits(choices, fits(text, spans, patterns), entities)
-        return chosen_entities(text, entities, choices, in_place=self._in_place)
+        if self._in_place:
+            return with_values(entities, choices)
+        return chosen_entities(text, entities, prediction.get(RUNNERS_UP, ()), choices)
 
     def _spans(self, prediction: Record) -> list[FinderSpan]:
         spans = [_span(entity, index) for index, entity in enumerate(prediction["entities"])]
@@ -185,7 +183,7 @@ class Resolver(Step):
         self, hypotheses: Hypotheses, spans: Sequence[FinderSpan], intent: str | None, inventories: Sequence[Inventory]
     ) -> list[Candidate]:
         """Candidates at the words of the best hypothesis. Their odds are the mean of those in all the hypotheses."""
-        best, shares = hypotheses.text, _shares(hypotheses)
+        best, shares = hypotheses.text, hypothesis_shares(hypotheses)
         entity_at = {span[:3]: span.entity for span in spans}
         pooled = self._candidates_in(best, spans, intent, inventories)
         for candidate in pooled:
@@ -213,7 +211,7 @@ def _intent(prediction: Record) -> str | None:
     return str(prediction["intent"]) if "intent" in prediction else None
 
 
-def _shares(hypotheses: Hypotheses) -> dict[str, float]:
+def hypothesis_shares(hypotheses: Hypotheses) -> dict[str, float]:
     """Each distinct hypothesis's probability. Where the recogniser gives none, it goes by 1 / rank."""
     weights: dict[str, float] = {}
     for rank, hypothesis in enumerate(hypotheses[:_MOST_HYPOTHESES], 1):
