@@ -52,6 +52,7 @@ METHODS["default"] |= {"streams": "both", "threshold": 0.7}
 METHODS["full"] = METHODS["default"]
 # Entities need as many steps from a small set as ever, so only the intent's head changes.
 METHODS[intent.FEW_SHOT] = METHODS["default"] | {"head": "prototypes", "label_smoothing": 0, "spelling_weight": 0}
+METHODS[intent.FEW_SHOT]["threshold"] = 0.5  # from a few rows, the finder is too unsure for 0.7
 
 
 class Request(NamedTuple):
