@@ -94,6 +94,10 @@ def test_a_list_given_to_an_unfitted_model(listed, line, wanted):
     assert values(listed({"city": CITIES}), line) == [("city", *wanted)]
 
 
+def test_a_synonym_that_is_also_listed_gives_its_value(listed):
+    assert values(listed({"city": ["the big smoke", *CITIES]}), "to [the big smoke](city)")[0][2] == "London"
+
+
 def test_ordinary_words_propose_nothing(listed):
     assert values(listed({"city": CITIES}), "is there a car park near your work") == []
 
@@ -173,6 +177,12 @@ def test_closed_sets_and_their_mishearings_are_learnt():
     assert values(pipeline, "a [lodge](size) coffee")[0][2] == "large"
     assert values(pipeline, "a [Large](size) coffee")[0][2] == "Large"
     assert values(pipeline, "a [gigantic](size) coffee")[0][2] == "gigantic"
+
+
+def test_a_few_typed_rows_do_not_close_a_set():
+    pipeline = fitted([marked(f"in the [{room}](city)") for room in ("living room", "kitchen", "hall") * 6])
+    assert values(pipeline, "in the [dining room](city)")[0][2] == "dining room"
+    assert values(pipeline, "in the [kitchin](city)")[0][2] == "kitchen"
 
 
 def test_a_new_list_takes_the_place_of_the_old_and_of_what_was_learnt(listed):

@@ -30,6 +30,7 @@ _SURE_MATCH = 0.9
 _CERTAIN_MATCH = 0.999
 _RARE_FOR_INTENT = -2.0  # a label in about one row in twenty
 _STRONG_LOG_ODDS = 10.0
+_CLOSE_LOG_LIKELIHOOD = -9.0
 _FLOOR = 0.003  # added to a probability before its logarithm is taken
 
 
@@ -192,7 +193,12 @@ class CandidateFinder:
                 heard = text[start:end]
                 candidates.append(Candidate(start, end, label, heard, heard, None, entity, support=prob))
         self._describe(candidates, text, spans, intent, inventories)
-        return [candidate for candidate in candidates if not _is_presumptuous(candidate)]
+        return [found for found in candidates if not _is_presumptuous(found) and not self._is_far_fetched(found)]
+
+    def _is_far_fetched(self, candidate: Candidate) -> bool:
+        """With no real mishearings to go by, a few rooms in the training rows do not make "dining" into "living"."""
+        is_guess = candidate.kind == "learnt" and not candidate.is_exact and not candidate.usual
+        return is_guess and not self._learnt.channel.misheard and candidate.log_likelihood < _CLOSE_LOG_LIKELIHOOD
 
     def _at_span(self, text: str, span: FinderSpan, inventories: Sequence[Inventory]) -> Iterable[Candidate]:
         for inventory in inventories:
@@ -207,13 +213,16 @@ class CandidateFinder:
 
     def _spotted(self, text: str, spans: Sequence[FinderSpan], inventories: Sequence[Inventory]) -> Iterable[Candidate]:
         for inventory in inventories:
-            for match in inventory.spot(text):
+            matches = inventory.spot(text)
+            nearby_labels: list[dict[str, None]] = [{} for _ in matches]
+            for index, other in touching_pairs(matches, spans):
+                nearby_labels[index][spans[other].label] = None
+            for match, nearby in zip(matches, nearby_labels, strict=True):
                 start, end = match.start, match.end
                 for listed_label, source in inventory.listed:
                     if match.value not in source.values:
                         continue
-                    nearby = (span.label for span in spans if span.start < end and start < span.end)
-                    for label in [listed_label] if listed_label else dict.fromkeys(nearby):
+                    for label in [listed_label] if listed_label else nearby:
                         if candidate := _candidate(text, start, end, label, match, source):
                             candidate.spotted = match.score
                             candidate.spotted_odds = match.log_prior + match.log_likelihood - match.log_background

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from arnlu.alignment.spoken import same_speech
 from arnlu.records import Record
-from arnlu.tasks.postprocessing.resolving.candidates import Candidate
+from arnlu.tasks.postprocessing.resolving.candidates import Candidate, FinderSpan
 from arnlu.tasks.postprocessing.resolving.matching import Fit
 from arnlu.tasks.postprocessing.resolving.phrases import touching_pairs
 from arnlu.tasks.postprocessing.resolving.ranking import probabilities, rivals
@@ -79,15 +79,15 @@ def _choice(text: str, candidate: Candidate, prob: float) -> Choice:
     return Choice(candidate.start, candidate.end, candidate.label, value, prob, candidate.entity)
 
 
-def with_fits(choices: Sequence[Choice], fits: Sequence[Fit], entities: Sequence[Record]) -> list[Choice]:
+def with_fits(choices: Sequence[Choice], fits: Sequence[Fit], spans: Sequence[FinderSpan]) -> list[Choice]:
     """What fits a pattern comes first, unless the finder is surer that all of those words are of another label."""
-    entity_at = {(entity["start"], entity["end"], entity["label"]): index for index, entity in enumerate(entities)}
-    trusted = []
-    for fit in fits:
-        around = (entity for entity in entities if entity["start"] <= fit.start and fit.end <= entity["end"])
-        if not any(entity["label"] != fit.label and entity["score"] > fit.prob for entity in around):
-            trusted.append(Choice(*fit, entity_at.get(fit[:3])))
-    return [*trusted, *choices]
+    entity_at = {span[:3]: span.entity for span in spans}
+    trusted = dict(enumerate(fits))
+    for index, other in touching_pairs(fits, spans):
+        fit, span = fits[index], spans[other]
+        if span.start <= fit.start and fit.end <= span.end and span.label != fit.label and span.prob > fit.prob:
+            trusted.pop(index, None)
+    return [*(Choice(*fit, entity_at.get(fit[:3])) for fit in trusted.values()), *choices]
 
 
 def with_values(entities: Sequence[Record], choices: Sequence[Choice]) -> list[Record]:

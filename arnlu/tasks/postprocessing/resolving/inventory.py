@@ -100,6 +100,10 @@ def _listed_source(listed: Sequence[str | Entry], label: str | None, learnt: Lea
     """The prior of an entry is its count in the training rows, smoothed with its weight in the list."""
     seen = learnt.labels.get(label or "", LearntLabel())
     entries = [Entry(entry) if isinstance(entry, str) else entry for entry in listed]
+    # A lookup table often lists the synonyms too. They still stand for their value.
+    stands_for = {synonym.casefold(): entry.value for entry in entries for synonym in entry.synonyms}
+    if stands_for:
+        entries = [e for e in entries if e.synonyms or stands_for.get(e.value.casefold(), e.value) == e.value]
     by_wording = {words.casefold(): value for value in seen.values for words in (*value.wordings, value.value)}
     learnt_count = sum(value.count for value in seen.values)
     unseen_count = max(seen.mentions - learnt_count, _LEAST_UNSEEN_SHARE * seen.mentions, 1)

@@ -36,6 +36,7 @@ class _State(msgspec.Struct):
     weights: Weights = {}
     precisions: list[tuple[str | None, str, float]] = []  # label, pattern, and how often it was right in training
     language: str = "en"
+    least_to_add: float = LEAST_TO_ADD
 
 
 class Resolver(Step):
@@ -50,7 +51,6 @@ class Resolver(Step):
         self._labels, self._kind_of_label = known_labels(schema)
         # A tracker's values have no spans, and nested entities do not exclude one another.
         self._in_place = self._is_tracker or bool(schema.get("nested"))
-        self._least_to_add = LEAST_TO_ADD
         # A tracker of 0.3.0 has its lists in its schema.
         self._use(_State(schema.get("snap", {})) if saved is None else msgspec.convert(saved, _State))
 
@@ -95,7 +95,7 @@ class Resolver(Step):
 
     def notice(self, key: str, value: Any) -> None:
         if key == "threshold":  # whoever asks for surer entities means those that are added, too
-            self._least_to_add = max(LEAST_TO_ADD, float(value))
+            self._state.least_to_add = max(LEAST_TO_ADD, float(value))
 
     def fit(self, evidence: Evidence) -> None:
         snap, catalogue = (self._known(lists, None) for lists in evidence.lists)
@@ -168,9 +168,11 @@ class Resolver(Step):
         text, entities, spans = hypotheses.text, prediction["entities"], self._spans(prediction)
         candidates = self._pooled(hypotheses, spans, _intent(prediction), inventories)
         is_typed = row.fields.get("asr") is None
-        choices = ranked(text, entities, candidates, self._least_to_add, in_place=self._in_place, is_typed=is_typed)
+        choices = ranked(
+            text, entities, candidates, self._state.least_to_add, in_place=self._in_place, is_typed=is_typed
+        )
         if patterns:
-            choices = with_fits(choices, fits(text, spans, patterns), entities)
+            choices = with_fits(choices, fits(text, spans, patterns), spans)
         if self._in_place:
             return with_values(entities, choices)
         return chosen_entities(text, entities, prediction.get(RUNNERS_UP, ()), choices)
