@@ -9,6 +9,7 @@ import pytest
 from arnlu.errors import ArnluError, InputError, SettingsError
 from arnlu.records import read_rows
 from arnlu.tasks.postprocessing.pipeline import Pipeline
+from arnlu.tasks.postprocessing.resolving.learning import complete_labels
 from arnlu.tasks.postprocessing.resolving.phrases import Projection
 from arnlu.tasks.predictor import Predictor
 from arnlu.values.given import GivenLists, catalogue_of
@@ -190,6 +191,12 @@ def test_a_new_list_takes_the_place_of_the_old_and_of_what_was_learnt(listed):
     assert values(pipeline, "a [media](size) coffee")[0][2] == "Medium"
     listed({"size": ["Grande"]}, pipeline)
     assert values(pipeline, "a [media](size) coffee")[0][2] == "media"
+
+
+def test_a_list_is_complete_if_enough_dev_rows_bear_that_out():
+    lists = {"size": ["Small", "Medium", "Large"], "person": ["Anna", "Boa"]}
+    assert complete_labels(lists, list(read_rows(ORDERS))) == ["size"]
+    assert complete_labels(lists, list(read_rows(ORDERS[:5]))) == []
 
 
 def test_labelled_values_are_learnt():

@@ -31,6 +31,7 @@ _CERTAIN_MATCH = 0.999
 _RARE_FOR_INTENT = -2.0  # a label in about one row in twenty
 _STRONG_LOG_ODDS = 10.0
 _CLOSE_LOG_LIKELIHOOD = -9.0
+_MANY_ROWS = 50
 _FLOOR = 0.003  # added to a probability before its logarithm is taken
 
 
@@ -171,9 +172,11 @@ class CandidateFinder:
     def __call__(
         self, text: str, spans: Sequence[FinderSpan], intent: str | None, inventories: Sequence[Inventory]
     ) -> list[Candidate]:
-        found = [candidate for span in spans for candidate in self._at_span(text, span, inventories)]
+        likely = (span for span in spans if span.entity is not None or span.prob >= _LEAST_EVIDENCE)
+        found = [candidate for span in likely for candidate in self._at_span(text, span, inventories)]
         if not self._in_place:
-            found += self._spotted(text, spans, inventories)
+            in_play = [inventory for inventory in inventories if self._could_be_said(inventory, intent)]
+            found += self._spotted(text, spans, in_play)
         found += self._usual(text, spans, inventories)
         entity_at = {span[:3]: span.entity for span in spans}
         for candidate in found:
@@ -199,6 +202,13 @@ class CandidateFinder:
         """With no real mishearings to go by, a few rooms in the training rows do not make "dining" into "living"."""
         is_guess = candidate.kind == "learnt" and not candidate.is_exact and not candidate.usual
         return is_guess and not self._learnt.channel.misheard and candidate.log_likelihood < _CLOSE_LOG_LIKELIHOOD
+
+    def _could_be_said(self, inventory: Inventory, intent: str | None) -> bool:
+        """Not if the training rows have this intent often, and never with a label of the lists."""
+        if self._learnt.intents.get(intent or "", 0) < _MANY_ROWS:
+            return True
+        labels = (self._learnt.labels.get(label or "") for label, _ in inventory.listed)
+        return any(seen is None or intent in seen.intents for seen in labels)
 
     def _at_span(self, text: str, span: FinderSpan, inventories: Sequence[Inventory]) -> Iterable[Candidate]:
         for inventory in inventories:

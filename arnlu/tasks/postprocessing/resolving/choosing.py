@@ -1,6 +1,6 @@
 """From the candidates of a row's hypotheses to its entities."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from arnlu.alignment.spoken import same_speech
@@ -13,6 +13,7 @@ from arnlu.tasks.postprocessing.resolving.ranking import probabilities, rivals
 # A wrong value misleads more than misheard words do, so being likelier than they are is not enough.
 LEAST_TO_CHANGE = 0.45
 LEAST_TO_ADD = 0.45
+_LEAST_IF_COMPLETE = 0.2  # where the label's list lacks next to nothing, words that are not in it were misheard
 _STRONG_PROB = 0.8
 _LEAST_IF_TYPED = 0.7  # for a learnt value, in a text that no recogniser wrote
 
@@ -34,6 +35,7 @@ def ranked(
     *,
     in_place: bool,
     is_typed: bool,
+    complete: Container[str],
 ) -> list[Choice]:
     """The candidates that are likely enough, best first, and then the finder's entities, so that none is lost."""
     exact: dict[int | None, Candidate] = {}
@@ -48,6 +50,8 @@ def ranked(
     choices = []
     for candidate, prob, found in zip(candidates, probabilities(candidates, pairs), is_found, strict=True):
         least = LEAST_TO_CHANGE if found else least_to_add
+        if found and candidate.label in complete:
+            least = _LEAST_IF_COMPLETE
         if is_typed and candidate.kind == "learnt":
             least = max(least, _LEAST_IF_TYPED)
         if candidate.is_strong:

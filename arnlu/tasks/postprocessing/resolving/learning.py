@@ -19,8 +19,10 @@ from arnlu.tasks.postprocessing.resolving.phrases import (
 )
 from arnlu.values.catalogue import MAX_ENTRY_CHARACTERS
 from arnlu.values.channel import Channel
+from arnlu.values.lists import Lists, forms_of
 
 MIN_GROUPS = 3
+_COMPLETE_SHARE = 0.95
 _MOST_CHANNEL_PAIRS = 30_000
 
 WrittenForm = Callable[[str, str], str]
@@ -123,6 +125,18 @@ def learn(rows: Sequence[Row], written_form: WrittenForm, language: str) -> Lear
         Channel.learn(pairs, language=language) if pairs else Channel(),
         _shared_words(rows, labelled),
     )
+
+
+def complete_labels(lists: Lists, rows: Sequence[Row]) -> list[str]:
+    """The labels whose list has nearly all that the rows say, and of which they say enough to show that."""
+    listed = {label: {form.casefold() for entry in lists[label] for form in forms_of(entry)} for label in lists}
+    mentions: Counter[str] = Counter()
+    covered: Counter[str] = Counter()
+    for row in rows if lists else ():
+        for seen in () if row.asr_failed else sightings_in(row, labels_of(row)):
+            mentions[seen.label] += 1
+            covered[seen.label] += (seen.value or seen.said).casefold() in listed.get(seen.label, ())
+    return sorted(label for label, count in mentions.items() if covered[label] >= _COMPLETE_SHARE * (count + 1))
 
 
 def _shared_words(rows: Sequence[Row], labelled: Sequence[Labels]) -> dict[str, int]:

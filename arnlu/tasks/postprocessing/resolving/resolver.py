@@ -14,7 +14,7 @@ from arnlu.records.hypotheses import Hypotheses, Hypothesis
 from arnlu.tasks.postprocessing.resolving.candidates import Candidate, CandidateFinder, FinderSpan, merged
 from arnlu.tasks.postprocessing.resolving.choosing import LEAST_TO_ADD, chosen_entities, ranked, with_fits, with_values
 from arnlu.tasks.postprocessing.resolving.inventory import Inventory
-from arnlu.tasks.postprocessing.resolving.learning import Learnt, learn, sightings_in
+from arnlu.tasks.postprocessing.resolving.learning import Learnt, complete_labels, learn, sightings_in
 from arnlu.tasks.postprocessing.resolving.matching import fits, patterns_in, precision
 from arnlu.tasks.postprocessing.resolving.phrases import Projection
 from arnlu.tasks.postprocessing.resolving.ranking import Judged, Ranker, Weights, fit_weights, is_right, rivals
@@ -35,6 +35,7 @@ class _State(msgspec.Struct):
     learnt: Learnt = Learnt()
     weights: Weights = {}
     precisions: list[tuple[str | None, str, float]] = []  # label, pattern, and how often it was right in training
+    complete: list[str] = []  # the labels whose `snap` list had nearly every value of the dev rows
     language: str = "en"
     least_to_add: float = LEAST_TO_ADD
 
@@ -91,7 +92,7 @@ class Resolver(Step):
 
     def adjust(self, key: str, value: Any) -> None:
         snap = self._known(read_setting_lists(value and str(value)), str(value))
-        self._use(msgspec.structs.replace(self._state, snap=_to_json(snap)))
+        self._use(msgspec.structs.replace(self._state, snap=_to_json(snap), complete=[]))
 
     def notice(self, key: str, value: Any) -> None:
         if key == "threshold":  # whoever asks for surer entities means those that are added, too
@@ -111,6 +112,7 @@ class Resolver(Step):
         self._use(state)
         if not self._is_tracker and self._inventory.sources and evidence.dev_rows:
             state.weights = fit_weights(list(self.judged(evidence.dev_rows, evidence.predictor)))
+            state.complete = complete_labels(snap, evidence.dev_rows)
             self._ranker = Ranker(state.weights)
 
     def judged(self, dev_rows: Sequence[Row], predictor: Predictor) -> Iterator[Judged]:
@@ -169,7 +171,13 @@ class Resolver(Step):
         candidates = self._pooled(hypotheses, spans, _intent(prediction), inventories)
         is_typed = row.fields.get("asr") is None
         choices = ranked(
-            text, entities, candidates, self._state.least_to_add, in_place=self._in_place, is_typed=is_typed
+            text,
+            entities,
+            candidates,
+            self._state.least_to_add,
+            in_place=self._in_place,
+            is_typed=is_typed,
+            complete=self._state.complete,
         )
         if patterns:
             choices = with_fits(choices, fits(text, spans, patterns), spans)
