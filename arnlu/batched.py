@@ -214,10 +214,12 @@ def _prediction_type(model: Model) -> pa.DataType | None:
         entity["role"] = _TEXT
     is_numbered = all(isinstance(label, int) for label in schema.get("labels", ()))
     guess = {"intent": _NUMBER if is_numbered else _TEXT, "confidence": _SCORE}
+    change = pa.struct({"slot": _TEXT, "value": _TEXT, "confidence": _SCORE})
+    turn = {"confidence": _SCORE, "understood": pa.bool_(), "changes": pa.list_(change)}
     parts = {
         "intent": guess | {"understood": pa.bool_(), "ranking": pa.list_(pa.struct(guess))},
         "entities": {"entities": pa.list_(pa.struct(entity))},
-        "state": {"state": pa.struct(dict.fromkeys(schema.get("slots", ()), _TEXT))},
+        "state": {"state": pa.struct(dict.fromkeys(schema.get("slots", ()), _TEXT))} | turn,
         "transcript": {"transcript": _TEXT},
     }
     return pa.struct({name: arrow_type for part in model.task.predicts for name, arrow_type in parts[part].items()})

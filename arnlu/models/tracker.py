@@ -8,7 +8,7 @@ from arnlu.records import Record, Row
 from arnlu.records.dialogues import State
 from arnlu.records.files import FilePath
 from arnlu.tasks.dst.codec import Exchange
-from arnlu.tasks.dst.predictor import StatePredictor, Turn
+from arnlu.tasks.dst.predictor import BELIEF, Belief, StatePredictor, Turn
 from arnlu.tasks.dst.turns import next_exchange
 
 
@@ -23,6 +23,8 @@ class Tracker:
         >>> tracker = arnlu.Tracker("model")
         >>> tracker.update("cheap thai food please", agent="How may I help?")
         {'food': 'thai', 'pricerange': 'cheap'}
+        >>> tracker.understood, tracker.confidence
+        (True, 0.93)
     """
 
     def __init__(self, model: Model | FilePath, *, device: str | None = None) -> None:
@@ -36,7 +38,14 @@ class Tracker:
     def reset(self) -> None:
         """Start a new dialogue."""
         self.state: State = {}
-        """The latest state. The application may change it between turns."""
+        """The latest state. The application may change it between turns, and what it sets is taken to be right."""
+        self.confidence = 1.0
+        """The probability that the whole state was right after the latest turn."""
+        self.understood = True
+        """False if the latest turn should be asked for again. It has then changed nothing."""
+        self.changes: list[Record] = []
+        """What the latest turn changed, each with its `slot`, `value` and `confidence`."""
+        self._belief: Belief | None = None
         self._last: Exchange | None = None
         self._turns = 0
 
@@ -54,7 +63,10 @@ class Tracker:
         fields = {"asr": user, "agent": agent, "audio": os.fspath(audio) if isinstance(audio, os.PathLike) else audio}
         ((row, _),) = self._model.heard([Row(fields, None, self._turns + 1)])
         exchange = next_exchange(self._last, row, self._predictor.turn_settings)
-        (prediction,) = self._predictor.advance(self._model.pipeline.postprocess, [Turn(row, self.state, exchange)])
-        self.state, self._last = prediction["state"], exchange
+        turn = Turn(row, self.state, exchange, self._belief)
+        (prediction,) = self._predictor.advance(self._model.pipeline.postprocess, [turn])
+        self.state, self.changes = prediction["state"], prediction["changes"]
+        self.confidence, self.understood = prediction["confidence"], prediction["understood"]
+        self._belief, self._last = prediction[BELIEF], exchange
         self._turns += 1
         return dict(self.state)

@@ -53,6 +53,26 @@ def swapped(rows):
     return [{**row, "audio": recordings[WORDS[WORDS.index(row["text"]) - 1]]} for row in rows]
 
 
+def test_a_clip_that_is_unlike_the_training_clips_changes_no_state(ear, tmp_path, monkeypatch):
+    # A tone played backwards is nearly itself, as a word is not.
+    monkeypatch.setattr("arnlu.tasks.postprocessing.familiarity._LEAST_GAP", 0.01)
+    chooser = random.Random(0)
+
+    def turn(name, words):
+        audio = str(tmp_path / record(tmp_path / f"{name}.flac", " ".join(words), 8000))
+        return {"dialogue": name, "turn": 0, "audio": audio, "state": {"food": words[0]}}
+
+    rows = [turn(index, ["one", "four", "seven"][chooser.randrange(2) :] * 2) for index in range(30)]
+    settings = QUICK | {"text_model": str(make_t5(tmp_path / "t5", words=WORDS))}
+    arnlu.train(rows, tmp_path / "m", task="dst", encoder=ear, epochs=8, settings=settings)
+    tracker = arnlu.Tracker(tmp_path / "m")
+    assert tracker.update(audio=turn("other", ["six", "zero", "two", "five"])["audio"]) == {}
+    assert not tracker.understood
+    assert tracker.confidence < 0.1
+    assert tracker.update(audio=turn("again", WORDS * 2)["audio"]).keys() == {"food"}
+    assert tracker.understood
+
+
 @pytest.mark.parametrize(("fusion", "kind"), [(None, LayerFusion), ("tokens", TokenFusion)])
 def test_the_tracker_listens(ear, calls, tmp_path, fusion, kind):
     t5 = make_t5(tmp_path / "t5", words=[*WORDS, "zero", "two"])

@@ -45,7 +45,7 @@ def test_only_the_true_previous_score_reads_labels(tracker_folder):
     result = arnlu.evaluate(tracker_folder, rows)
     assert (result.gold["jga"].value, result.gold["jga_true_previous"].value) == (0, 0.5)
     assert result.unseen_labels == ["colour"]
-    assert [row["prediction"] for row in arnlu.load(tracker_folder).predict(rows)] == [{"state": {}}] * 2
+    assert states(arnlu.load(tracker_folder), rows) == [{}, {}]
 
 
 def test_rows_may_come_in_any_order_and_in_any_number(tracker_folder, cli, tmp_path):

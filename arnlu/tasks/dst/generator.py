@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from arnlu.ops.hardware import to_device
 from arnlu.ops.padding import take
 from arnlu.protocols import Writer
-from arnlu.tasks.dst.codec import Codec, Entries, Tokens
-from arnlu.tasks.dst.grammar import DecodeState
+from arnlu.tasks.dst.codec import Codec, Tokens
+from arnlu.tasks.dst.grammar import Decoded, DecodeState
 
 _INPUT, _OUTPUT = range(2)  # the two tables of the slots' tokens
 
@@ -69,7 +69,7 @@ class Generator(nn.Module):
         columns = np.searchsorted(tokens, list(chain.from_iterable(targets)))
         return _scores(states, self.vectors(tokens, output=True)), to_device(columns, states.device)
 
-    def write(self, memory: Memory, least_odds: float = 0.0) -> list[Entries]:
+    def write(self, memory: Memory, least_odds: float = 0.0) -> list[Decoded]:
         """Each input's entries, by greedy search. It waits for the device once a token."""
         writer, codec = self._writer, self._codec
         values, is_barred = self._value_tokens(memory.sources, memory.states.device)
@@ -98,7 +98,7 @@ class Generator(nn.Module):
                 decoder.keep(kept)
                 is_barred = take(is_barred, kept)
                 live, tokens = [live[index] for index in unfinished], [tokens[index] for index in unfinished]
-        return [search.likely_entries(least_odds) for search in searches]
+        return [search.result(least_odds) for search in searches]
 
     def vectors(self, tokens: Iterable[int], *, output: bool = False) -> Tensor:
         """The input or output vectors of the writer's tokens and the slots'."""

@@ -2,8 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from arnlu.tasks.dst.codec import Entries, Tokens
+
+
+class Decoded(NamedTuple):
+    """What the search wrote, and how sure the network was of it."""
+
+    entries: Entries
+    prob: float  # of all the tokens
+    slot_probs: dict[str, float]  # of a slot's entry, or of its having none. A slot that is not here has 1
 
 
 class DecodeState:
@@ -15,6 +24,10 @@ class DecodeState:
         self._marker: Tokens = ()  # as much as has been written of one
         self.entries: Entries = []
         self._odds: list[float] = []  # of each entry
+        self._prob = 1.0
+        self._marker_prob = 1.0
+        self._entry_probs: dict[str, float] = {}
+        self._passed_over: dict[str, float] = {}  # the probability that a slot's token had where its turn went by
         self.is_done = False
 
     @property
@@ -46,18 +59,40 @@ class DecodeState:
 
     def add_value(self, token: int, log_prob: float = 0.0) -> None:
         self.entries[-1][1].append(token)
-        self._odds[-1] *= math.exp(log_prob)
+        prob = math.exp(log_prob)
+        self._odds[-1] *= prob
+        self._prob *= prob
+        self._entry_probs[self.entries[-1][0]] *= prob
         self._room -= 1
 
     def add_mark(self, token: int, log_probs: Mapping[int, float] | None = None) -> None:
         """`log_probs` are those of `marks()`."""
         self.is_done = token == self._end_token
         self._marker += (token,)
+        if log_probs:
+            self._weigh_mark(token, log_probs)
         if slots := [slot for slot, marker in self._unused.items() if marker == self._marker]:
             del self._unused[slots[0]]
             self.entries.append((slots[0], []))
             self._odds.append(_odds_of(token, self._end_token, log_probs or {token: 0.0}))
-            self._marker = ()
+            self._entry_probs[slots[0]] = self._marker_prob
+            self._marker, self._marker_prob = (), 1.0
+
+    def _weigh_mark(self, token: int, log_probs: Mapping[int, float]) -> None:
+        prob = math.exp(log_probs[token])
+        self._prob *= prob
+        self._marker_prob *= prob
+        for slot, marker in self._unused.items():
+            if len(marker) == 1 and marker[0] in log_probs and (self.is_done or marker[0] < token):
+                self._passed_over[slot] = self._passed_over.get(slot, 0.0) + math.exp(log_probs[marker[0]])
+
+    def result(self, least_odds: float) -> Decoded:
+        entries = self.likely_entries(least_odds)
+        slot_probs = {slot: max(1 - prob, 0.0) for slot, prob in self._passed_over.items()}
+        for (slot, _), odds in zip(self.entries, self._odds, strict=True):
+            is_kept = odds >= least_odds  # if not, the slot was still the likeliest next token
+            slot_probs[slot] = self._entry_probs[slot] if is_kept else 1 / (2 + odds)
+        return Decoded(entries, self._prob, slot_probs)
 
     def likely_entries(self, least_odds: float) -> Entries:
         """Greedy search names a slot that has probably changed, and must then give it a value, however unsure.

@@ -7,23 +7,47 @@ import msgspec
 
 from arnlu.records import Record, Row
 from arnlu.records.dialogues import State, in_dialogues, state_of
-from arnlu.tasks.dst.codec import Codec, Entries, Exchange, TurnInput
+from arnlu.tasks.dst.codec import Codec, Exchange, TurnInput
+from arnlu.tasks.dst.grammar import Decoded
 from arnlu.tasks.dst.settings import DstSettings
 from arnlu.tasks.dst.turns import exchanges
 from arnlu.tasks.predictor import Postprocess
-from arnlu.tasks.runtime import NetworkPredictor, Runtime
+from arnlu.tasks.runtime import Floats, NetworkPredictor, Runtime
 from arnlu.tasks.settings import Weight, checked_setting
 
 _BATCH_TOKENS = 6000
 
-Write = Callable[[Sequence[TurnInput], float], list[Entries]]
-"""The network's search: each input's entries, less those whose odds are under the given least."""
+_MOST_CLIPS_AT_ONCE = 1024  # their sounds are held until the steps have read them
+
+TURN_READING = "turn_reading"
+"""The key of a raw prediction that holds a `TurnReading`. Users never see it."""
+BELIEF = "belief"
+"""The key under which a step leaves a `Belief` for the next turn. Users never see it."""
+
+Write = Callable[[Sequence[TurnInput], float], list[tuple[Decoded, Floats | None]]]
+"""The network's search: each input's entries, less those whose odds are under the given least; and its sounds."""
+
+
+class Belief(NamedTuple):
+    """A state, and the probability that each of the model's slots is right in it, whether set or not."""
+
+    state: State
+    slot_probs: list[float]
 
 
 class Turn(NamedTuple):
     row: Row
     before: State
     exchange: Exchange
+    belief: Belief | None = None  # None if `before` is certain
+
+
+class TurnReading(NamedTuple):
+    """What the network made of a turn, for the step that works out its confidence."""
+
+    turn: Turn
+    decoded: Decoded
+    sounds: Floats | None  # of the user's audio, as (sounds, dim)
 
 
 class StatePredictor(NetworkPredictor):
@@ -37,10 +61,10 @@ class StatePredictor(NetworkPredictor):
         self.turn_settings = msgspec.convert(settings, DstSettings)
 
     def predict(self, rows: Sequence[Row]) -> list[Record]:
-        return self.predict_through(_unchanged, rows, labelled=False)
+        return self.predict_through(_states_alone, rows, labelled=False)
 
     def predict_labelled(self, rows: Sequence[Row]) -> list[Record]:
-        return self.predict_through(_unchanged, rows, labelled=True)
+        return self.predict_through(_states_alone, rows, labelled=True)
 
     def predict_through(self, postprocess: Postprocess, rows: Sequence[Row], *, labelled: bool) -> list[Record]:
         """All the dialogues advance together, so each turn's batches are full."""
@@ -50,32 +74,47 @@ class StatePredictor(NetworkPredictor):
             dialogue = [rows[index] for index in indices]
             exchange_at.update(zip(indices, exchanges(dialogue, self.turn_settings), strict=True))
         predictions: dict[int, Record] = {}
+        beliefs: dict[int, Belief | None] = {}  # by each dialogue's first row
         for turn in range(len(dialogues[0]) if dialogues else 0):
             while len(dialogues[-1]) <= turn:
                 dialogues.pop()
             turns, helped_turns = [], []
             for indices in dialogues:
                 row, exchange = rows[indices[turn]], exchange_at[indices[turn]]
-                turns.append(Turn(row, predictions[indices[turn - 1]]["state"] if turn else {}, exchange))
+                before = predictions[indices[turn - 1]]["state"] if turn else {}
+                turns.append(Turn(row, before, exchange, beliefs.get(indices[0])))
                 if labelled:
                     helped_turns.append(Turn(row, state_of(rows[indices[turn - 1]]) if turn else {}, exchange))
-            answers = self.advance(postprocess, turns + helped_turns)
-            for answer, helped in zip(answers, answers[len(turns) :], strict=False):
-                answer["state_given_true_previous"] = helped["state"]
-            predictions.update(zip((indices[turn] for indices in dialogues), answers, strict=False))
+            answers = self._advance_in_parts(postprocess, turns, helped_turns)
+            for indices, answer in zip(dialogues, answers, strict=True):
+                beliefs[indices[0]] = answer.pop(BELIEF, None)
+                predictions[indices[turn]] = answer
         return [predictions[index] for index in range(len(rows))]
+
+    def _advance_in_parts(self, postprocess: Postprocess, turns: list[Turn], helped_turns: list[Turn]) -> list[Record]:
+        """`helped_turns` are none, or the same turns from their true previous states."""
+        size = _MOST_CLIPS_AT_ONCE if turns[0].exchange.clip else len(turns)
+        answers = []
+        for start in range(0, len(turns), size):
+            part = turns[start : start + size]
+            both = self.advance(postprocess, part + helped_turns[start : start + size])
+            for answer, helped in zip(both, both[len(part) :], strict=False):
+                answer["state_given_true_previous"] = helped["state"]
+            answers += both[: len(part)]
+        return answers
 
     def advance(self, postprocess: Postprocess, turns: Sequence[Turn]) -> list[Record]:
         """The prediction after each turn, from the state before it. Turns that read alike are decoded once."""
         inputs = [self._codec.turn_input(turn.before, turn.exchange) for turn in turns]
         distinct = list(dict.fromkeys(inputs))
         results = self.runtime.map_batched(self._entries, distinct, TurnInput.size, _BATCH_TOKENS)
-        entries = dict(zip(distinct, results, strict=True))
-        states = (
-            self._codec.state(turn.before, entries[given], turn.exchange.said)
-            for turn, given in zip(turns, inputs, strict=True)
-        )
-        return postprocess([turn.row for turn in turns], [{"state": state} for state in states])
+        written = dict(zip(distinct, results, strict=True))
+        predictions: list[Record] = []
+        for turn, given in zip(turns, inputs, strict=True):
+            reading = TurnReading(turn, *written[given])
+            state = self._codec.state(turn.before, reading.decoded.entries, turn.exchange.said)
+            predictions.append({"state": state, TURN_READING: reading})
+        return postprocess([turn.row for turn in turns], predictions)
 
     def knows(self, label: str) -> bool:
         return label in self.schema["slots"]
@@ -86,11 +125,11 @@ class StatePredictor(NetworkPredictor):
         else:
             super().adjust(key, value)
 
-    def _entries(self, runtime: Runtime, inputs: Sequence[TurnInput]) -> list[Entries]:
+    def _entries(self, runtime: Runtime, inputs: Sequence[TurnInput]) -> list[tuple[Decoded, Floats | None]]:
         # A whole state's entry is no change, and a spelled slot is not chosen in one step.
         has_odds = self.settings["output"] == "changes" and self.settings["slot_tokens"]
         return self._write(inputs, self.settings["least_odds"] if has_odds else 0.0)
 
 
-def _unchanged(rows: Sequence[Row], predictions: list[Record]) -> list[Record]:
-    return predictions
+def _states_alone(rows: Sequence[Row], predictions: list[Record]) -> list[Record]:
+    return [{"state": prediction["state"]} for prediction in predictions]

@@ -9,16 +9,20 @@ import msgspec
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool1d
 
 from arnlu.audio.clips import Clip
+from arnlu.audio.reading import Samples
+from arnlu.encoders.clips import ClipEncoder
 from arnlu.errors import InputError, SettingsError
 from arnlu.protocols import ClipReader, Encoder, Writer
 from arnlu.records import Record, Row
 from arnlu.records.dialogues import count_values
 from arnlu.tasks.base import Example, Task
-from arnlu.tasks.dst.codec import Codec, Entries, TurnInput
+from arnlu.tasks.dst.codec import Codec, TurnInput
 from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
 from arnlu.tasks.dst.generator import Generator, Memory
+from arnlu.tasks.dst.grammar import Decoded
 from arnlu.tasks.dst.objective import corrupt_state, sample_stream, state_losses, subsample_unchanged
 from arnlu.tasks.dst.predictor import StatePredictor
 from arnlu.tasks.dst.replacement import replace_values
@@ -27,11 +31,14 @@ from arnlu.tasks.dst.turns import Step, read_steps, transcript
 from arnlu.tasks.dst.values import values_to_draw
 from arnlu.tasks.inputs import training_size
 from arnlu.tasks.predictor import Postprocess
+from arnlu.tasks.runtime import Floats
 from arnlu.tasks.torch_runtime import NetworkTask
 from arnlu.values.lists import Lists
 
 _FEWEST_TRANSCRIPTS = 200  # fewer cannot teach a recogniser
 _WELL_HEARD = 1.0  # a CTC loss for each token
+_SOUNDS_A_SECOND = 10
+_BATCH_SECONDS = 120
 
 
 class DstTask(NetworkTask):
@@ -133,7 +140,7 @@ class DstTask(NetworkTask):
         settings, codec = self.settings, self.codec
         random = Random(int(torch.randint(1 << 62, ())))
         steps, weights = subsample_unchanged(batch, settings.quiet_share, random)
-        frames = self._frames(self.clips(steps))
+        frames = self._frames(self._clip_states(self.clips(steps)))
         steps, ctc_losses = self._learn_to_hear(steps, frames)
         steps = [
             corrupt_state(sample_stream(step, settings, random), settings.corrupt, codec.values, random)
@@ -164,13 +171,17 @@ class DstTask(NetworkTask):
         steps = [step._replace(asr=step.gold) if index in unclear else step for index, step in enumerate(steps)]
         return steps, {"ctc": loss.mean}
 
-    def _frames(self, clips: Iterable[Clip | None]) -> dict[Clip, Any]:
-        """Each clip as the fusion takes it."""
+    def _clip_states(self, clips: Iterable[Clip | None]) -> dict[Clip, Tensor]:
         distinct = list(dict.fromkeys(filter(None, clips)))
         if not self.fusion or not distinct:
             return {}
-        states = cast(ClipReader, self.encoder).clip_states(distinct)
-        return dict(zip(distinct, self.fusion.frames(states), strict=True))
+        return dict(zip(distinct, cast(ClipReader, self.encoder).clip_states(distinct), strict=True))
+
+    def _frames(self, states: Mapping[Clip, Tensor]) -> dict[Clip, Any]:
+        """Each clip as the fusion takes it."""
+        if not self.fusion or not states:
+            return {}
+        return dict(zip(states, self.fusion.frames(list(states.values())), strict=True))
 
     def _read(self, inputs: Sequence[TurnInput], frames: Mapping[Clip, Any]) -> Memory:
         sources = [given.source for given in inputs]
@@ -179,5 +190,27 @@ class DstTask(NetworkTask):
         memory: Memory = self.fusion(self.generator, sources, [given.clip and frames[given.clip] for given in inputs])
         return memory
 
-    def _write(self, inputs: Sequence[TurnInput], least_odds: float) -> list[Entries]:
-        return self.generator.write(self._read(inputs, self._frames(given.clip for given in inputs)), least_odds)
+    def _write(self, inputs: Sequence[TurnInput], least_odds: float) -> list[tuple[Decoded, Floats | None]]:
+        states = self._clip_states(given.clip for given in inputs)
+        written = self.generator.write(self._read(inputs, self._frames(states)), least_odds)
+        sounds = {clip: _sounds(clip_states, clip.seconds) for clip, clip_states in states.items()}
+        return [(decoded, given.clip and sounds[given.clip]) for given, decoded in zip(inputs, written, strict=True)]
+
+    @property
+    def sample_rate(self) -> int:
+        return cast(ClipEncoder, self.encoder).sample_rate
+
+    def sounds_in(self, clips: Sequence[Samples]) -> list[Floats]:
+        """As a turn's reading has them, but with nothing decoded."""
+
+        def listen(runtime: object, batch: Sequence[Samples]) -> Iterable[Floats]:
+            states = cast(ClipEncoder, self.encoder).sample_states(batch)
+            return list(map(_sounds, states, (len(samples) / self.sample_rate for samples in batch)))
+
+        return self.runtime.map_batched(listen, clips, len, _BATCH_SECONDS * self.sample_rate)
+
+
+def _sounds(states: Tensor, seconds: float) -> Floats:
+    """The mean of a clip's states in each tenth of a second."""
+    count = min(max(round(seconds * _SOUNDS_A_SECOND), 1), len(states))
+    return adaptive_avg_pool1d(states.float().cpu().T, count).T.numpy()

@@ -5,14 +5,16 @@ from typing import Any
 
 from arnlu.records import Record, Row
 from arnlu.tasks.intent.trials import Trials
+from arnlu.tasks.postprocessing.entity_confidence import EntityConfidence
 from arnlu.tasks.postprocessing.intent_confidence import IntentConfidence
 from arnlu.tasks.postprocessing.resolving.resolver import Resolver
+from arnlu.tasks.postprocessing.state_confidence import StateConfidence
 from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step
 from arnlu.tasks.postprocessing.written import WrittenForms
 from arnlu.tasks.predictor import FixedSettingError, Predictor
 from arnlu.values.given import GivenLists
 
-STEPS: tuple[type[Step], ...] = (IntentConfidence, WrittenForms, Resolver)
+STEPS: tuple[type[Step], ...] = (IntentConfidence, WrittenForms, Resolver, EntityConfidence, StateConfidence)
 
 
 class Pipeline(Predictor):
@@ -39,7 +41,8 @@ class Pipeline(Predictor):
     ) -> None:
         for index, step in enumerate(self._steps):
             earlier = Pipeline(self._predictor, self._steps[:index], whole=False)
-            step.fit(Evidence(train_rows, dev_rows, settings, earlier, earlier.postprocess, lists, cross_validation))
+            given = train_rows, dev_rows, settings, earlier, earlier.postprocess, lists, cross_validation
+            step.fit(Evidence(*given, network=self._predictor))
 
     def state(self) -> dict[str, Record]:
         return {step.name: step.state() for step in self._steps}

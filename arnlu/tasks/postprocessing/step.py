@@ -13,6 +13,8 @@ from arnlu.values.given import GivenLists
 
 RUNNERS_UP = "runners_up"
 """The key of a raw prediction that holds the spans that the finder considered and did not keep. Users never see it."""
+VALUE_PROB = "value_prob"
+"""The key of an entity that holds the resolver's probability of its value, or 0 if that is low. Users never see it."""
 SIMULATED_ASR = "asr_is_simulated"
 """The field that training gives a row whose `asr` it has made up."""
 
@@ -38,6 +40,7 @@ class Evidence:
     postprocess: Postprocess  # those steps alone
     lists: GivenLists
     cross_validation: Trials | None = None  # what `Task.prime` gave
+    network: Predictor | None = None  # with no steps
 
     @cached_property
     def dev_predictions(self) -> list[Record]:

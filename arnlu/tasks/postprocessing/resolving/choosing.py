@@ -9,6 +9,7 @@ from arnlu.tasks.postprocessing.resolving.candidates import Candidate, FinderSpa
 from arnlu.tasks.postprocessing.resolving.matching import Fit
 from arnlu.tasks.postprocessing.resolving.phrases import touching_pairs
 from arnlu.tasks.postprocessing.resolving.ranking import probabilities, rivals
+from arnlu.tasks.postprocessing.step import VALUE_PROB
 
 # A wrong value misleads more than misheard words do, so being likelier than they are is not enough.
 LEAST_TO_CHANGE = 0.45
@@ -129,8 +130,9 @@ def _new_entities(text: str, choices: Sequence[Choice], seen: Sequence[Record]) 
     for (start, end, label, value, prob, _), found in zip(choices, nearest, strict=True):
         entity = {"start": start, "end": end, "label": label, "text": text[start:end]}
         role = {"role": found["role"]} if "role" in found else {}
-        yield entity | {"score": round(max(prob, found["score"]), 4), **role, "value": value}
+        yield entity | {"score": round(max(prob, found["score"]), 4), **role, "value": value, VALUE_PROB: prob}
 
 
 def _with_value(entity: Record, choice: Choice) -> Record:
-    return entity if choice.value is None else entity | {"value": choice.value}
+    value = {} if choice.value is None else {"value": choice.value}
+    return entity | value | {VALUE_PROB: choice.prob}
