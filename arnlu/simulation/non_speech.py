@@ -10,7 +10,7 @@ _LONGEST = 400  # characters; a longer text is not worth the search
 _HESITATION = r"u+h+m*|u+m+|e+r+m*|e+h+|a+h+|o+h+|h+m+|m+|äh+m*|euh|嗯+|呃+|啊+|えー+と?"
 _ANSWERS = re.compile(r"uh uh|m+ h?m+")
 # What a breath or a click is heard as. Several different ones could be the start of a request.
-_STRAY_WORD = re.compile(r"(you|the|a|an|and|i|it|is|in|of|to|so|but|huh)(?: \1)*")
+_STRAY_WORD = re.compile(r"(you|the|a|an|and|i|it|is|in|of|to|so|but|huh|blah?)(?: \1)*")
 _ONLY_HESITATIONS = re.compile(rf"(?:(?:{_HESITATION})(?: |$))*")
 # Whisper learnt from subtitles, and writes their closing lines over silence and music.
 _STOCK_PHRASE = re.compile(

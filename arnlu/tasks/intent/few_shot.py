@@ -17,7 +17,7 @@ from arnlu.simulation.non_speech import bare_words
 from arnlu.tasks.intent.head import IntentHead
 from arnlu.tasks.intent.predictor import READING
 from arnlu.tasks.intent.prototypes import Prototypes
-from arnlu.tasks.intent.settings import FEW_SHOT, IntentSettings
+from arnlu.tasks.intent.settings import FEW_SHOT, METHODS, IntentSettings
 from arnlu.tasks.intent.trials import Trials, in_scope_labels, nearest_similarity, unit_sums
 from arnlu.tasks.label_words import label_in_words
 from arnlu.tasks.postprocessing.negatives import negative_rows
@@ -52,7 +52,11 @@ def few_shot_settings(rows: Sequence[Row], settings: Record, chosen: Collection[
     pooling = encoder_class.sentence_pooling(source) if can_pool else None
     if pooling is None and not is_needed:
         return {}
-    return {"method": FEW_SHOT, "pooling": pooling or ("mean" if can_pool else "first")}
+    suited: Record = {"method": FEW_SHOT, "pooling": pooling or ("mean" if can_pool else "first")}
+    # The vote learns a recogniser's habits from a few real errors, and nothing from a few simulated ones.
+    if 2 * sum(row.fields.get("asr") is not None for row in rows) > len(rows):
+        suited["spelling_weight"] = METHODS["full"]["spelling_weight"]
+    return suited
 
 
 def light_training(rows: Sequence[Row], batch_size: int) -> Record:
