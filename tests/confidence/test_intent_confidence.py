@@ -187,10 +187,13 @@ def test_real_asr_text_is_preferred_to_gold_and_simulated_text():
         ("that is invalid", "complain", 1),  # its rows say "not valid"
         ("Hmm...", "maybe", 1),
         ("um", "maybe", 0),
+        ("?", "maybe", 1),
+        ("", "maybe", 0),
         ("uh", "maybe", 0),  # only misheard so
     ],
 )
 def test_wording_never_overrules_the_users_rows(text, intent, plausibility):
     labelled = {"mute it": "mute", "hmm": "maybe", "lock up": "door", "unlock it": "door", "not valid": "complain"}
+    labelled["?"] = "maybe"
     rows = read_rows({"text": said, "asr": "uh", "intent": label} for said, label in labelled.items())
     assert Wording.of(list(rows)).plausibility(text, intent) == plausibility

@@ -41,7 +41,7 @@ class Wording(msgspec.Struct, frozen=True):
                 continue
             intent, text = str(row.fields["intent"]), labelled_text(row)
             if is_non_speech(text):
-                non_speech.add(bare_words(text))
+                non_speech.add(_non_speech_key(text))
             row_words = bare_words(text).split()
             words[intent].update(row_words)
             if _NEGATIONS.isdisjoint(row_words):
@@ -56,12 +56,17 @@ class Wording(msgspec.Struct, frozen=True):
     def plausibility(self, text: str, intent: str) -> float:
         """What the probability that the text is in scope is multiplied by."""
         if is_non_speech(text):
-            return float(bare_words(text) in self.labelled_non_speech)
+            return float(_non_speech_key(text) in self.labelled_non_speech)
         lowered = text.lower()
         for word, opposite in self.reversals.get(intent, ()):
             if opposite in lowered and opposite in (words := bare_words(text).split()) and word not in words:
                 return _REVERSAL_PLAUSIBILITY
         return 1.0
+
+
+def _non_speech_key(text: str) -> str:
+    """A label for "?" is none for silence, though neither has words."""
+    return bare_words(text) or text.strip().casefold()
 
 
 def labelled_text(row: Row) -> str:
