@@ -20,7 +20,7 @@ from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.ner import settings as ner
 from arnlu.tasks.ner.examples import Pair
 from arnlu.tasks.ner.task import NerTask
-from arnlu.tasks.torch_runtime import HeadSpec
+from arnlu.tasks.torch_runtime import HeadSpec, sentence_vectors
 
 
 def _intent_settings(settings: Any) -> intent.IntentSettings:
@@ -120,4 +120,6 @@ class JointTask(NerTask):
             torch.from_numpy(targets.asr),
             [request.intent for request in batch],
         )
-        return intent_losses | self.intent.anchor_losses(self.encoder) | self.entity_losses(words, targets)
+        if anchors := self.intent.draw_anchors():
+            intent_losses["anchor"] = self.intent.anchor_loss(anchors, sentence_vectors(self.encoder, anchors))
+        return intent_losses | self.entity_losses(words, targets)

@@ -22,10 +22,10 @@ from arnlu.tasks.intent.prototypes import Prototypes
 from arnlu.tasks.intent.settings import IntentSettings
 from arnlu.tasks.intent.spelling import SpellingClassifier
 from arnlu.tasks.runtime import Floats
-from arnlu.tasks.torch_runtime import HeadSpec, example_states, sentence_vectors
+from arnlu.tasks.torch_runtime import HeadSpec, example_states
 
 _FEWEST_OF_ONE_INTENT = 5
-_ANCHORS_A_STEP = 6
+_ANCHORS_A_STEP = 4
 _ANCHOR_WEIGHT = 2.0
 
 
@@ -70,15 +70,16 @@ class IntentHead(nn.Module):
         self.spelling = SpellingClassifier(len(self.labels)) if settings.spelling_weight else None
         self.anchors: dict[str, Floats] = {}  # texts from outside the application, with their vectors before training
 
-    def anchor_losses(self, encoder: Encoder) -> dict[str, Tensor]:
-        """Holds a few anchors where they were. A small set would otherwise draw every text towards its intents."""
+    def draw_anchors(self) -> list[str]:
         if not self.anchors:
-            return {}
+            return []
         texts = list(self.anchors)
-        drawn = [texts[index] for index in torch.randperm(len(texts))[:_ANCHORS_A_STEP].tolist()]
-        vectors = sentence_vectors(encoder, drawn).float()
-        before = to_device(np.array([self.anchors[text] for text in drawn]), vectors.device)
-        return {"anchor": _ANCHOR_WEIGHT * (1 - cosine_similarity(vectors, before)).mean()}
+        return [texts[index] for index in torch.randperm(len(texts))[:_ANCHORS_A_STEP].tolist()]
+
+    def anchor_loss(self, texts: Sequence[str], vectors: Tensor) -> Tensor:
+        """Holds anchors where they were. A small set would otherwise draw every text towards its intents."""
+        before = to_device(np.array([self.anchors[text] for text in texts]), vectors.device)
+        return _ANCHOR_WEIGHT * (1 - cosine_similarity(vectors.float(), before)).mean()
 
     def start_from(self, directions: Floats) -> None:
         self.classifier.load_state_dict({"directions": torch.from_numpy(directions)})

@@ -86,8 +86,12 @@ class IntentTask(NetworkTask):
         asr = torch.tensor([indices.setdefault(utterance.asr, len(indices)) for utterance in batch])
         texts = list(indices)
         intents = [utterance.label for utterance in batch]
-        losses = self.intent.losses(texts, sentence_vectors(self.encoder, texts), gold, asr, intents)
-        return losses | self.intent.anchor_losses(self.encoder)
+        anchors = self.intent.draw_anchors()
+        vectors = sentence_vectors(self.encoder, [*texts, *anchors])
+        losses = self.intent.losses(texts, vectors[: len(texts)], gold, asr, intents)
+        if anchors:
+            losses["anchor"] = self.intent.anchor_loss(anchors, vectors[len(texts) :])
+        return losses
 
     def _sample_streams(self, batch: Sequence[Utterance]) -> list[Utterance]:
         """One transcript of each row, so that a step costs half as much, and now and then its intent's name too."""
