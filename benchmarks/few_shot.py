@@ -115,7 +115,9 @@ def main(train, tests, source, wer, setfit_steps, learners):
     for learner in learners or ("regression", "setfit", "full", "default"):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            (folder / "job.json").write_bytes(msgspec.json.encode(job | {"learner": learner, "setfit_steps": setfit_steps}))
+            (folder / "job.json").write_bytes(
+                msgspec.json.encode(job | {"learner": learner, "setfit_steps": setfit_steps})
+            )
             subprocess.run([sys.executable, __file__, "--work", folder], check=True, stdout=sys.stderr)
             seconds, answers = msgspec.json.decode((folder / "result.json").read_bytes())
         intents, confidences = map(np.array, zip(*answers, strict=True))

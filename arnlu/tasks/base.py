@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -13,6 +14,7 @@ from arnlu.protocols import Encoder
 from arnlu.records import Record, Row
 from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.predictor import Predictor
+from arnlu.tasks.settings import Precision
 from arnlu.values.lists import Lists
 
 Table = nn.Embedding | nn.EmbeddingBag
@@ -35,7 +37,7 @@ class Task(nn.Module, Predictor):
     """Settings by `--method` name. "default", "gold" and "paper" must be among them."""
     audio_methods: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """What each method changes when the encoder listens."""
-    rate_factor: ClassVar[float] = 1.0
+    rate_factor: float = 1.0
     """Multiplies the encoder's automatic learning rate."""
     file_settings: ClassVar[tuple[str, ...]] = ()
     """The settings that name a file. In a config file, they are relative to it."""
@@ -100,6 +102,10 @@ class Task(nn.Module, Predictor):
     def prime(self, heard_rows: Callable[[], Sequence[Row]]) -> Trials | None:
         """Start from the training rows, which have `asr` as in an epoch. It may return a cross-validation on them."""
         return None
+
+    def predicting_in(self, precision: Precision) -> AbstractContextManager[None]:
+        """For the predictions that training needs, which may be as quick and as rough as its steps."""
+        return nullcontext()
 
     def end_training(self) -> None:
         """Remove it again, before the model is saved."""

@@ -80,6 +80,14 @@ class NetworkTask(Task):
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         return self.predictor.predict(rows)
 
+    @contextmanager
+    def predicting_in(self, precision: Precision) -> Iterator[None]:
+        usual, self.runtime.precision = self.runtime.precision, precision
+        try:
+            yield
+        finally:
+            self.runtime.precision = usual
+
     def knows(self, label: str) -> bool:
         return self.predictor.knows(label)
 

@@ -139,7 +139,8 @@ def _run(
         network.to(device).begin_training()
         settled = _settle(recipe.loop, network, data, device)
         _announce(settled, network, data, device, team)
-        cross_validation = network.prime(data.heard_rows)
+        with network.predicting_in(settled.precision):
+            cross_validation = network.prime(data.heard_rows)
         with folder.claimed(identity):
             loop = Loop(network, data.epoch, data.dev_rows, settled, folder.checkpoint)
             end = loop.run(spent=time.monotonic() - started, progress=progress, quiet=bool(cross_validation))
@@ -150,7 +151,8 @@ def _run(
             pipeline = Pipeline.of(network.eval(), schema, {})
             if team.leads:
                 settings = manifest.training["settings"] | manifest.task_settings
-                pipeline.fit(data.train_rows, data.dev_rows, settings, data.lists, cross_validation)
+                with network.predicting_in(settled.precision):
+                    pipeline.fit(data.train_rows, data.dev_rows, settings, data.lists, cross_validation)
                 write_postprocessing(folder.path, pipeline.state())
                 save_task(network, manifest, folder.path)
     team.all_gather(None)  # no process goes on until the folder is whole

@@ -133,7 +133,7 @@ def test_the_users_out_of_scope_rows_are_rejected_and_never_predicted(sentence_e
     def rows(seed):
         return [row | {"intent": "out_of_scope"} if row["intent"] == "alarm" else row for row in intent_rows(150, seed)]
 
-    options = {"encoder": sentence_encoder, "method": method, "epochs": 6, "settings": {"batch_size": 16}}
+    options = {"encoder": sentence_encoder, "method": method, "epochs": 6, "settings": {"learning_rate": 5e-4}}
     model = arnlu.train(rows(0), tmp_path / "model", dev=rows(1)[:60], **options)
     found = predictions(model, rows(2))
     assert {guess["intent"] for one in found for guess in one["ranking"]} == {"music", "weather"}

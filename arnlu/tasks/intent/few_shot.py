@@ -29,9 +29,9 @@ from arnlu.tokenization.tokens import Indices
 _SMALL_ROWS = 500
 _SMALL_ROWS_AN_INTENT = 25
 _STEPS = 80
-_EPOCHS = 3, 12  # the fewest and the most
+_EPOCHS = 2, 12  # the fewest and the most
 _FOLDS = 5
-_MOST_HEARD_ROWS = 400  # of which cross-validation also reads the ASR text
+_MOST_HEARD_ROWS = 300  # of which cross-validation also reads the ASR text
 _PROBE_STEPS = 15
 _PROBE_LEARNING_RATE = 3e-3
 

@@ -20,6 +20,7 @@ from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask, sentence_vectors
 
 _ASR_PROB = 0.3
 _NAME_PROB = 0.2
+_FEW_SHOT_RATE_FACTOR = 2.0  # it takes few steps
 
 
 class Utterance(NamedTuple):
@@ -41,6 +42,8 @@ class IntentTask(NetworkTask):
         super().__init__(encoder, settings, schema)
         set_up_encoder(encoder, settings)
         self.intent = IntentHead(encoder.dim, settings, schema)
+        if settings.head == "prototypes":
+            self.rate_factor = _FEW_SHOT_RATE_FACTOR
 
     @classmethod
     def settings_for(cls, rows: Sequence[Row], settings: Record, chosen: Collection[str]) -> Record:
