@@ -181,6 +181,8 @@ def test_real_asr_text_is_preferred_to_gold_and_simulated_text():
     ("text", "intent", "plausibility"),
     [
         ("Unmute the call", "mute", 0.1),
+        ("Don't mute me", "mute", 0.1),
+        ("I can't mute it", "mute", 1),
         ("it is unmute now so mute it", "mute", 1),
         ("unmute the call", "maybe", 1),
         ("unlock the door", "door", 1),  # one of its rows says so

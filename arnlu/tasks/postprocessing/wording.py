@@ -13,14 +13,19 @@ from arnlu.tasks.label_words import label_in_words
 # An encoder puts "unblock my card" next to "block my card". Words such as "unable" and "display" are no reversals.
 _REVERSED_BY = {
     "un": "archive assign ban block book bookmark check delete favourite favorite flag follow freeze friend hide "
-    "install like link load lock mark mute pair pause pin plug publish register reserve save schedule select send set "
+    "install link load lock mark mute pair pause pin plug publish register reserve save schedule select send set "
     "share snooze subscribe suspend sync tag",
     "de": "activate authorise authorize couple register select",
-    "dis": "agree allow approve arm connect continue like",
+    "dis": "agree allow approve arm connect continue",
     "in": "accurate correct valid",
 }
 _OPPOSITES = [(word, prefix + word) for prefix, words in _REVERSED_BY.items() for word in words.split()]
-_OPPOSITES += [("enable", "disable"), ("true", "untrue"), ("increase", "decrease"), ("upgrade", "downgrade")]
+_OPPOSITES += [("enable", "disable"), ("true", "untrue"), ("upgrade", "downgrade")]
+# "I can't activate it" asks for help with activating, so not every negation reverses.
+_DENIALS = "don t", "do not", "is not", "isn t", "s not"
+_OPPOSITES += [
+    (word, f"{denial} {word}") for word in sorted({*dict(_OPPOSITES), "cancel", "right"}) for denial in _DENIALS
+]
 _NEGATIONS = frozenset({"no", "not", "never", "t", "cannot"})  # "t" is what "don't" ends with
 _REVERSAL_PLAUSIBILITY = 0.1
 
@@ -34,7 +39,7 @@ class Wording(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "Wording":
         non_speech = set()
-        words: defaultdict[str, set[str]] = defaultdict(set)
+        texts: defaultdict[str, list[str]] = defaultdict(list)
         affirmed: defaultdict[str, set[str]] = defaultdict(set)
         for row in rows:
             if is_out_of_scope(row):
@@ -42,14 +47,13 @@ class Wording(msgspec.Struct, frozen=True):
             intent, text = str(row.fields["intent"]), labelled_text(row)
             if is_non_speech(text):
                 non_speech.add(_non_speech_key(text))
-            row_words = bare_words(text).split()
-            words[intent].update(row_words)
-            if _NEGATIONS.isdisjoint(row_words):
-                affirmed[intent].update(row_words)
+            texts[intent].append(bare_words(text))
+            if _NEGATIONS.isdisjoint(words := texts[intent][-1].split()):
+                affirmed[intent].update(words)
         reversals = {}
-        for intent, known in words.items():
-            known.update(label_in_words(intent).split())
-            if pairs := [pair for pair in _OPPOSITES if pair[0] in affirmed[intent] and pair[1] not in known]:
+        for intent, known_words in affirmed.items():
+            known = f" {' | '.join([*texts[intent], label_in_words(intent)])} "
+            if pairs := [pair for pair in _OPPOSITES if pair[0] in known_words and f" {pair[1]} " not in known]:
                 reversals[intent] = pairs
         return cls(sorted(non_speech), reversals)
 
@@ -57,9 +61,9 @@ class Wording(msgspec.Struct, frozen=True):
         """What the probability that the text is in scope is multiplied by."""
         if is_non_speech(text):
             return float(_non_speech_key(text) in self.labelled_non_speech)
-        lowered = text.lower()
+        spaced = f" {bare_words(text)} " if intent in self.reversals else ""
         for word, opposite in self.reversals.get(intent, ()):
-            if opposite in lowered and opposite in (words := bare_words(text).split()) and word not in words:
+            if opposite in spaced and f" {opposite} " in spaced and word not in spaced.replace(opposite, "").split():
                 return _REVERSAL_PLAUSIBILITY
         return 1.0
 
