@@ -95,3 +95,8 @@ def test_a_model_and_its_export_change_scores_alone(tiny_encoder, tmp_path):
     assert calibrated == exported == raw != []
     assert given == pytest.approx(in_export, abs=0.03)
     assert given != finders
+
+
+def test_a_plugins_entities_need_no_score():
+    predictions = [{"entities": [{"start": 0, "end": 3, "label": "name", "text": "ann", "value": "ann"}]}]
+    assert fitted([])(list(read_rows([{"asr": "ann"}])), predictions) == predictions

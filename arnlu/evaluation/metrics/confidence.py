@@ -107,8 +107,8 @@ class _Resampler:
     def __init__(self, units: Indices, draws: Values | None = None) -> None:
         if draws is None:
             count = int(units.max()) + 1
-            resamples = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES if count > 1 else 0)
-            draws = np.vstack([np.ones(count), resamples])
+            drawn = np.random.default_rng(0).integers(count, size=(RESAMPLES if count > 1 else 0, count))
+            draws = np.array([np.ones(count), *(np.bincount(resample, minlength=count) for resample in drawn)])
         self._units, self._draws = units, draws
 
     def among(self, chosen: Flags) -> "_Resampler":
@@ -117,7 +117,8 @@ class _Resampler:
     def sums(self, values: Values | Flags, columns: Indices | int = 0, width: int = 1) -> Values:
         """Of the values in each column, with the shape (1 + resamples, width)."""
         count = self._draws.shape[1]
-        by_unit = np.bincount(self._units * width + columns, values, count * width).reshape(count, width)
+        cells = self._units if width == 1 else self._units * width + columns
+        by_unit = np.bincount(cells, values, count * width).reshape(count, width)
         totals: Values = self._draws @ by_unit
         return totals
 

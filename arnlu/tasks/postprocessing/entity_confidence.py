@@ -80,10 +80,10 @@ class EntityConfidence(Step):
         rows = [row for row in rows[:: len(rows) // _MOST_DEV_ROWS + 1] if not is_out_of_scope(row)]
         rows += [row.reading("gold") for row in rows if row.is_paired() and row.fields.get("entities") is not None]
         predictions = evidence.predictor.predict_all(rows)
-        entities = _entities_of(rows, predictions)
         self._fitted = _Fitted()
-        if not entities.labels:
+        if not _have_scores(predictions):
             return
+        entities = _entities_of(rows, predictions)
         right = np.array([is_right for pair in zip(rows, predictions, strict=True) for is_right in _judged(*pair)])
         calibrators = _PRIOR.fitted(entities.features, entities.sources, right, _PRIOR_STRENGTH)
         odds, labels = log_odds(calibrators(entities.features, entities.sources)), np.array(entities.labels)
@@ -99,14 +99,22 @@ class EntityConfidence(Step):
         raise FixedSettingError(key, [])
 
     def __call__(self, rows: Sequence[Row], predictions: list[Record]) -> list[Record]:
+        if not _have_scores(predictions):
+            return predictions
         answers = [found | {"entities": list(map(dict, found["entities"]))} for found in predictions]
         entities = [entity for answer in answers for entity in answer["entities"]]
-        if self._fitted and entities:
+        if self._fitted:
             for entity, score in zip(entities, self._fitted.scores(_entities_of(rows, answers)), strict=True):
                 entity["score"] = score
         for entity in entities:
             entity.pop(VALUE_PROB, None)
         return answers
+
+
+def _have_scores(predictions: Sequence[Record]) -> bool:
+    """False if there are no entities, or if they are a plugin's that have no `score`."""
+    have_scores = ["score" in entity for prediction in predictions for entity in prediction.get("entities") or ()]
+    return bool(have_scores) and all(have_scores)
 
 
 def _entities_of(rows: Sequence[Row], predictions: Sequence[Record]) -> _Entities:
