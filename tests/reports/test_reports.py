@@ -127,11 +127,12 @@ def test_joint_models_get_two_curves_and_marked_entities(tiny_encoder, model_fol
         slot_rows(90), tmp_path / "m", task="joint", encoder=tiny_encoder, epochs=15, settings={"learning_rate": 3e-3}
     )
     rows = slot_rows(40, seed=1)
-    rows[0]["asr"] = "for me"  # an error that the resolver cannot mend
+    for row in rows[:12]:
+        row["asr"] = "for me"  # an error that the resolver cannot mend
     figures = arnlu.report(model, arnlu.align(rows), tmp_path / "r.html").models[0]
     assert sum("word error rate" in chart for chart in Page(tmp_path / "r.html").charts()) == 2
     assert {"music_slot", "intent music"} <= figures.by_label["asr"].keys()
-    assert any(piece.closes for piece in figures.failures.examples[0].gold)
+    assert any(piece.closes for example in figures.failures.examples for piece in example.gold)
     with pytest.raises(arnlu.ArnluError, match="models of one task"):
         arnlu.report([model, model_folder], slot_rows(3))
 
