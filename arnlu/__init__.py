@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # No data leaves the machine unless the user sets one of these. Each library reads its own when it is first imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime, which Piper and faster-whisper use too
