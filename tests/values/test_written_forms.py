@@ -12,6 +12,7 @@ from arnlu.alignment.written import same_value
 from arnlu.records import read_rows
 from arnlu.tasks.postprocessing.step import Evidence
 from arnlu.tasks.postprocessing.written import WrittenForms
+from arnlu.values.given import GivenLists
 from arnlu.values.written import learn_notation, written_forms
 
 TRAINING_VALUES = {
@@ -234,7 +235,7 @@ def test_a_phrase_has_forms_of_every_kind_that_it_may_be():
 def fitted(part, records):
     """As a saved model opens it."""
     step = WrittenForms({}, None)
-    step.fit(Evidence(list(read_rows(records)), [], {}, SimpleNamespace(predicts=(part,))))
+    step.fit(Evidence(list(read_rows(records)), [], {}, SimpleNamespace(predicts=(part,)), None, GivenLists()))
     return WrittenForms({}, json.loads(json.dumps(step.state())))
 
 
