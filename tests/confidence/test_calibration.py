@@ -72,6 +72,7 @@ def test_the_default_threshold_has_bounds(lowest, threshold):
     asking = AskAgain()
     asking.fit(np.linspace(lowest, 1, 1001), None)
     assert asking.threshold == pytest.approx(threshold)
+    assert AskAgain(asking.state(), enough=0.7).threshold == pytest.approx(min(threshold, 0.7))
 
 
 def test_a_share_needs_confidences_to_count_among():

@@ -13,8 +13,7 @@ ASK_AGAIN = "ask_again"
 CONFIDENCE_DIGITS = 4
 
 _DEFAULT_SHARE = 0.05
-# By default, a good model is not made to doubt what it is sure of, nor a poor one to act on a wild guess.
-_DEFAULT_BOUNDS = 0.25, 0.9
+_LEAST_DEFAULT_THRESHOLD = 0.25  # a poor model is not made to act on a wild guess
 _UNMEASURED_THRESHOLD = 0.5
 _QUANTILES = 200
 
@@ -22,8 +21,9 @@ _QUANTILES = 200
 class AskAgain:
     """Holds the confidences that real requests get, and the share of those that the user lets be asked again."""
 
-    def __init__(self, saved: Record | None = None) -> None:
-        """`saved` is what `state` gave."""
+    def __init__(self, saved: Record | None = None, *, enough: float = 0.9) -> None:
+        """`saved` is what `state` gave. Unless the user sets a share, a confidence of `enough` is always understood."""
+        self._enough = enough
         self._quantiles: list[float] = saved["quantiles"] if saved else []
         self._share: float | None = saved["share"] if saved else None
         self.threshold = self._threshold()
@@ -58,7 +58,7 @@ class AskAgain:
         if not self._quantiles:
             return _UNMEASURED_THRESHOLD
         if self._share is None:
-            return float(np.clip(self._quantile(_DEFAULT_SHARE), *_DEFAULT_BOUNDS))
+            return float(np.clip(self._quantile(_DEFAULT_SHARE), _LEAST_DEFAULT_THRESHOLD, self._enough))
         return self._quantile(self._share) if self._share else 0.0
 
     def _quantile(self, share: float) -> float:

@@ -31,6 +31,8 @@ from arnlu.tokenization.tokens import Indices
 _RANKED = 5
 _ROWS_A_CENTRE = 20  # more would hardly move it
 _FEWEST_DEV_ROWS = 20
+# Held-out rows are more like the training rows than new traffic is, so a good model would set its threshold too high.
+_ENOUGH_CONFIDENCE = 0.7
 _TUNING_GAIN = 1 / 3
 
 log = logging.getLogger(__name__)
@@ -55,7 +57,7 @@ class IntentConfidence(Step):
         self._in_scope = in_scope_labels(self._labels)
         self._fitted = msgspec.convert(saved, _Fitted) if saved else None
         self._centres = self._read_centres(self._fitted.centres) if self._fitted else None
-        self._asking = AskAgain(self._fitted.asking if self._fitted else None)
+        self._asking = AskAgain(self._fitted.asking if self._fitted else None, enough=_ENOUGH_CONFIDENCE)
 
     def fit(self, evidence: Evidence) -> None:
         if not self._labels or READING not in evidence.predictor.predict_all(evidence.train_rows[:1])[0]:
@@ -65,9 +67,8 @@ class IntentConfidence(Step):
         self._centres = self._read_centres(centres)
         trials = self._held_out_trials(evidence, nearest_similarity(vectors, self._centres).mean())
         calibration = fit_calibration(trials, self._labels) if trials else Calibration()
-        self._fitted = _Fitted(
-            centres, calibration, Wording.of([] if evidence.predictor.listens else evidence.train_rows)
-        )
+        wording = Wording() if evidence.predictor.listens else Wording.of(evidence.train_rows)
+        self._fitted = _Fitted(centres, calibration, wording)
         confidences = self._ranked(trials)[1][real_requests(trials), 0] if trials else np.empty(0)
         self._asking.fit(confidences, evidence.settings.get(ASK_AGAIN))
         if not len(confidences):
