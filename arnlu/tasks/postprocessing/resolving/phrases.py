@@ -101,21 +101,22 @@ def phrases_in(text: str, known_openings: Container[str]) -> Iterator[tuple[int,
             phrase = f"{phrase} {lowered[last]}"
 
 
-def overlapping_pairs(spans: Sequence[Located]) -> Iterator[tuple[int, int]]:
-    """The indices of every two spans that share a character, each pair once."""
-    open_spans: list[tuple[int, int]] = []
-    for start, end, index in sorted((span.start, span.end, index) for index, span in enumerate(spans)):
-        open_spans = [earlier for earlier in open_spans if earlier[0] > start]
-        for _, other in open_spans:
-            yield other, index
-        open_spans.append((end, index))
-
-
 def touching_pairs(first: Sequence[Located], second: Sequence[Located]) -> Iterator[tuple[int, int]]:
-    """`overlapping_pairs` of one span from each list."""
-    for pair in overlapping_pairs([*first, *second]):
-        if min(pair) < len(first) <= max(pair):
-            yield min(pair), max(pair) - len(first)
+    """The indices of every two spans, one from each list, that share a character."""
+    if not first or not second:
+        return
+    spans = [(span.start, span.end, side, index) for side in (0, 1) for index, span in enumerate((first, second)[side])]
+    open_spans: list[list[tuple[int, int]]] = [[], []]  # by side, so that pairs within one list cost nothing
+    for start, end, side, index in sorted(spans):
+        others = open_spans[1 - side] = [earlier for earlier in open_spans[1 - side] if earlier[0] > start]
+        for _, other in others:
+            yield (other, index) if side else (index, other)
+        open_spans[side].append((end, index))
+
+
+def overlapping_pairs(spans: Sequence[Located]) -> Iterator[tuple[int, int]]:
+    """`touching_pairs` within one list, each pair once."""
+    return ((first, second) for first, second in touching_pairs(spans, spans) if first < second)
 
 
 class Projection:
