@@ -1,8 +1,9 @@
 """The resolver, behind a finder whose answers the tests write themselves."""
 
+import itertools
 import json
 import re
-import time
+import sys
 
 import pytest
 
@@ -234,16 +235,26 @@ def test_nested_entities_are_resolved_where_they_are(listed):
     assert [found["value"] for found in prediction["entities"]] == ["bank of more park", "Moorpark"]
 
 
-def test_time_grows_with_the_text_and_no_faster(listed):
+def test_work_grows_with_the_text_and_no_faster(listed):
     pipeline = listed({"city": [*CITIES, {"pattern": r"\d+"}]})
 
-    def seconds(count):
-        started = time.process_time()
-        assert len(values(pipeline, "go to [more park](city) or 12 and " * count)) == 2 * count
-        return time.process_time() - started
+    def lines_run(count):
+        events = itertools.count()
 
-    seconds(1)
-    assert seconds(2400) < 25 * seconds(200) + 0.1
+        def trace(frame, event, argument):
+            next(events)
+            return trace
+
+        earlier = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            assert len(values(pipeline, "go to [more park](city) or 12 and " * count)) == 2 * count
+        finally:
+            sys.settrace(earlier)
+        return next(events)
+
+    lines_run(1)
+    assert lines_run(1000) < 11 * lines_run(100)
 
 
 @pytest.mark.parametrize(
