@@ -11,7 +11,7 @@ python=$(command -v python)
 # A copy of the package, so that the installed extension is left alone.
 rm -rf "$work/site"
 mkdir -p "$work/site"
-cp -r arnlu tests pyproject.toml "$work/site"
+cp -r arnlu docs tests pyproject.toml "$work/site"
 rm -f "$work"/site/arnlu/*.so
 cmake -S . -B "$work/module" -DCMAKE_CXX_COMPILER=g++ -DARNLU_SANITIZE=ON -DARNLU_CUDA=off -DPython_EXECUTABLE="$python" \
   -Dpybind11_DIR="$(python -m pybind11 --cmakedir)" -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$work/site/arnlu" >/dev/null
