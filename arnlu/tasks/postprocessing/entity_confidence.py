@@ -16,10 +16,9 @@ from arnlu.records.scope import is_out_of_scope
 from arnlu.tasks.postprocessing.asking import CONFIDENCE_DIGITS
 from arnlu.tasks.postprocessing.calibration import Array, Calibrator, log_odds, sigmoid
 from arnlu.tasks.postprocessing.sources import GOLD, BySource, RecogniserView, Sources, source_of, worth_fitting_on
-from arnlu.tasks.postprocessing.step import VALUE_PROB, Evidence, Step
+from arnlu.tasks.postprocessing.step import VALUE_PROB, Evidence, Step, thinned
 from arnlu.tasks.predictor import FixedSettingError
 
-_MOST_DEV_ROWS = 2000
 _PRIOR_STRENGTH = 10.0
 _LABEL_STRENGTH = 4.0  # a label's offset is believed to be within about 0.5
 _NEWTON_STEPS = 10
@@ -77,7 +76,7 @@ class EntityConfidence(Step):
 
     def fit(self, evidence: Evidence) -> None:
         rows = list(compress(evidence.dev_rows, worth_fitting_on(evidence.dev_rows)))
-        rows = [row for row in rows[:: len(rows) // _MOST_DEV_ROWS + 1] if not is_out_of_scope(row)]
+        rows = [row for row in thinned(rows) if not is_out_of_scope(row)]
         rows += [row.reading("gold") for row in rows if row.is_paired() and row.fields.get("entities") is not None]
         predictions = evidence.predictor.predict_all(rows)
         self._fitted = _Fitted()

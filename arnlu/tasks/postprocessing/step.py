@@ -11,6 +11,8 @@ from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.predictor import Postprocess, Predictor
 from arnlu.values.given import GivenLists
 
+_MOST_ROWS_TO_FIT_ON = 2000  # plenty for a few dozen weights
+
 RUNNERS_UP = "runners_up"
 """The key of a raw prediction that holds the spans that the finder considered and did not keep. Users never see it."""
 VALUE_PROB = "value_prob"
@@ -45,6 +47,11 @@ class Evidence:
     @cached_property
     def dev_predictions(self) -> list[Record]:
         return self.predictor.predict_all(self.dev_rows)
+
+
+def thinned(rows: Sequence[Row]) -> Sequence[Row]:
+    """Evenly spaced rows, few enough to fit a step on quickly."""
+    return rows[:: len(rows) // _MOST_ROWS_TO_FIT_ON + 1]
 
 
 class Step(ABC):

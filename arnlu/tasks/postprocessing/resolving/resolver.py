@@ -18,14 +18,13 @@ from arnlu.tasks.postprocessing.resolving.learning import Learnt, complete_label
 from arnlu.tasks.postprocessing.resolving.matching import fits, patterns_in, precision
 from arnlu.tasks.postprocessing.resolving.phrases import Projection
 from arnlu.tasks.postprocessing.resolving.ranking import Judged, Ranker, Weights, fit_weights, is_right, rivals
-from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step
+from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step, thinned
 from arnlu.tasks.predictor import Postprocess, Predictor
 from arnlu.values.given import by_known_label, known_labels, read_setting_lists
 from arnlu.values.lists import Lists, as_lists, lists_in_row
 from arnlu.values.patterns import Pattern
 
 _MOST_HYPOTHESES = 10
-_MOST_DEV_ROWS = 2000  # plenty for a few dozen weights
 _ANY_LABEL = ""  # in JSON, which has no key None
 
 
@@ -117,7 +116,7 @@ class Resolver(Step):
 
     def judged(self, dev_rows: Sequence[Row], predictor: Predictor) -> Iterator[Judged]:
         """The candidates of labelled rows, on both their transcripts: what is rightly heard must be left alone."""
-        rows = [row for row in dev_rows[:: len(dev_rows) // _MOST_DEV_ROWS + 1] if not row.asr_failed]
+        rows = [row for row in thinned(dev_rows) if not row.asr_failed]
         rows += [row.reading("gold") for row in rows if row.is_paired()]
         for row, prediction in zip(rows, predictor.predict_all(rows), strict=True):
             meant = list(sightings_in(row, labels_of(row)))
