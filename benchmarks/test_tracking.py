@@ -13,7 +13,7 @@ from arnlu.encoders.t5 import T5
 from arnlu.models.weights import build_encoder
 from arnlu.records import read_rows
 from arnlu.records.dialogues import in_dialogues
-from arnlu.tasks.dst import generator
+from arnlu.tasks.dst import search
 from arnlu.tasks.dst.grammar import DecodeState
 from arnlu.tasks.dst.turns import read_steps
 
@@ -52,7 +52,7 @@ def hold_to_true_changes(task, rows, monkeypatch):
 
     monkeypatch.setattr(codec, "turn_input", noted_input)
     monkeypatch.setattr(task.generator, "write", guided_write)
-    monkeypatch.setattr(generator, "DecodeState", GuidedState)
+    monkeypatch.setattr(search, "DecodeState", GuidedState)
 
 
 def test_tracking(benchmark, report, data, tiny, tmp_path, monkeypatch):

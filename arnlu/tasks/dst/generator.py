@@ -1,8 +1,9 @@
 """Scores and writes states with a `Writer`, from the states of any input."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +13,9 @@ from arnlu.ops.hardware import to_device
 from arnlu.ops.padding import take
 from arnlu.protocols import Writer
 from arnlu.tasks.dst.codec import Codec, Tokens
-from arnlu.tasks.dst.grammar import Decoded, DecodeState
+from arnlu.tasks.dst.grammar import Decoded
+from arnlu.tasks.dst.search import Candidates, StateSearch
+from arnlu.tokenization.tokens import Indices
 
 _INPUT, _OUTPUT = range(2)  # the two tables of the slots' tokens
 
@@ -26,7 +29,7 @@ class Memory(NamedTuple):
 
 
 class Generator(nn.Module):
-    """Only the tokens of known values and of the input are scored, which is a tenth of the vocabulary."""
+    """A `Writer`, with a token of its own for each slot."""
 
     _name_vectors: Tensor
     _writer: Writer
@@ -35,7 +38,7 @@ class Generator(nn.Module):
         super().__init__()
         object.__setattr__(self, "_writer", writer)  # not as a submodule, since the task owns its weights
         self._codec, self._has_slot_tokens = codec, slot_tokens
-        self._marks = sorted({writer.end_token, *chain.from_iterable(codec.markers.values())})
+        self.search = StateSearch(writer, codec)
         # A slot's token starts as the sum of its name's, so "hotel area" and "hotel day" are kin from the first step.
         names = list(codec.names.values()) if slot_tokens else []
         name_vectors = torch.zeros(2, max(len(names), 1), writer.dim)
@@ -65,40 +68,14 @@ class Generator(nn.Module):
         """For every token of the targets, end to end: the logits, and the column of the right token."""
         shifted = chain.from_iterable((self._writer.start_token, *target[:-1]) for target in targets)
         states = self._writer.decoder(memory.states, memory.lengths)(self.vectors(shifted), list(map(len, targets)))
-        tokens = sorted({*self._marks, *self._codec.value_tokens, *chain(*memory.sources, *targets)})
+        tokens = sorted({*self.search.marks, *self._codec.value_tokens, *chain(*memory.sources, *targets)})
         columns = np.searchsorted(tokens, list(chain.from_iterable(targets)))
         return _scores(states, self.vectors(tokens, output=True)), to_device(columns, states.device)
 
     def write(self, memory: Memory, least_odds: float = 0.0) -> list[Decoded]:
         """Each input's entries, by greedy search. It waits for the device once a token."""
-        writer, codec = self._writer, self._codec
-        values, is_barred = self._value_tokens(memory.sources, memory.states.device)
-        candidates = self.vectors([*values, *self._marks], output=True)
-        mark_column = {token: index for index, token in enumerate(self._marks)}
-        # No honest value is longer than a known one or than its input, and no state than all of those together.
-        searches = live = [
-            DecodeState(codec.markers, writer.end_token, codec.longest_value + length, codec.longest_state + length)
-            for length in memory.lengths
-        ]
-        decoder = writer.decoder(memory.states, memory.lengths)
-        tokens = [writer.start_token] * len(live)
-        while live:
-            scores = _scores(decoder(self.vectors(tokens), [1] * len(live)), candidates)
-            scores[:, : len(values)].masked_fill_(is_barred, -torch.inf)
-            log_probs = scores.log_softmax(1)
-            best_log_probs, best_columns = log_probs[:, : len(values)].max(1, keepdim=True)
-            summary = torch.cat([best_log_probs, best_columns.float(), log_probs[:, len(values) :]], 1).tolist()
-            for index, (search, (log_prob, column, *marks)) in enumerate(zip(live, summary, strict=True)):
-                if not search.is_done:
-                    mark_log_probs = {token: marks[mark_column[token]] for token in search.marks()}
-                    tokens[index] = search.add_likeliest(values[int(column)], log_prob, mark_log_probs)
-            unfinished = [index for index, search in enumerate(live) if not search.is_done]
-            if 4 * len(unfinished) <= 3 * len(live):  # leaving copies the cache, so they leave a quarter at a time
-                kept = to_device(np.array(unfinished, np.int64), is_barred.device)
-                decoder.keep(kept)
-                is_barred = take(is_barred, kept)
-                live, tokens = [live[index] for index in unfinished], [tokens[index] for index in unfinished]
-        return [search.result(least_odds) for search in searches]
+        start = partial(_TorchDecoder, self, self._writer.decoder(memory.states, memory.lengths))
+        return self.search(start, memory.sources, memory.lengths, least_odds)
 
     def vectors(self, tokens: Iterable[int], *, output: bool = False) -> Tensor:
         """The input or output vectors of the writer's tokens and the slots'."""
@@ -112,17 +89,30 @@ class Generator(nn.Module):
         slot_indices = np.flatnonzero(ids >= vocabulary_size)
         return vectors.index_copy(0, to_device(slot_indices, device), take(slots, ids[slot_indices] - vocabulary_size))
 
-    def _value_tokens(self, sources: Sequence[Tokens], device: torch.device) -> tuple[list[int], Tensor]:
-        """The tokens that some value may hold, and which of them each input bars, whatever else is in its batch."""
-        known = self._codec.value_tokens
-        syntax = {self._writer.end_token, *(marker[end] for marker in self._codec.markers.values() for end in (0, -1))}
-        copied = sorted({*chain.from_iterable(sources)}.difference(syntax, known))
-        column = {token: index for index, token in enumerate(copied, len(known))}
-        is_barred = np.zeros((len(sources), len(known) + len(copied)), bool)
-        is_barred[:, len(known) :] = True
-        for index, source in enumerate(sources):
-            is_barred[index, [column[token] for token in source if token in column]] = False
-        return known + copied, to_device(is_barred, device)
+
+class _TorchDecoder:
+    """`arnlu.tasks.dst.search.Decoder`, over a writer's."""
+
+    def __init__(self, generator: Generator, decoder: Any, candidates: Candidates) -> None:
+        self._generator, self._decoder, self._mark_count = generator, decoder, len(candidates.marks)
+        self._vectors = generator.vectors(chain(candidates.known, candidates.copied, candidates.marks), output=True)
+        self._is_barred = to_device(candidates.is_barred, self._vectors.device)
+
+    def step(self, tokens: Sequence[int]) -> list[list[float]]:
+        states = self._decoder(self._generator.vectors(tokens), [1] * len(tokens))
+        return best_value_and_marks(_scores(states, self._vectors), self._is_barred, self._mark_count).tolist()
+
+    def keep(self, indices: Indices) -> None:
+        kept = to_device(indices, self._is_barred.device)
+        self._decoder.keep(kept)
+        self._is_barred = take(self._is_barred, kept)
+
+
+def best_value_and_marks(scores: Tensor, is_barred: Tensor, mark_count: int) -> Tensor:
+    """What `Decoder.step` gives, from the candidates' scores. An export's decoder ends with this too."""
+    log_probs = scores.masked_fill(is_barred, -torch.inf).log_softmax(1)
+    best_log_probs, best_columns = log_probs[:, :-mark_count].max(1, keepdim=True)
+    return torch.cat([best_log_probs, best_columns.float(), log_probs[:, -mark_count:]], 1)
 
 
 def _scores(states: Tensor, vectors: Tensor) -> Tensor:
