@@ -2,31 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from transformers import AutoModelForSpeechSeq2Seq
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 from arnlu.audio.pauses import is_silent, quietest_point
 from arnlu.audio.reading import Samples
-from arnlu.encoders.internals.whisper_decoder import Decoder, decoder_class
 from arnlu.encoders.pretrained import load_features, load_pretrained
 from arnlu.errors import ModelError, SettingsError, unknown_name
 from arnlu.ops import hardware
-from arnlu.ops.hardware import choose_device, for_inference, halving, to_device, without_cudnn_attention
+from arnlu.ops.hardware import choose_device, halving, to_device, without_cudnn_attention
 from arnlu.records.hypotheses import Hypothesis
 from arnlu.speech.beams import BeamSearch, Candidate
 from arnlu.speech.hypotheses import distinct, joined
+from arnlu.speech.whisper_network import Decoding, WhisperNetwork
 
 _BEAMS = 5
 _PROMPT_TOKENS = 4
 _SHORTEST_RETRY = 4  # seconds
-_AUDIO_CACHE_BYTES = 1 << 30  # a batch's keys and values of the audio, on a CPU
-_AUDIO_CACHE_SHARE = 1 / 3  # of a GPU's allowance, which leaves room for the weights and the search
 # Whisper's authors' test for a clip with no speech: it says so itself, and it is unsure of what it wrote.
 _NO_SPEECH_PROB, _UNSURE_LOG_PROB = 0.6, -1.0
 
@@ -49,11 +47,11 @@ class Whisper:
         self._generation = model.generation_config
         if model.config.model_type != "whisper" or not hasattr(self._generation, "no_timestamps_token_id"):
             raise ModelError(f'"{source}" is not a Whisper model with its generation_config.json.')
-        self._unplaced_model, self._decoder_class = model, decoder_class(model)
-        self._device = choose_device()
-        self._features = load_features(source)
-        self.sample_rate: int = self._features.sampling_rate
-        self.max_seconds: float = self._features.chunk_length
+        features = load_features(source)
+        self._network = WhisperNetwork(model, features)
+        self.sample_rate: int = features.sampling_rate
+        self.max_seconds: float = features.chunk_length
+        self._max_tokens: int = model.config.max_target_positions - _PROMPT_TOKENS
         self._end_token: int = model.config.eos_token_id
         self._language_tokens: dict[str, int] = {}  # an English-only model has none
         if getattr(self._generation, "is_multilingual", False):
@@ -62,7 +60,7 @@ class Whisper:
         self._nbest = 1
 
     def use_device(self, name: str) -> None:
-        self._device = choose_device(name)
+        self._network.device = choose_device(name)
 
     def configure(self, *, language: str | None, nbest: int) -> None:
         self._language = self._language_code(language) if language else self._trained_language()
@@ -70,7 +68,7 @@ class Whisper:
 
     @property
     def batch_factor(self) -> int:
-        return hardware.batch_factor(self._device)
+        return hardware.batch_factor(self._network.device)
 
     def transcribe(self, clips: Sequence[Samples]) -> list[list[Hypothesis]]:
         return self.transcribe_in(clips, [None] * len(clips))[0]
@@ -79,16 +77,11 @@ class Whisper:
         self, clips: Sequence[Samples], languages: Sequence[str | None]
     ) -> tuple[list[list[Hypothesis]], list[str]]:
         requests = [_Request(clip, language or self._language) for clip, language in zip(clips, languages, strict=True)]
-        size = self._batch_size()
+        size = self._network.batch_size
         with torch.inference_mode(), without_cudnn_attention():
             batches = (requests[start : start + size] for start in range(0, len(requests), size))
             results = [result for batch in batches for result in halving(self._decode, batch)]
         return list(map(self._hypotheses, clips, results)), [result.language for result in results]
-
-    @cached_property
-    def _model(self) -> Any:
-        """Moved on first use, when its device is known."""
-        return for_inference(self._unplaced_model, self._device, fp16_is_safe=True)
 
     def _trained_language(self) -> str | None:
         """The only language that the model knows, or the one that it was fine-tuned for."""
@@ -106,12 +99,6 @@ class Whisper:
         if code not in (known := self._language_tokens or ["en"]):
             raise SettingsError(unknown_name("language of this model", language, known))
         return code
-
-    def _batch_size(self) -> int:
-        config = self._model.config
-        values_a_clip = 2 * config.decoder_layers * config.max_source_positions * config.d_model
-        allowance = _AUDIO_CACHE_BYTES * max(1, self.batch_factor * _AUDIO_CACHE_SHARE)
-        return max(1, int(allowance / (values_a_clip * self._model.dtype.itemsize)))
 
     def _hypotheses(self, clip: Samples, result: _Result) -> list[Hypothesis]:
         if result.search.is_stuck and len(clip) >= _SHORTEST_RETRY * self.sample_rate:
@@ -131,86 +118,55 @@ class Whisper:
     def _decode(self, requests: Sequence[_Request]) -> list[_Result]:
         """This waits for the device once for each token, and once more."""
         width = max(_BEAMS, self._nbest)
-        decoder = self._decoder_class(self._model, self._encode([request.clip for request in requests]), width)
-        logits = decoder.logits(self._feed(decoder, self._generation.decoder_start_token_id, len(requests)))[:, 0]
+        decoding = self._network.start([request.clip for request in requests], width)
+        decoding.feed([[self._generation.decoder_start_token_id]] * len(requests))
+        logits = decoding.logits()[:, 0]
         no_timestamps = self._generation.no_timestamps_token_id
         no_speech_probs = logits.softmax(-1)[:, no_timestamps - 1]  # <|nospeech|> is just before
         language_indexes = torch.zeros_like(no_speech_probs)
         if self._language_tokens:
-            language_indexes = self._feed_languages(decoder, logits, [request.language for request in requests])
-            self._feed(decoder, self._generation.task_to_id["transcribe"], len(requests))
-        searches = self._search(decoder, self._feed(decoder, no_timestamps, len(requests)), width)
+            language_indexes = self._feed_languages(decoding, logits, [request.language for request in requests])
+            decoding.feed([[self._generation.task_to_id["transcribe"]]] * len(requests))
+        decoding.feed([[no_timestamps]] * len(requests))
+        searches = self._search(decoding, len(requests), width)
         codes = list(self._language_tokens or ["en"])
         details = torch.stack([no_speech_probs, language_indexes.float()], 1).tolist()
         return [
             _Result(search, prob, codes[int(index)]) for search, (prob, index) in zip(searches, details, strict=True)
         ]
 
-    def _encode(self, clips: Sequence[Samples]) -> Tensor:
-        # On the CPU one clip at a time is work enough, and its states stay in the cache.
-        encoder, size = self._model.get_encoder(), self.batch_factor
-        mels = (self._log_mel(clips[start : start + size]) for start in range(0, len(clips), size))
-        return torch.cat([encoder(mel.to(self._model.dtype)).last_hidden_state for mel in mels])
-
-    def _log_mel(self, clips: Sequence[Samples]) -> Tensor:
-        """The feature extractor's values, made on the device. Padded to 30 s, without which the decoder loops."""
-        features = self._features
-        samples = np.zeros((len(clips), max(map(len, clips))), np.float32)
-        for row, clip in zip(samples, clips, strict=True):
-            row[: len(clip)] = clip
-        padded = torch.nn.functional.pad(to_device(samples, self._device), (0, features.n_samples - samples.shape[1]))
-        window = to_device(torch.hann_window(features.n_fft), self._device)
-        spectrum = torch.stft(padded, features.n_fft, features.hop_length, window=window, return_complex=True)
-        filters = to_device(np.ascontiguousarray(features.mel_filters.T, np.float32), self._device)
-        log_mel = (filters @ spectrum[..., :-1].abs().square()).clamp(min=1e-10).log10()
-        floor = log_mel.amax((1, 2), keepdim=True) - 8
-        return (torch.maximum(log_mel, floor) + 4) / 4
-
-    def _feed(self, decoder: Decoder, token: int, clip_count: int) -> Tensor:
-        return decoder.step(torch.full((clip_count, 1), token, device=self._device))
-
-    def _feed_languages(self, decoder: Decoder, logits: Tensor, languages: Sequence[str | None]) -> Tensor:
+    def _feed_languages(self, decoding: Decoding, logits: Tensor, languages: Sequence[str | None]) -> Tensor:
         """Feed each clip's language, or the likeliest where it has none, and return their indexes."""
-        tokens = to_device(list(self._language_tokens.values()), self._device)
+        tokens = to_device(list(self._language_tokens.values()), self._network.device)
         is_barred = [[language not in (None, code) for code in self._language_tokens] for language in languages]
-        indexes = logits.index_select(1, tokens).masked_fill(to_device(is_barred, self._device), -torch.inf).argmax(1)
-        decoder.step(tokens.index_select(0, indexes)[:, None])
+        indexes = (
+            logits.index_select(1, tokens).masked_fill(to_device(is_barred, self._network.device), -torch.inf).argmax(1)
+        )
+        decoding.feed(tokens.index_select(0, indexes)[:, None])
         return indexes
 
-    def _suppression(self, tokens: Sequence[int]) -> Tensor:
-        """What to add to the logits of text. The tokens after the end are timestamps and other marks."""
-        penalties = np.zeros(self._end_token + 1, np.float32)
-        penalties[[token for token in tokens if token <= self._end_token]] = -np.inf
-        return to_device(penalties, self._device)
-
-    def _search(self, decoder: Decoder, states: Tensor, width: int) -> list[BeamSearch]:
-        max_tokens = self._model.config.max_target_positions - _PROMPT_TOKENS
-        searches = [BeamSearch(width, self._nbest, self._end_token, max_tokens) for _ in range(len(states))]
-        never = [token for token in self._generation.suppress_tokens or () if token != self._end_token]
-        suppression = self._suppression([*never, *(self._generation.begin_suppress_tokens or ())])
-        later_suppression = self._suppression(never)
+    def _search(self, decoding: Decoding, clip_count: int, width: int) -> list[BeamSearch]:
+        searches = [BeamSearch(width, self._nbest, self._end_token, self._max_tokens) for _ in range(clip_count)]
         active = searches
         while True:
-            log_probs = (decoder.logits(states)[..., : len(suppression)] + suppression).log_softmax(-1)
+            next_tokens = decoding.next_tokens(2 * width)
             so_far = np.array([[beam.log_prob for beam in search.live] for search in active], np.float32)
-            log_probs += to_device(so_far[..., None], self._device)
-            parents = list(map(BeamSearch.advance, active, _likeliest(log_probs, 2 * width)))
+            log_probs = next_tokens.log_probs + so_far[..., None]
+            parents = list(map(BeamSearch.advance, active, _likeliest(next_tokens.tokens, log_probs, 2 * width)))
             if not (clips := _compacted([bool(beams) for beams in parents])):
                 return searches
-            active, suppression = [active[clip] for clip in clips], later_suppression
-            beams = [[clip * states.shape[1] + parent for parent in parents[clip]] for clip in clips]
-            tokens = [[beam.tokens[-1] for beam in search.live] for search in active]
-            choices = to_device([beams, tokens], self._device)
-            decoder.keep(clips, choices[0].flatten())
-            states = decoder.step(choices[1])
+            active = [active[clip] for clip in clips]
+            decoding.keep(clips, [parents[clip] for clip in clips])
+            decoding.feed([[beam.tokens[-1] for beam in search.live] for search in active])
 
 
-def _likeliest(log_probs: Tensor, count: int) -> list[list[Candidate]]:
-    """For each clip of (clips, beams, vocabulary). Indexes are exact as floats, so one read fetches all."""
-    best, indexes = log_probs.flatten(1).topk(count)
-    vocabulary = log_probs.shape[2]
-    pairs = torch.stack([best, indexes.float()], 2).tolist()
-    return [[Candidate(log_prob, *divmod(int(index), vocabulary)) for log_prob, index in clip] for clip in pairs]
+def _likeliest(tokens: NDArray[np.int64], log_probs: NDArray[np.float32], count: int) -> list[list[Candidate]]:
+    """For each clip, from its beams' next tokens and the totals that they would give: (clips, beams, tokens)."""
+    tokens_a_beam = tokens.shape[2]
+    tokens, log_probs = tokens.reshape(len(tokens), -1), log_probs.reshape(len(tokens), -1)
+    order = np.argsort(-log_probs, 1, kind="stable")[:, :count]
+    columns = np.take_along_axis(log_probs, order, 1), order // tokens_a_beam, np.take_along_axis(tokens, order, 1)
+    return [list(map(Candidate, *clip)) for clip in zip(*(column.tolist() for column in columns), strict=True)]
 
 
 def _compacted(goes_on: Sequence[bool]) -> list[int]:

@@ -26,7 +26,7 @@ def test_whisper_waits_once_a_token(tmp_path, monkeypatch):
     on_cpu.use_device("cpu")
     on_device.use_device(DEVICE)
     expected = best_texts(on_cpu)
-    assert on_device._model.device.type == DEVICE
+    assert on_device._network._model.device.type == DEVICE
     steps, likeliest = [], whisper._likeliest
     monkeypatch.setattr(whisper, "_likeliest", lambda *args: steps.append(1) or likeliest(*args))
     with counting_waits() as waits:

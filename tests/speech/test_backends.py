@@ -38,17 +38,17 @@ def best_texts(results):
 def test_each_beam_has_the_probability_that_the_stock_model_gives_it(whisper_folder, monkeypatch, decoder):
     monkeypatch.setattr(whisper_decoder, "_FIRST_CAPACITY", 3)  # so that the cache must grow
     whisper = Whisper(whisper_folder)
-    assert whisper._decoder_class is whisper_decoder.SharedAudioDecoder
-    whisper._decoder_class = decoder
+    assert whisper._network._decoder_class is whisper_decoder.SharedAudioDecoder
+    whisper._network._decoder_class = decoder
     whisper.configure(language="de-AT", nbest=4)
     searches = [result.search for result in whisper._decode([_Request(clip, "de") for clip in CLIPS])]
     assert len({len(search.results()[0].tokens) for search in searches}) > 1  # clips left the batch at different steps
     for clip, search in zip(CLIPS, searches, strict=True):
-        mel = whisper._features(clip, sampling_rate=16000, return_tensors="pt").input_features
+        mel = whisper._network._features(clip, sampling_rate=16000, return_tensors="pt").input_features
         ended = [(beam.log_prob, (*beam.tokens, END)) for beam in search._ended]
         for log_prob, tokens in [*search.live, *ended]:
             inputs = torch.tensor([[START, DE, TRANSCRIBE, NO_TIMESTAMPS, *tokens[:-1]]])
-            logits = whisper._model(mel, decoder_input_ids=inputs).logits[0, 3:, : END + 1]
+            logits = whisper._network._model(mel, decoder_input_ids=inputs).logits[0, 3:, : END + 1]
             logits[:, 0] = logits[0, END] = -torch.inf
             expected = logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item()
             assert log_prob == pytest.approx(expected, abs=2e-3)
@@ -57,7 +57,7 @@ def test_each_beam_has_the_probability_that_the_stock_model_gives_it(whisper_fol
 
 
 def test_a_decoder_that_is_not_as_expected_gets_the_stock_pass(whisper_folder):
-    model = Whisper(whisper_folder)._model
+    model = Whisper(whisper_folder)._network._model
     with_extra_step, with_other_parts = copy.deepcopy(model), copy.deepcopy(model)
     with_extra_step.get_decoder().layers[0].register_forward_hook(lambda layer, inputs, states: -states)
     layer = with_other_parts.get_decoder().layers[0]
@@ -70,8 +70,8 @@ def test_a_decoder_that_is_not_as_expected_gets_the_stock_pass(whisper_folder):
 def test_the_mel_is_the_feature_extractors(whisper_folder):
     whisper = Whisper(whisper_folder)
     clips = [CLIPS[0], CLIPS[1] / 100, np.resize(CLIPS[2], 30 * 16000)]
-    expected = whisper._features(clips, sampling_rate=16000, return_tensors="pt").input_features
-    torch.testing.assert_close(whisper._log_mel(clips), expected, atol=1e-4, rtol=0)
+    expected = whisper._network._features(clips, sampling_rate=16000, return_tensors="pt").input_features
+    torch.testing.assert_close(whisper._network._log_mel(clips), expected, atol=1e-4, rtol=0)
 
 
 def test_a_clips_best_text_depends_on_neither_its_batch_nor_nbest(whisper_folder):
@@ -182,7 +182,7 @@ def test_a_ctc_texts_probability_sums_over_its_paths(tmp_path):
 def test_both_run_in_bf16(whisper_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "has_fast_bf16", lambda device: True)
     for backend in (Whisper(whisper_folder), Ctc(str(make_ctc(tmp_path, "wav2vec2")))):
-        assert backend._model.dtype == torch.bfloat16
+        assert getattr(backend, "_network", backend)._model.dtype == torch.bfloat16
         assert all(best_texts(backend.transcribe(CLIPS[:2])))
 
 

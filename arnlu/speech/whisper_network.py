@@ -1,0 +1,122 @@
+"""Whisper's network: from a batch of clips to the probabilities of their next tokens. It does no searching."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from arnlu.audio.reading import Samples
+from arnlu.encoders.internals.whisper_decoder import Decoder, decoder_class
+from arnlu.ops import hardware
+from arnlu.ops.hardware import choose_device, for_inference, to_device
+
+_AUDIO_CACHE_BYTES = 1 << 30  # a batch's keys and values of the audio, on a CPU
+_AUDIO_CACHE_SHARE = 1 / 3  # of a GPU's allowance, which leaves room for the weights and the search
+
+
+class NextTokens(NamedTuple):
+    """Log-probabilities among the tokens of text and the end token. Those that Whisper suppresses have -inf."""
+
+    tokens: NDArray[np.int64]  # (clips, beams, count), each beam's likeliest first
+    log_probs: NDArray[np.float32]  # of `tokens`
+    favoured_log_probs: NDArray[np.float32]  # (clips, beams, favoured)
+
+
+class Decoding:
+    """A batch of clips, part of the way through their transcripts. Only `next_tokens` waits for the device."""
+
+    def __init__(self, decoder: Decoder, device: torch.device, suppressions: tuple[Tensor, Tensor]) -> None:
+        self._decoder, self._device = decoder, device
+        self._suppression, self._later_suppression = suppressions
+        self._states = torch.empty(0)
+
+    def feed(self, tokens: Tensor | ArrayLike) -> None:
+        """Give each beam its latest token: (clips, beams). A clip has one beam until `keep` is called."""
+        self._states = self._decoder.step(
+            to_device(tokens if isinstance(tokens, Tensor) else np.asarray(tokens), self._device)
+        )
+
+    def logits(self) -> Tensor:
+        """Of every token, marks included, on the device: (clips, beams, vocabulary). This is for the prompt."""
+        return self._decoder.logits(self._states)
+
+    def next_tokens(self, count: int, favoured: NDArray[np.int64] | None = None) -> NextTokens:
+        """Each beam's `count` likeliest tokens, and the log-probabilities of `favoured` however unlikely they are.
+
+        `favoured` is (tokens,) for all beams alike, or (clips, beams, tokens).
+        """
+        log_probs = (self.logits()[..., : len(self._suppression)] + self._suppression).log_softmax(-1)
+        self._suppression = self._later_suppression
+        best, tokens = log_probs.topk(min(count, log_probs.shape[2]))
+        parts = [tokens.float(), best]  # tokens are exact as floats, so one read fetches all
+        if favoured is not None:
+            parts.append(log_probs.gather(2, to_device(favoured, self._device).expand(*log_probs.shape[:2], -1)))
+        found, scores, others = np.split(torch.cat(parts, 2).cpu().numpy(), [best.shape[2], 2 * best.shape[2]], 2)
+        return NextTokens(found.astype(np.int64), scores, others)
+
+    def keep(self, clips: Sequence[int], parents: Sequence[Sequence[int]]) -> None:
+        """Go on with `clips`, and for each with these of its beams. A clip may move only to an ended one's index."""
+        width = self._states.shape[1]
+        beams = [clip * width + parent for clip, beams in zip(clips, parents, strict=True) for parent in beams]
+        self._decoder.keep(clips, to_device(beams, self._device))
+
+
+class WhisperNetwork:
+    """`model` is a Whisper of transformers in fp32, and `features` its feature extractor."""
+
+    def __init__(self, model: Any, features: Any) -> None:
+        self._unplaced_model, self._decoder_class = model, decoder_class(model)
+        self._features = features
+        self.device = choose_device()  # may be changed until the first use
+
+    @property
+    def batch_size(self) -> int:
+        """The most clips that `start` should be given."""
+        config = self._model.config
+        values_a_clip = 2 * config.decoder_layers * config.max_source_positions * config.d_model
+        allowance = _AUDIO_CACHE_BYTES * max(1, hardware.batch_factor(self.device) * _AUDIO_CACHE_SHARE)
+        return max(1, int(allowance / (values_a_clip * self._model.dtype.itemsize)))
+
+    def start(self, clips: Sequence[Samples], width: int) -> Decoding:
+        """Encode the clips, each of which will have at most `width` beams. Call it in inference mode."""
+        return Decoding(self._decoder_class(self._model, self._encode(clips), width), self.device, self._suppressions)
+
+    @cached_property
+    def _model(self) -> Any:
+        """Moved on first use, when its device is known."""
+        return for_inference(self._unplaced_model, self.device, fp16_is_safe=True)
+
+    @cached_property
+    def _suppressions(self) -> tuple[Tensor, Tensor]:
+        """What to add to the first token's logits, and to later ones. The tokens after the end are marks."""
+        generation, end_token = self._model.generation_config, self._model.config.eos_token_id
+        never = [token for token in generation.suppress_tokens or () if token < end_token]
+        penalties = np.zeros((2, end_token + 1), np.float32)
+        penalties[:, never] = -np.inf
+        penalties[0, [token for token in generation.begin_suppress_tokens or () if token <= end_token]] = -np.inf
+        first, later = to_device(penalties, self.device)
+        return first, later
+
+    def _encode(self, clips: Sequence[Samples]) -> Tensor:
+        # On the CPU one clip at a time is work enough, and its states stay in the cache.
+        encoder, size = self._model.get_encoder(), hardware.batch_factor(self.device)
+        mels = (self._log_mel(clips[start : start + size]) for start in range(0, len(clips), size))
+        return torch.cat([encoder(mel.to(self._model.dtype)).last_hidden_state for mel in mels])
+
+    def _log_mel(self, clips: Sequence[Samples]) -> Tensor:
+        """The feature extractor's values, made on the device. Padded to 30 s, without which the decoder loops."""
+        features = self._features
+        samples = np.zeros((len(clips), max(map(len, clips))), np.float32)
+        for row, clip in zip(samples, clips, strict=True):
+            row[: len(clip)] = clip
+        padded = torch.nn.functional.pad(to_device(samples, self.device), (0, features.n_samples - samples.shape[1]))
+        window = to_device(torch.hann_window(features.n_fft), self.device)
+        spectrum = torch.stft(padded, features.n_fft, features.hop_length, window=window, return_complex=True)
+        filters = to_device(np.ascontiguousarray(features.mel_filters.T, np.float32), self.device)
+        log_mel = (filters @ spectrum[..., :-1].abs().square()).clamp(min=1e-10).log10()
+        floor = log_mel.amax((1, 2), keepdim=True) - 8
+        return (torch.maximum(log_mel, floor) + 4) / 4
