@@ -14,6 +14,8 @@ from arnlu.records.files import FilePath
 from arnlu.tasks.predictor import Predictor
 from arnlu.terminal import printable
 
+COLUMN_TITLES: dict[Stream, str] = {"gold": "gold text", "asr": "ASR text", "audio": "audio"}
+
 _Predict = Callable[[Sequence[Row]], list[Record]]
 _Predictions = dict[tuple[Stream, int], Record]  # by column, and by the row's index in its chunk
 
@@ -28,8 +30,7 @@ class Evaluation(msgspec.Struct, frozen=True):
     audio: Scores | None = None  # the only column of a model that listens
 
     def columns(self) -> dict[str, Scores]:
-        named = {"gold text": self.gold, "ASR text": self.asr, "audio": self.audio}
-        return {name: scores for name, scores in named.items() if scores}
+        return {title: scores for stream, title in COLUMN_TITLES.items() if (scores := getattr(self, stream))}
 
     def __str__(self) -> str:
         table = side_by_side(self.columns() | ({"cost of ASR": self.cost} if self.cost else {}))

@@ -19,6 +19,7 @@ from arnlu.evaluation.metrics.score import Scoreboard
 from arnlu.records import Row
 from arnlu.tasks.base import Example, Task
 from arnlu.training.checkpoint import Checkpoint, EpochReport, Position, Weights, read_checkpoint, write_checkpoint
+from arnlu.training.monitoring import Monitor
 from arnlu.training.optimiser import schedule
 from arnlu.training.plan import plan_epoch
 from arnlu.training.settings import LoopSettings
@@ -42,10 +43,12 @@ class Loop:
         dev: Sequence[Row],
         settings: LoopSettings,
         checkpoint: Path,
+        monitor: Monitor | None = None,
     ) -> None:
         """`epochs` gives each epoch's examples."""
         self.task, self.epochs, self.dev, self.settings, self.checkpoint = task, epochs, dev, settings, checkpoint
         self.team = Team()
+        self._monitor = monitor or Monitor()
         self.stepper = Stepper(task, settings, self.team)
         self.position = Position()
         self._best: Weights = {}
@@ -101,10 +104,12 @@ class Loop:
                     self._save()
                 if position.batch + 1 < count:
                     self.stepper.prefetch(batches[position.batch + 1], position.steps + 1)
-                self._unread_losses.append(self.step(batches[position.batch], schedule(midway, self.settings.warmup)))
+                rate_share = schedule(midway, self.settings.warmup)
+                self._unread_losses.append(self.step(batches[position.batch], rate_share))
                 position.batch += 1
                 if len(self._unread_losses) == _LOSS_READ_STEPS:
                     bar.set_postfix(self._read_losses(), refresh=False)
+                    self._monitor.log("schedule", {"rate_share": rate_share}, position.steps)
                 bar.update()
 
     def _close_epoch(self, log_level: int) -> None:
@@ -117,6 +122,7 @@ class Loop:
         figures = [f"{name} loss {value:.4f}" for name, value in report.losses.items()]
         figures += [f"dev {name} {100 * value:.1f}" for name, value in report.dev.items()]
         log.log(log_level, f"epoch {report.epoch}: {', '.join(figures)} ({self._elapsed():.0f} s)")
+        self._monitor.log("dev", report.dev, position.steps)
         if report.dev:
             self._keep_if_best(report.epoch, fmean(report.dev.values()))
         position.history.append(report)
@@ -166,7 +172,9 @@ class Loop:
                 f"Training diverged by step {self.position.steps}: the loss is not finite.\nLower learning_rate."
             )
         self._local_sums.append(sums)
-        return {name: total * self.team.size / steps for name, total in sums.items()}
+        means = {name: total * self.team.size / steps for name, total in sums.items()}
+        self._monitor.log("loss", means, self.position.steps)
+        return means
 
     def _gather_losses(self) -> None:
         self._read_losses()

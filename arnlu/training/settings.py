@@ -2,8 +2,9 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, cast
+from typing import Annotated, Any, Literal, NamedTuple, cast
 
 import msgspec
 from msgspec import Meta, inspect
@@ -50,6 +51,7 @@ class LoopSettings(msgspec.Struct, frozen=True):
     restyle: Fraction = 0.1
     snap: str | None = None
     ask_again: Share | None = None
+    log_to: Literal["tensorboard", "wandb"] | None = None
 
 
 class Recipe(NamedTuple):
@@ -94,6 +96,8 @@ def resolve(choices: Mapping[str, Any]) -> Recipe:
             f"snap gives lists of values, and --task {loop.task} predicts no values.\n"
             "Leave it out, or train with --task joint, ner or dst."
         )
+    if loop.log_to and not find_spec(loop.log_to):
+        raise SettingsError(f"log_to needs the package {loop.log_to}.\nInstall it with `pip install {loop.log_to}`.")
     if loop.language and not loop.asr:
         raise needs_recogniser()
     return Recipe(task_class, loop, _convert(values, task_class.Settings), modality, choices)

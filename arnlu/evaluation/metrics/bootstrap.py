@@ -107,6 +107,31 @@ class Tally:
         return {key: totals[:, column] for key, column in self._columns.items()}
 
 
+class JointTally:
+    """Any number of systems' counts, on groups that are resampled alike for all of them."""
+
+    def __init__(self) -> None:
+        self._tally = Tally()
+
+    def add(self, group: Hashable, system: Hashable, counts: Mapping[Any, float]) -> None:
+        self._tally.add(group, _of_system(system, counts))
+
+    def totals(self) -> dict[Any, dict[Any, Values]]:
+        """By system, each count's total over the data as it is, then over each resample."""
+        return _by_system(self._tally.totals(RESAMPLES if self._tally.groups > 1 else 0))
+
+
+def _of_system(system: Hashable, counts: Mapping[Any, float]) -> dict[tuple[Hashable, Any], float]:
+    return {(system, key): count for key, count in counts.items()}
+
+
+def _by_system(totals: Mapping[Any, Values]) -> dict[Any, dict[Any, Values]]:
+    systems: dict[Any, dict[Any, Values]] = {}
+    for (system, key), values in totals.items():
+        systems.setdefault(system, {})[key] = values
+    return systems
+
+
 class PairedTally:
     """Two systems' counts on the same rows, resampled together so that their difference has an interval."""
 
@@ -114,8 +139,7 @@ class PairedTally:
         self.tally = Tally()
 
     def add(self, group: Hashable, first: Mapping[Any, float], second: Mapping[Any, float]) -> None:
-        sides = enumerate((first, second))
-        self.tally.add(group, {(side, key): count for side, counts in sides for key, count in counts.items()})
+        self.tally.add(group, _of_system(0, first) | _of_system(1, second))
 
     def estimate(self, statistic: Statistic) -> dict[ScoreName, Estimate]:
         """The first system's scores minus the second's."""
@@ -136,10 +160,8 @@ class PairedTally:
     @staticmethod
     def _difference(statistic: Statistic) -> Statistic:
         def difference(totals: Mapping[Any, Values]) -> dict[ScoreName, Values]:
-            first, second = (
-                statistic({key: values for (side, key), values in totals.items() if side == wanted})
-                for wanted in (0, 1)
-            )
+            systems = _by_system(totals)
+            first, second = statistic(systems.get(0, {})), statistic(systems.get(1, {}))
             return {name: first[name] - second[name] for name in first if name in second}
 
         return difference
