@@ -70,15 +70,15 @@ class _StockDecoder:
         self._cache.batch_select_indices(indices)
 
 
-class _KeysValues(NamedTuple):
+class KeysValues(NamedTuple):
     keys: Tensor  # (sequences, heads, length, head_dim)
     values: Tensor
 
-    def extended(self, later: "_KeysValues") -> "_KeysValues":
-        return _KeysValues(torch.cat([self.keys, later.keys], 2), torch.cat([self.values, later.values], 2))
+    def extended(self, later: "KeysValues") -> "KeysValues":
+        return KeysValues(torch.cat([self.keys, later.keys], 2), torch.cat([self.values, later.values], 2))
 
-    def take(self, indices: Tensor) -> "_KeysValues":
-        return _KeysValues(self.keys.index_select(0, indices), self.values.index_select(0, indices))
+    def take(self, indices: Tensor) -> "KeysValues":
+        return KeysValues(self.keys.index_select(0, indices), self.values.index_select(0, indices))
 
 
 class PackedT5(StockT5):
@@ -86,15 +86,8 @@ class PackedT5(StockT5):
 
     def encode(self, vectors: Tensor, lengths: Sequence[int], dropout_rate: float) -> Tensor:
         stack, packing = self._model.encoder, Packing.of(lengths, vectors.device)
-        bias = _position_bias(stack, max(lengths), max(lengths)) + attention_bias(packing.mask)
-        states = dropout(vectors, dropout_rate)
-        for block in stack.block:
-            self_attention, feed_forward = block.layer
-            weights, normed = self_attention.SelfAttention, _norm(self_attention.layer_norm, states)
-            attended = _attend(weights, normed, packing, _keys_values(weights, normed, packing), bias)
-            states = states + dropout(attended, dropout_rate)
-            states = states + dropout(_feed_forward(feed_forward, states), dropout_rate)
-        return _norm(stack.final_layer_norm, states)
+        bias = position_bias(stack, max(lengths), max(lengths)) + attention_bias(packing.mask)
+        return encoder_states(stack, vectors, packing, bias, dropout_rate)
 
     def decoder(self, memory: Tensor, lengths: Sequence[int], dropout_rate: float) -> Any:
         return _PackedDecoder(self._model.decoder, memory, Packing.of(lengths, memory.device), dropout_rate)
@@ -105,28 +98,19 @@ class _PackedDecoder:
 
     def __init__(self, stack: Any, memory: Tensor, packing: Packing, dropout_rate: float) -> None:
         self._stack, self._dropout_rate = stack, dropout_rate
-        self._memory = [_keys_values(block.layer[1].EncDecAttention, memory, packing) for block in stack.block]
+        self._memory = memory_keys_values(stack, memory, packing)
         self._memory_bias = attention_bias(packing.mask)
-        self._cache: list[_KeysValues] = []
+        self._cache: list[KeysValues] = []
 
     def __call__(self, vectors: Tensor, lengths: Sequence[int]) -> Tensor:
-        packing, rate = Packing.of(lengths, vectors.device), self._dropout_rate
-        past, self._cache = self._cache, []
-        queries = max(lengths)
-        keys = queries + (past[0].keys.shape[2] if past else 0)
+        packing, queries = Packing.of(lengths, vectors.device), max(lengths)
+        keys = queries + (self._cache[0].keys.shape[2] if self._cache else 0)
         causal_bias = torch.full((queries, keys), -torch.inf, device=vectors.device).triu(keys - queries + 1)
-        bias = _position_bias(self._stack, queries, keys) + causal_bias
-        states = dropout(vectors, rate)
-        for depth, block in enumerate(self._stack.block):
-            self_attention, cross_attention, feed_forward = block.layer
-            weights, normed = self_attention.SelfAttention, _norm(self_attention.layer_norm, states)
-            new = _keys_values(weights, normed, packing)
-            self._cache.append(past[depth].extended(new) if past else new)
-            states = states + dropout(_attend(weights, normed, packing, self._cache[depth], bias), rate)
-            weights, normed = cross_attention.EncDecAttention, _norm(cross_attention.layer_norm, states)
-            states = states + dropout(_attend(weights, normed, packing, self._memory[depth], self._memory_bias), rate)
-            states = states + dropout(_feed_forward(feed_forward, states), rate)
-        return _norm(self._stack.final_layer_norm, states)
+        bias = position_bias(self._stack, queries, keys) + causal_bias
+        states, self._cache = decoder_states(
+            self._stack, vectors, packing, self._cache, bias, self._memory, self._memory_bias, self._dropout_rate
+        )
+        return states
 
     def keep(self, indices: Tensor) -> None:
         indices = to_device(indices, self._memory_bias.device)
@@ -135,7 +119,50 @@ class _PackedDecoder:
         self._cache = [layer.take(indices) for layer in self._cache]
 
 
-def _position_bias(stack: Any, queries: int, keys: int) -> Tensor:
+# An export is traced from the next three functions.
+
+
+def encoder_states(stack: Any, vectors: Tensor, packing: Packing, bias: Tensor, dropout_rate: float = 0.0) -> Tensor:
+    states = dropout(vectors, dropout_rate)
+    for block in stack.block:
+        self_attention, feed_forward = block.layer
+        weights, normed = self_attention.SelfAttention, _norm(self_attention.layer_norm, states)
+        attended = _attend(weights, normed, packing, _keys_values(weights, normed, packing), bias)
+        states = states + dropout(attended, dropout_rate)
+        states = states + dropout(_feed_forward(feed_forward, states), dropout_rate)
+    return _norm(stack.final_layer_norm, states)
+
+
+def memory_keys_values(stack: Any, memory: Tensor, packing: Packing) -> list[KeysValues]:
+    """The encoder's states, as each layer of the decoder attends to them."""
+    return [_keys_values(block.layer[1].EncDecAttention, memory, packing) for block in stack.block]
+
+
+def decoder_states(
+    stack: Any,
+    vectors: Tensor,
+    packing: Packing,
+    past: Sequence[KeysValues],
+    bias: Tensor,
+    memory: Sequence[KeysValues],
+    memory_bias: Tensor,
+    dropout_rate: float = 0.0,
+) -> tuple[Tensor, list[KeysValues]]:
+    """The new tokens' states, and each layer's `past` with those tokens added."""
+    states, cache = dropout(vectors, dropout_rate), []
+    for depth, block in enumerate(stack.block):
+        self_attention, cross_attention, feed_forward = block.layer
+        weights, normed = self_attention.SelfAttention, _norm(self_attention.layer_norm, states)
+        new = _keys_values(weights, normed, packing)
+        cache.append(past[depth].extended(new) if past else new)
+        states = states + dropout(_attend(weights, normed, packing, cache[depth], bias), dropout_rate)
+        weights, normed = cross_attention.EncDecAttention, _norm(cross_attention.layer_norm, states)
+        states = states + dropout(_attend(weights, normed, packing, memory[depth], memory_bias), dropout_rate)
+        states = states + dropout(_feed_forward(feed_forward, states), dropout_rate)
+    return _norm(stack.final_layer_norm, states), cache
+
+
+def position_bias(stack: Any, queries: int, keys: int) -> Tensor:
     """For the last `queries` of `keys` positions. Only the first layer has the table, and all use it."""
     bias: Tensor = stack.block[0].layer[0].SelfAttention.compute_bias(queries, keys, past_seen_tokens=keys - queries)
     # It comes permuted, and CUDA's fused attention needs the keys' axis to be the innermost, even at a length of one.
@@ -157,13 +184,13 @@ def _split_heads(weights: Any, states: Tensor, packing: Packing) -> Tensor:
     return torch.unflatten(packing.padded(states), -1, (weights.n_heads, -1)).transpose(1, 2)
 
 
-def _keys_values(weights: Any, states: Tensor, packing: Packing) -> _KeysValues:
-    return _KeysValues(
+def _keys_values(weights: Any, states: Tensor, packing: Packing) -> KeysValues:
+    return KeysValues(
         _split_heads(weights, weights.k(states), packing), _split_heads(weights, weights.v(states), packing)
     )
 
 
-def _attend(weights: Any, states: Tensor, packing: Packing, attended_to: _KeysValues, bias: Tensor) -> Tensor:
+def _attend(weights: Any, states: Tensor, packing: Packing, attended_to: KeysValues, bias: Tensor) -> Tensor:
     queries = _split_heads(weights, weights.q(states), packing)
     attended = scaled_dot_product_attention(queries, *attended_to, bias.to(queries.dtype), scale=1.0)
     projected: Tensor = weights.o(packing.unpadded(attended.transpose(1, 2).flatten(2)))
