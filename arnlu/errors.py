@@ -1,6 +1,7 @@
 """Mistakes that a user can put right. Any other exception is a bug in arnlu or in a plugin."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class ArnluError(Exception):
@@ -33,6 +34,26 @@ class PluginError(ArnluError):
 
 class ModelError(ArnluError):
     """A model cannot be fetched, opened, trained or written."""
+
+
+class InstallError(ArnluError, ImportError):
+    """The work needs a package that the serving install leaves out."""
+
+
+@contextmanager
+def needing_full_install(what: str) -> Iterator[None]:
+    """Explains a package that is missing because arnlu was installed without torch. `what` starts the message."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        from importlib.util import find_spec
+
+        if find_spec("torch") or not error.name or error.name.startswith("arnlu"):
+            raise
+        raise InstallError(
+            f"{what} needs {error.name.partition('.')[0]}, which is not installed. Without torch, arnlu runs only "
+            "exports and the text tools.\nInstall all of it with `pip install .`, without ARNLU_INSTALL=serving."
+        ) from None
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

@@ -17,6 +17,8 @@ from arnlu.errors import ModelError, SettingsError
 from arnlu.exporting.agreement import Agreement, compare
 from arnlu.exporting.quantising import quantise, save
 from arnlu.exporting.tracing import encoder_graph, trace
+from arnlu.models.card import write_card
+from arnlu.models.hub import model_folder
 from arnlu.models.manifest import Manifest, read_manifest, write_manifest, write_postprocessing
 from arnlu.models.model import Model, Options, load
 from arnlu.models.onnx import TOKENIZER, Contents, equal_length_passes
@@ -88,7 +90,9 @@ def export(
                 remedy = "Leave out --int8, or lower --min-agreement." if int8 else "Use the model as it is."
                 raise ModelError(f"{agreement}\nThat is under {least:.1%}, so nothing was written. {remedy}")
             contents = msgspec.structs.replace(contents, check=msgspec.to_builtins(agreement))
-            write_manifest(folder, _manifest(source, task, contents))
+            manifest = _manifest(source, task, contents)
+            write_card(folder, manifest, source.pipeline)
+            write_manifest(folder, manifest)
             folder.replace(out.resolve())
     except OSError as error:
         raise ModelError(f"Cannot write to {out}: {error.strerror}.") from None
@@ -97,7 +101,7 @@ def export(
 
 def _on_cpu(model: Model | FilePath) -> Model:
     """A copy that tracing may use, with a loaded model's options."""
-    folder, options = (model.folder, model.options) if isinstance(model, Model) else (Path(model), Options())
+    folder, options = (model.folder, model.options) if isinstance(model, Model) else (model_folder(model), Options())
     settings = tuple((key, value) for key, value in options.settings if key != "precision")
     return Model(load_task(folder), read_manifest(folder), folder, options._replace(device=None, settings=settings))
 

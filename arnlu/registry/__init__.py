@@ -4,7 +4,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import pluggy
 
-from arnlu.errors import PluginError, first_line, unknown_name
+from arnlu.errors import InstallError, PluginError, first_line, needing_full_install, unknown_name
 from arnlu.registry import builtin, hookspecs
 from arnlu.terminal import printable
 
@@ -95,7 +95,10 @@ def find(kind: str, name: str) -> Any:
     """The class that one plugin offers under `name`."""
     target, distribution = offer(kind, name)
     try:
-        return resolve_name(target)
+        with needing_full_install(f'The {kind} "{name}"') if distribution == "arnlu" else nullcontext():
+            return resolve_name(target)
+    except InstallError:
+        raise
     except Exception as error:
         raise PluginError(f'The {kind} "{name}" from {distribution} fails to load: {first_line(error)}') from error
 

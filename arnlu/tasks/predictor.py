@@ -68,3 +68,7 @@ class Predictor(ABC):
     def knows(self, label: str) -> bool:
         """Whether the model can predict this label."""
         return True
+
+    def kept_text(self) -> list[str]:
+        """For the model card: what the schema and the tables hold of the training text, besides the labels' names."""
+        return []

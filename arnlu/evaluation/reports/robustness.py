@@ -16,6 +16,7 @@ from arnlu.evaluation.metrics.score import LabelScores, Scoreboard, Scores
 from arnlu.evaluation.reports.correction import has_both_columns, partly_corrected
 from arnlu.evaluation.reports.failures import Failures, find_failures
 from arnlu.evaluation.reports.pages import Chart, Line, render
+from arnlu.models.hub import hub_name, model_folder
 from arnlu.models.manifest import MANIFEST, model_files, read_manifest
 from arnlu.models.model import Model, as_model
 from arnlu.records import Row, Source, Stream, no_rows, read_rows, source_name
@@ -104,7 +105,7 @@ def _by_name(models: Models) -> Mapping[str, Model | FilePath]:
     if isinstance(models, Mapping):
         return models
     listed = [models] if isinstance(models, Model | str | os.PathLike) else list(models)
-    names = [_folder_of(model).resolve().name for model in listed]
+    names = list(map(_name_of, listed))
     return {
         f"{name} ({number})" if names.count(name) > 1 else name: model
         for number, (name, model) in enumerate(zip(names, listed, strict=True), 1)
@@ -112,7 +113,11 @@ def _by_name(models: Models) -> Mapping[str, Model | FilePath]:
 
 
 def _folder_of(model: Model | FilePath) -> Path:
-    return Path(model.folder if isinstance(model, Model) else model)
+    return model.folder if isinstance(model, Model) else model_folder(model)
+
+
+def _name_of(model: Model | FilePath) -> str:
+    return hub_name(folder := _folder_of(model)) or folder.resolve().name
 
 
 def _figures(

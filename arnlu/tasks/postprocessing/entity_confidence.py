@@ -94,6 +94,9 @@ class EntityConfidence(Step):
         state: Record = msgspec.to_builtins(self._fitted) or {}
         return state
 
+    def kept_text(self) -> list[str]:
+        return []  # a few weights for each label
+
     def adjust(self, key: str, value: Any) -> None:
         raise FixedSettingError(key, [])
 

@@ -82,6 +82,24 @@ class IntentConfidence(Step):
         state: Record = msgspec.to_builtins(msgspec.structs.replace(self._fitted, asking=self._asking.state()))
         return state
 
+    def kept_text(self) -> list[str]:
+        if self._fitted is None:
+            return []
+        statements = [
+            f"`postprocessing.json` has each intent's mean vector, over {_ROWS_A_CENTRE} of its rows at most. Where an "
+            "intent has very few rows, their gist can be read from it."
+        ]
+        if self._fitted.wording.reversals:
+            statements.append(
+                '`postprocessing.json` says which words of a built-in list, such as "block" and "cancel", occur in '
+                "each intent's rows."
+            )
+        if count := len(self._fitted.wording.labelled_non_speech):
+            statements.append(
+                f'`postprocessing.json` has the text of rows that read as no request, such as "hmm": {count:,} in all.'
+            )
+        return statements
+
     def adjust(self, key: str, value: Any) -> None:
         self._asking.adjust(value)
 

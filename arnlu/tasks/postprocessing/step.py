@@ -73,6 +73,10 @@ class Step(ABC):
     def state(self) -> Record:
         """JSON for the model's folder."""
 
+    def kept_text(self) -> list[str]:
+        """For the model card: what `state` holds of the training text, in sentences that quote none of it."""
+        return [f'`postprocessing.json` has what the step "{self.name}" learnt, which may include training text.']
+
     @abstractmethod
     def adjust(self, key: str, value: Any) -> None:
         """Change one of `adjustable`."""

@@ -44,6 +44,11 @@ class WrittenForms(Step):
         saved: Record = msgspec.to_builtins(self._saved)
         return saved
 
+    def kept_text(self) -> list[str]:
+        if not any(notation.layouts for notation in (*self._saved.labels.values(), *self._saved.slots.values())):
+            return []
+        return ["`postprocessing.json` has the layouts of codes, such as `AA-9999`, without their letters and digits."]
+
     def adjust(self, key: str, value: Any) -> None:
         raise FixedSettingError(key, [])
 
