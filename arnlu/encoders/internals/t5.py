@@ -166,7 +166,8 @@ def position_bias(stack: Any, queries: int, keys: int) -> Tensor:
     """For the last `queries` of `keys` positions. Only the first layer has the table, and all use it."""
     bias: Tensor = stack.block[0].layer[0].SelfAttention.compute_bias(queries, keys, past_seen_tokens=keys - queries)
     # It comes permuted, and CUDA's fused attention needs the keys' axis to be the innermost, even at a length of one.
-    return bias.clone(memory_format=torch.contiguous_format)
+    # With a gradient it would force the slow kind of attention, and it does not move at our rates.
+    return bias.detach().clone(memory_format=torch.contiguous_format)
 
 
 def _norm(layer: Any, states: Tensor) -> Tensor:

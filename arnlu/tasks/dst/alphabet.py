@@ -9,7 +9,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
-from arnlu.protocols import Writer
+from arnlu.tasks.dst.vocabulary import Vocabulary
 
 _RESERVED = ";=%<"  # "<" starts the names of special tokens
 _APOSTROPHES = "'\u2019"  # labels often leave them out of the names they know, and a model then does so for new ones
@@ -18,7 +18,7 @@ _APOSTROPHES = "'\u2019"  # labels often leave them out of the names they know, 
 class Alphabet(dict[int, str]):
     """A table for `str.translate`, filled as characters are met."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Vocabulary) -> None:
         self._writer = writer
 
     def __missing__(self, code: int) -> str:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from arnlu.audio.clips import Clip
-from arnlu.protocols import Writer
 from arnlu.records import Record
 from arnlu.records.dialogues import DONT_CARE, State, is_unset
 from arnlu.tasks.dst.alphabet import Alphabet
 from arnlu.tasks.dst.settings import DstSettings
+from arnlu.tasks.dst.vocabulary import Vocabulary
 from arnlu.tasks.inputs import size_of
 from arnlu.tasks.label_words import label_in_words
 
@@ -47,7 +47,7 @@ class TurnInput(NamedTuple):
 
 
 class Codec:
-    def __init__(self, writer: Writer, settings: DstSettings, schema: Record) -> None:
+    def __init__(self, writer: Vocabulary, settings: DstSettings, schema: Record) -> None:
         self._writer, self._writes_changes = writer, settings.output == "changes"
         self.alphabet = alphabet = Alphabet(writer)
         self.values: dict[str, list[str]] = schema["slots"]  # the commonest first

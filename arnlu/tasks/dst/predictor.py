@@ -24,7 +24,7 @@ TURN_READING = "turn_reading"
 BELIEF = "belief"
 """The key under which a step leaves a `Belief` for the next turn. Users never see it."""
 
-Write = Callable[[Sequence[TurnInput], float], list[tuple[Decoded, Floats | None]]]
+Write = Callable[[Runtime, Sequence[TurnInput], float], list[tuple[Decoded, Floats | None]]]
 """The network's search: each input's entries, less those whose odds are under the given least; and its sounds."""
 
 
@@ -128,7 +128,7 @@ class StatePredictor(NetworkPredictor):
     def _entries(self, runtime: Runtime, inputs: Sequence[TurnInput]) -> list[tuple[Decoded, Floats | None]]:
         # A whole state's entry is no change, and a spelled slot is not chosen in one step.
         has_odds = self.settings["output"] == "changes" and self.settings["slot_tokens"]
-        return self._write(inputs, self.settings["least_odds"] if has_odds else 0.0)
+        return self._write(runtime, inputs, self.settings["least_odds"] if has_odds else 0.0)
 
 
 def _states_alone(rows: Sequence[Row], predictions: list[Record]) -> list[Record]:

@@ -31,7 +31,7 @@ from arnlu.tasks.dst.turns import Step, read_steps, transcript
 from arnlu.tasks.dst.values import values_to_draw
 from arnlu.tasks.inputs import training_size
 from arnlu.tasks.predictor import Postprocess
-from arnlu.tasks.runtime import Floats
+from arnlu.tasks.runtime import Floats, Runtime
 from arnlu.tasks.torch_runtime import NetworkTask
 from arnlu.values.lists import Lists
 
@@ -190,7 +190,9 @@ class DstTask(NetworkTask):
         memory: Memory = self.fusion(self.generator, sources, [given.clip and frames[given.clip] for given in inputs])
         return memory
 
-    def _write(self, inputs: Sequence[TurnInput], least_odds: float) -> list[tuple[Decoded, Floats | None]]:
+    def _write(
+        self, runtime: Runtime, inputs: Sequence[TurnInput], least_odds: float
+    ) -> list[tuple[Decoded, Floats | None]]:
         states = self._clip_states(given.clip for given in inputs)
         written = self.generator.write(self._read(inputs, self._frames(states)), least_odds)
         sounds = {clip: _sounds(clip_states, clip.seconds) for clip, clip_states in states.items()}
