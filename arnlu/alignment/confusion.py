@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from arnlu import _core
 from arnlu.errors import InputError
-from arnlu.records.hypotheses import Hypothesis, Word
+from arnlu.records.hypotheses import Hypothesis
 
 Span = tuple[int, int]
 
@@ -16,6 +17,16 @@ SCORE_POWER = 0.7
 _LEAST_SCORE = 1e-4  # beside the highest. Files round small scores to 0
 # One word of the best hypothesis with the insertions beside it, or insertions alone. See `WordAlignments` for the rest.
 _STEP = re.compile("=+|~h*r*|I*SI*|D|I+")
+MARKER = re.compile(r"<\s*(\w+)\s*>")
+"""What a recogniser writes for no word of its own, such as <unk>."""
+
+
+class Edit(NamedTuple):
+    """What another hypothesis has in the place of a word of the best one, or in a gap (`start == end`)."""
+
+    start: int
+    end: int
+    words: str
 
 
 class Alternative(NamedTuple):
@@ -47,7 +58,7 @@ def hypothesis_shares(hypotheses: Sequence[Hypothesis], power: float = SCORE_POW
         hypotheses: The best first. If one has no score, or all are 0, each is weighed by 1 / rank.
         power: What the scores are raised to. Under 1, it gives the later hypotheses more weight.
 
-    >>> hypothesis_shares([Hypothesis("yes", 0.36), Hypothesis("yet", 0.04)], power=0.5)
+    >>> hypothesis_shares([Hypothesis("yes", 0.4), Hypothesis("yet", 0.2), Hypothesis("yes", 0.2)], power=1)
     {'yes': 0.75, 'yet': 0.25}
     """
     scores = [hypothesis.prob for hypothesis in hypotheses if hypothesis.prob is not None]
@@ -71,7 +82,7 @@ def fold(hypotheses: Sequence[Hypothesis], power: float = SCORE_POWER) -> Confus
         hypotheses: As `Row.hypotheses` gives them.
         power: As for `hypothesis_shares`.
 
-    >>> fold([Hypothesis("call all leg", 0.36), Hypothesis("call a leg", 0.04)], power=0.5).bins
+    >>> fold([Hypothesis("call all leg", 0.375), Hypothesis("call a leg", 0.125)], power=1).bins
     (Bin(start=5, end=8, prob=0.75, alternatives=(Alternative(text='a', prob=0.25),)),)
     """
     best = hypotheses[0]
@@ -79,21 +90,12 @@ def fold(hypotheses: Sequence[Hypothesis], power: float = SCORE_POWER) -> Confus
         return ConfusionNetwork(best.text)
     shares = hypothesis_shares(hypotheses, power)
     del shares[best.text]
-    try:
-        words = _core.word_spans(best.text, _core.NORMALISED)
-        paths, _, lengths = _core.align_words((best.text,) * len(shares), tuple(shares), _core.SPOKEN, 1)
-    except _core.BadLine:
-        raise InputError(
-            f"A hypothesis has over {_core.MAX_CHARACTERS:,} characters.\nSplit the recording into shorter rows."
-        ) from None
     votes: defaultdict[Span, dict[str, Alternative]] = defaultdict(dict)
-    edits, path_start = paths.decode(), 0
-    for (text, share), length in zip(shares.items(), memoryview(lengths).cast("i"), strict=True):
-        for span, other_words in _differences(words, text, edits[path_start : path_start + length]):
-            spelling, prob = votes[span].get(other_words.lower(), (other_words, 0.0))
-            votes[span][other_words.lower()] = Alternative(spelling, prob + share)
-        path_start += length
-    confidences = dict(_confidences(words, best.words))
+    for share, edits in zip(shares.values(), differences(best.text, tuple(shares)), strict=True):
+        for start, end, words in edits:
+            spelling, prob = votes[start, end].get(words.lower(), (words, 0.0))
+            votes[start, end][words.lower()] = Alternative(spelling, prob + share)
+    confidences = dict(_confidences(best)) if best.words else {}
     bins = []
     for span in sorted(votes.keys() | confidences.keys()):
         alternatives = sorted(votes[span].values(), key=lambda alternative: -alternative.prob)
@@ -102,9 +104,52 @@ def fold(hypotheses: Sequence[Hypothesis], power: float = SCORE_POWER) -> Confus
     return ConfusionNetwork(best.text, tuple(bins))
 
 
-def _differences(best_words: Sequence[Span], text: str, path: str) -> Iterator[tuple[Span, str]]:
-    """The words and gaps of the best hypothesis at which `text` differs, each with what `text` has there."""
-    words = _core.word_spans(text, _core.NORMALISED)
+def differences(best: str, others: tuple[str, ...]) -> list[list[Edit]]:
+    """For each of the other texts, the edits that turn `best` into it, in order."""
+    try:
+        words = _word_spans(best)
+        paths, _, lengths = _core.align_words((best,) * len(others), others, _core.SPOKEN, 1)
+    except _core.BadLine:
+        raise InputError(
+            f"A hypothesis has over {_core.MAX_CHARACTERS:,} characters.\nSplit the recording into shorter rows."
+        ) from None
+    bounds = pairwise(accumulate(memoryview(lengths).cast("i"), initial=0))
+    return [
+        list(_edits(words, text, paths[start:end].decode())) for text, (start, end) in zip(others, bounds, strict=True)
+    ]
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """The text with edits that are in order and do not overlap.
+
+    >>> edited("call oh leg", [Edit(0, 0, "please"), Edit(5, 7, "Oleg"), Edit(8, 11, "")])
+    'please call Oleg'
+    """
+    parts, previous_end = [], 0
+    for start, end, words in edits:
+        kept = text[previous_end:start]
+        if start == end and not _is_unspaced(words[0]):
+            words = f" {words}" if start else f"{words} "
+        parts += [kept if words else kept.rstrip(), words]
+        previous_end = end
+    return "".join([*parts, text[previous_end:]]).strip()
+
+
+def _word_spans(text: str) -> list[Span]:
+    """The aligner's words. A marker keeps its brackets."""
+    spans = _core.word_spans(text, _core.NORMALISED)
+    if "<" not in text:
+        return spans
+    marks = {mark.span(1): mark.span() for mark in MARKER.finditer(text)}
+    return [marks.get(span, span) for span in spans]
+
+
+def _is_unspaced(character: str) -> bool:
+    return not character.isascii() and len(_core.word_spans(character * 2, _core.BARE)) == 2
+
+
+def _edits(best_words: Sequence[Span], text: str, path: str) -> Iterator[Edit]:
+    words = _word_spans(text)
     best_index = index = 0
     for step in _STEP.findall(path):
         if step[0] == "=":
@@ -114,26 +159,25 @@ def _differences(best_words: Sequence[Span], text: str, path: str) -> Iterator[t
             best_index += 1 + step.count("r")
             index += 1 + step.count("h")
         elif step == "D":
-            yield best_words[best_index], ""
+            yield Edit(*best_words[best_index], "")
             best_index += 1
         else:
             other_words = text[words[index][0] : words[index + len(step) - 1][1]]
             index += len(step)
             if "S" in step:
-                yield best_words[best_index], other_words
+                yield Edit(*best_words[best_index], other_words)
                 best_index += 1
             else:
                 gap = best_words[best_index - 1][1] if best_index else 0
-                yield (gap, gap), other_words
+                yield Edit(gap, gap, other_words)
 
 
-def _confidences(spans: Sequence[Span], words: Sequence[Word]) -> Iterator[tuple[Span, float]]:
+def _confidences(best: Hypothesis) -> Iterator[tuple[Span, float]]:
     """The recogniser's confidence in each word that it doubts. Its own words may be longer or shorter than ours."""
-    doubted = sorted(
-        (word.start, word.end, word.confidence) for word in words if word.confidence is not None and word.confidence < 1
-    )
+    stated = ((word.start, word.end, word.confidence) for word in best.words if word.confidence is not None)
+    doubted = sorted(word for word in stated if word[2] < 1)
     index = 0
-    for start, end in spans:
+    for start, end in _word_spans(best.text):
         while index < len(doubted) and doubted[index][1] <= start:
             index += 1
         if index < len(doubted) and doubted[index][0] < end:

@@ -18,6 +18,7 @@ from arnlu.simulation.rows import DEFAULT_WER, noise_file
     help="The share of rows whose case, punctuation and numbers take the other form, on top of --wer. "
     "Default: as many as add one point.",
 )
+@click.option("--nbest", type=int, default=1, metavar="N", help='Up to N hypotheses: "asr", and the rest in "nbest".')
 @click.option("--seed", type=int, default=0, show_default=True, metavar="N")
 def command(source: str, output: str, **options: Any) -> None:
     """Simulate recognition errors in clean text.

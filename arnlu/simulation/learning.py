@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arnlu import _core
+from arnlu.alignment.confusion import MARKER
 from arnlu.alignment.pairs import checked_pair
 from arnlu.alignment.words import WordAlignments
 from arnlu.parallel.threads import thread_count
@@ -17,7 +18,6 @@ from arnlu.simulation.profile import DELETED, OUTCOMES, PADDED, REPLACED, RIGHT,
 _RARE = 2  # words seen this often or less stand for those that were never seen
 _PRIOR_WORDS = 2.0
 _LONGEST_PHRASE = 8  # words; more than this in one place is other speech, such as a second speaker's
-_MARKER = re.compile(r"<\s*(\w+)\s*>")
 
 
 class _Counts:
@@ -40,7 +40,7 @@ class _Counts:
 def _outcomes(asr: str, edits: str) -> Iterator[tuple[int, str]]:
     """Each gold word's outcome, with its replacement or what was inserted. Insertions join a replaced neighbour."""
     spans = _core.word_spans(asr, _core.NORMALISED)
-    markers = {found.start(1) for found in _MARKER.finditer(asr)}
+    markers = {found.start(1) for found in MARKER.finditer(asr)}
 
     def phrase(first: int, count: int) -> str:
         text = ""
@@ -103,7 +103,7 @@ def _estimate(counts: _Counts) -> Profile:
     parts = [0.1, 0.0, 0.0]
     for phrase, count in rare_phrases.items():
         parts[min(phrase.count(" "), 2)] += count
-    markers = {phrase: float(count) for phrase, count in rare_phrases.items() if _MARKER.fullmatch(phrase)}
+    markers = {phrase: float(count) for phrase, count in rare_phrases.items() if MARKER.fullmatch(phrase)}
 
     def word_model(word: str) -> WordErrorModel:
         phrases = counts.heard_as.get(word, Counter())

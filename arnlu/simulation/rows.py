@@ -1,6 +1,7 @@
 """`arnlu.noise`: gives rows a simulated `asr`, and the entity labels on it."""
 
 import os
+import random
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -13,12 +14,14 @@ from arnlu.errors import InputError, SettingsError
 from arnlu.records import Record, Row, Source, line_with, read_rows, replacing_asr, source_name, with_fields
 from arnlu.records.files import FilePath
 from arnlu.simulation.learning import learn_profile
+from arnlu.simulation.nbest import simulate_lists
 from arnlu.simulation.profile import Profile
 from arnlu.simulation.simulator import Run, Simulator
 
 DEFAULT_WER = 0.2
 _BATCH_CHARACTERS = 200_000
 _BATCH_ROWS = 5000
+_MOST_HYPOTHESES = 100
 
 
 class _Said(msgspec.Struct, gc=False):
@@ -40,6 +43,7 @@ def noise(
     wer: float | None = None,
     learn_from: Source | None = None,
     restyle: float | None = None,
+    nbest: int = 1,
     seed: int = 0,
 ) -> list[Record]:
     """Copies of the rows with a simulated `asr`. Those with `entities` also get `asr_entities` and `dropped`.
@@ -51,12 +55,13 @@ def noise(
         learn_from: Rows with `text` and `asr`, whose errors are imitated.
         restyle: The share of rows whose case, punctuation and numbers take the other form, on top of `wer`. By default,
             as many as add one point.
+        nbest: The most hypotheses for a row. With more than 1, rows also get `nbest` and `asr_scores`.
         seed: The same rows and seed give the same errors.
 
     >>> noise([{"text": "Set it to -5."}], wer=0, restyle=1)[0]["asr"]
     'set it to minus five'
     """
-    return [with_fields(row.fields, new) for _, row, new in _simulate(rows, wer, learn_from, restyle, seed)]
+    return [with_fields(row.fields, new) for _, row, new in _simulate(rows, wer, learn_from, restyle, nbest, seed)]
 
 
 def noise_file(
@@ -66,6 +71,7 @@ def noise_file(
     wer: float | None = None,
     learn_from: Source | None = None,
     restyle: float | None = None,
+    nbest: int = 1,
     seed: int = 0,
 ) -> NoiseSummary:
     """`noise` from one JSON Lines file to another, in constant memory. The other arguments are those of `noise`.
@@ -77,7 +83,7 @@ def noise_file(
     count = 0
     run = None
     with rows_output(source, output) as write:
-        for run, row, new in _simulate(source, wer, learn_from, restyle, seed):  # noqa: B007 (the last is used)
+        for run, row, new in _simulate(source, wer, learn_from, restyle, nbest, seed):  # noqa: B007 (the last is used)
             write(line_with(row.line, new))
             count += 1
     return NoiseSummary(count, run.errors / max(run.words, 1) if run else 0.0)
@@ -94,11 +100,13 @@ def simulated_fields(rows: Iterable[Row], run: Run) -> Iterator[tuple[Row, Recor
 
 
 def _simulate(
-    source: Source, wer: float | None, learn_from: Source | None, restyle: float | None, seed: int
+    source: Source, wer: float | None, learn_from: Source | None, restyle: float | None, nbest: int, seed: int
 ) -> Iterator[tuple[Run, Row, Record]]:
     for name, value in (("The WER", wer), ("The share to restyle", restyle)):
         if value is not None and not 0 <= value <= 1:
             raise SettingsError(f"{name} must be from 0 to 1, not {value}.\nWrite 20% as 0.2.")
+    if not 1 <= nbest <= _MOST_HYPOTHESES:
+        raise SettingsError(f"nbest must be from 1 to {_MOST_HYPOTHESES}, not {nbest}.")
     if seed < 0:
         raise SettingsError(f"The seed must be 0 or more, not {seed}.")
     if isinstance(source, str | os.PathLike) and source == learn_from == "-":
@@ -107,9 +115,15 @@ def _simulate(
     if wer is None:
         wer = min(profile.wer, 1.0) if profile and profile.wer else DEFAULT_WER
     run = None
+    list_draws = random.Random(seed)  # apart from the run's, so that `asr` does not depend on `nbest`
     for batch in _batches(read_rows(source)):
         run = run or Run(Simulator((said.text for _, said in batch), profile), wer, restyle, [seed])
-        for row, new in _hear(batch, run):
+        heard = list(_hear(batch, run))
+        if nbest > 1:
+            texts, best = [said.text for _, said in batch], [new["asr"] for _, new in heard]
+            lists = simulate_lists(run.simulator, texts, best, nbest, list_draws)
+            heard = [(row, new | fields) for (row, new), fields in zip(heard, lists, strict=True)]
+        for row, new in heard:
             yield run, row, new
 
 

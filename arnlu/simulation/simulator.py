@@ -20,6 +20,8 @@ _TOLERANCE = 0.003
 _MOST_TRIES = 14
 _PIECE = 20_000  # characters
 _LONGEST_NON_SPEECH = 16  # characters; an error seldom makes a longer phrase of that kind
+_FREE_WER = 0.4
+_GENERAL_WER = 0.25  # about what the general profile gives at a scale of 1
 _FORM_WER = 0.01  # what changes of form add at most, unless their share is chosen
 
 
@@ -42,13 +44,18 @@ class Simulator:
         domain_words, frequencies, dictionary = read_vocabulary(sample)
         profile = profile or general_profile(domain_words, english=bool(dictionary))
         self.core = _core.Simulator(dictionary, frequencies, profile)
+        self._free_scale = _FREE_WER / (profile.wer or _GENERAL_WER)
+
+    def mishear(self, texts: Sequence[str], seed: int) -> list[str]:
+        """The texts with errors in about a third of their words. The rate is not measured, as that of a `Run` is."""
+        return self.core.corrupt(texts, [[]] * len(texts), seed, self._free_scale)[0]
 
 
 class Run:
     """One pass over some rows, in batches. Each batch makes up for what those before it missed the rate by."""
 
     def __init__(self, simulator: Simulator, wer: float, restyle: float | None, seed: Sequence[int]) -> None:
-        self._core = simulator.core
+        self.simulator, self._core = simulator, simulator.core
         self._wer = wer
         self._restyle = restyle
         self._random = np.random.default_rng(seed)
