@@ -39,7 +39,7 @@ def compare(
     Calling it again reuses the finished runs in `out`, and resumes the one that was stopped.
 
     Args:
-        methods: Such as "gold", or with settings of its own, "paper:margin=0.2,batch_size=16". Gains are over the first.
+        methods: Such as "gold", or with settings of its own, "paper:margin=0.2,noise=0". Gains are over the first.
         train: Labelled rows, as a JSON Lines file or as dictionaries.
         test: Labelled rows to score the models on, or a list of such files.
         out: A folder for all the models.

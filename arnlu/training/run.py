@@ -30,6 +30,7 @@ from arnlu.training.coverage import check_script_coverage
 from arnlu.training.data import Data
 from arnlu.training.folder import RunFolder
 from arnlu.training.loop import Loop
+from arnlu.training.monitoring import monitoring
 from arnlu.training.optimiser import peak_rate
 from arnlu.training.plan import default_epochs
 from arnlu.training.settings import LoopSettings, Recipe, read_config, resolve
@@ -142,8 +143,9 @@ def _run(
         with network.predicting_in(settled.precision):
             cross_validation = network.prime(data.heard_rows)
         with folder.claimed(identity):
-            loop = Loop(network, data.epoch, data.dev_rows, settled, folder.checkpoint)
-            end = loop.run(spent=time.monotonic() - started, progress=progress, quiet=bool(cross_validation))
+            with monitoring(settled.log_to if team.leads else None, folder, identity) as monitor:
+                loop = Loop(network, data.epoch, data.dev_rows, settled, folder.checkpoint, monitor)
+                end = loop.run(spent=time.monotonic() - started, progress=progress, quiet=bool(cross_validation))
             network.end_training()
             if isinstance(network.encoder, ClipEncoder):
                 network.encoder.end_training()
@@ -256,7 +258,7 @@ def _identity(recipe: Recipe, data: Data, schema: Record, device: torch.device) 
         return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:16]
 
     identity: Record = msgspec.to_builtins(recipe.loop) | msgspec.to_builtins(recipe.task)
-    del identity["checkpoint_seconds"]
+    del identity["checkpoint_seconds"], identity["log_to"]
     identity |= {
         name: f"{len(rows)} rows, {fingerprint(rows)}" for name, rows in (("train", data.train), ("dev", data.dev))
     }
