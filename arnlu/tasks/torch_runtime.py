@@ -91,6 +91,9 @@ class NetworkTask(Task):
     def knows(self, label: str) -> bool:
         return self.predictor.knows(label)
 
+    def kept_text(self) -> list[str]:
+        return self.predictor.kept_text()
+
     def adjust(self, key: str, value: Any) -> None:
         if key == "precision":
             self.runtime.precision = checked_setting(key, value, Precision)

@@ -30,6 +30,14 @@ class IntentPredictor(NetworkPredictor):
     def knows(self, label: str) -> bool:
         return label in map(str, self.schema["labels"])
 
+    def kept_text(self) -> list[str]:
+        if "spelling" not in self.runtime.tables():
+            return []
+        return [
+            "The weights include a table of hashed character n-grams. It holds no text, but it can show whether a "
+            "guessed word was in the rows."
+        ]
+
     def classify(self, runtime: Runtime, inputs: Sequence[Input], vectors: Any) -> list[Record]:
         head, table, labels = runtime.heads()["intent"], runtime.tables().get("spelling"), self.schema["labels"]
         outputs = head(vectors) if table is None else head(vectors, _spelling_logits(table, inputs))

@@ -25,6 +25,9 @@ class EntityPredictor(NetworkPredictor):
     def knows(self, label: str) -> bool:
         return label in self.schema["types"]
 
+    def kept_text(self) -> list[str]:
+        return ["`arnlu.json` has the description of each entity label, and the names of any roles."]
+
     def adjust(self, key: str, value: Any) -> None:
         if key == "threshold":
             self.settings[key] = checked_setting(key, value, Share)
@@ -61,6 +64,9 @@ class JointPredictor(EntityPredictor):
 
     def knows(self, label: str) -> bool:
         return self._intents.knows(label) or super().knows(label)
+
+    def kept_text(self) -> list[str]:
+        return [*self._intents.kept_text(), *super().kept_text()]
 
     def _answer(self, runtime: Runtime, texts: Sequence[str]) -> Iterable[Record]:
         entities, words = self._entities(runtime, texts)
