@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from arnlu.audio.reading import Samples
-from arnlu.encoders.internals.whisper_decoder import Decoder, decoder_class
+from arnlu.encoders.internals.whisper_decoder import Decoder, StockDecoder, decoder_class
+from arnlu.encoders.internals.whisper_encoder import unpadded_states, whisper_pass
+from arnlu.encoders.internals.whisper_padding import Frames, PooledPadding, concatenated, encoded
 from arnlu.ops import hardware
 from arnlu.ops.hardware import choose_device, for_inference, to_device
 
@@ -33,6 +35,7 @@ class Decoding:
         self._decoder, self._device = decoder, device
         self._suppression, self._later_suppression = suppressions
         self._states = torch.empty(0)
+        self._is_dead = np.zeros((1, 1, 1), bool)
 
     def feed(self, tokens: Tensor | ArrayLike) -> None:
         """Give each beam its latest token: (clips, beams). A clip has one beam until `keep` is called."""
@@ -56,12 +59,16 @@ class Decoding:
         if favoured is not None:
             parts.append(log_probs.gather(2, to_device(favoured, self._device).expand(*log_probs.shape[:2], -1)))
         found, scores, others = np.split(torch.cat(parts, 2).cpu().numpy(), [best.shape[2], 2 * best.shape[2]], 2)
+        scores, others = (np.where(self._is_dead, np.float32(-np.inf), part) for part in (scores, others))
         return NextTokens(found.astype(np.int64), scores, others)
 
     def keep(self, clips: Sequence[int], parents: Sequence[Sequence[int]]) -> None:
-        """Go on with `clips`, and for each with these of its beams. A clip may move only to an ended one's index."""
-        width = self._states.shape[1]
-        beams = [clip * width + parent for clip, beams in zip(clips, parents, strict=True) for parent in beams]
+        """Go on with `clips`, and for each with these of its beams. A clip may move only to an ended one's index.
+
+        A parent of -1 makes a dead beam, which may be fed any token and gives every next one a log-probability of -inf.
+        """
+        self._is_dead = np.array(parents)[..., None] < 0
+        beams = (np.array(clips)[:, None] * self._states.shape[1] + np.maximum(parents, 0)).flatten()
         self._decoder.keep(clips, to_device(beams, self._device))
 
 
@@ -70,6 +77,7 @@ class WhisperNetwork:
 
     def __init__(self, model: Any, features: Any) -> None:
         self._unplaced_model, self._decoder_class = model, decoder_class(model)
+        self._has_usual_encoder = whisper_pass(model.get_encoder()) is unpadded_states
         self._features = features
         self.device = choose_device()  # may be changed until the first use
 
@@ -101,22 +109,35 @@ class WhisperNetwork:
         first, later = to_device(penalties, self.device)
         return first, later
 
-    def _encode(self, clips: Sequence[Samples]) -> Tensor:
-        # On the CPU one clip at a time is work enough, and its states stay in the cache.
-        encoder, size = self._model.get_encoder(), hardware.batch_factor(self.device)
-        mels = (self._log_mel(clips[start : start + size]) for start in range(0, len(clips), size))
-        return torch.cat([encoder(mel.to(self._model.dtype)).last_hidden_state for mel in mels])
+    @cached_property
+    def _padding(self) -> PooledPadding:
+        return PooledPadding(self._model.get_encoder())
 
-    def _log_mel(self, clips: Sequence[Samples]) -> Tensor:
-        """The feature extractor's values, made on the device. Padded to 30 s, without which the decoder loops."""
+    def _encode(self, clips: Sequence[Samples]) -> Frames:
+        # On the CPU one clip at a time is work enough, and its states stay in the cache.
+        size = hardware.batch_factor(self.device)
+        return concatenated([self._encode_at_once(clips[start : start + size]) for start in range(0, len(clips), size)])
+
+    def _encode_at_once(self, clips: Sequence[Samples]) -> Frames:
+        encoder = self._model.get_encoder()
+        if self._decoder_class is StockDecoder or not self._has_usual_encoder:
+            states = encoder(self._log_mel(clips, self._features.n_samples)).last_hidden_state
+            return Frames(states, states.new_zeros(states.shape[:2]))
+        samples_a_frame = self._features.n_samples // encoder.config.max_source_positions
+        sound_frames = [len(clip) // samples_a_frame for clip in clips]
+        mel = self._log_mel(clips, samples_a_frame * self._padding.frames_needed(max(sound_frames)))
+        return encoded(encoder, self._padding.embed(mel, sound_frames))
+
+    def _log_mel(self, clips: Sequence[Samples], length: int) -> Tensor:
+        """The feature extractor's values for the clips padded to `length` samples, made on the device."""
         features = self._features
         samples = np.zeros((len(clips), max(map(len, clips))), np.float32)
         for row, clip in zip(samples, clips, strict=True):
             row[: len(clip)] = clip
-        padded = torch.nn.functional.pad(to_device(samples, self.device), (0, features.n_samples - samples.shape[1]))
+        padded = torch.nn.functional.pad(to_device(samples, self.device), (0, length - samples.shape[1]))
         window = to_device(torch.hann_window(features.n_fft), self.device)
         spectrum = torch.stft(padded, features.n_fft, features.hop_length, window=window, return_complex=True)
         filters = to_device(np.ascontiguousarray(features.mel_filters.T, np.float32), self.device)
         log_mel = (filters @ spectrum[..., :-1].abs().square()).clamp(min=1e-10).log10()
         floor = log_mel.amax((1, 2), keepdim=True) - 8
-        return (torch.maximum(log_mel, floor) + 4) / 4
+        return ((torch.maximum(log_mel, floor) + 4) / 4).to(self._model.dtype)

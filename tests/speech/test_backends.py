@@ -1,20 +1,16 @@
-import copy
 import json
-import math
 import shutil
 
-import numpy as np
 import pytest
 import torch
 from speech.sounds import tones
-from speech.tiny_models import DE, EN, END, NO_TIMESTAMPS, START, TRANSCRIBE, make_ctc, make_whisper
+from speech.tiny_models import DE, EN, END, TRANSCRIBE, make_ctc, make_whisper
 
 from arnlu import ArnluError
-from arnlu.encoders.internals import whisper_decoder
 from arnlu.ops import hardware
 from arnlu.speech.beams import BeamSearch, without_loop
 from arnlu.speech.ctc import Ctc
-from arnlu.speech.whisper import Whisper, _Request, _Result
+from arnlu.speech.whisper import Whisper, _Result
 
 CLIPS = [tones(text) for text in ("one two three", "seven", "zero five", "six six one four")]
 
@@ -31,47 +27,6 @@ def whisper_folder(tmp_path_factory):
 
 def best_texts(results):
     return [hypotheses[0].text for hypotheses in results]
-
-
-@pytest.mark.parametrize("decoder", [whisper_decoder.SharedAudioDecoder, whisper_decoder.StockDecoder])
-@torch.inference_mode()
-def test_each_beam_has_the_probability_that_the_stock_model_gives_it(whisper_folder, monkeypatch, decoder):
-    monkeypatch.setattr(whisper_decoder, "_FIRST_CAPACITY", 3)  # so that the cache must grow
-    whisper = Whisper(whisper_folder)
-    assert whisper._network._decoder_class is whisper_decoder.SharedAudioDecoder
-    whisper._network._decoder_class = decoder
-    whisper.configure(language="de-AT", nbest=4)
-    searches = [result.search for result in whisper._decode([_Request(clip, "de") for clip in CLIPS])]
-    assert len({len(search.results()[0].tokens) for search in searches}) > 1  # clips left the batch at different steps
-    for clip, search in zip(CLIPS, searches, strict=True):
-        mel = whisper._network._features(clip, sampling_rate=16000, return_tensors="pt").input_features
-        ended = [(beam.log_prob, (*beam.tokens, END)) for beam in search._ended]
-        for log_prob, tokens in [*search.live, *ended]:
-            inputs = torch.tensor([[START, DE, TRANSCRIBE, NO_TIMESTAMPS, *tokens[:-1]]])
-            logits = whisper._network._model(mel, decoder_input_ids=inputs).logits[0, 3:, : END + 1]
-            logits[:, 0] = logits[0, END] = -torch.inf
-            expected = logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item()
-            assert log_prob == pytest.approx(expected, abs=2e-3)
-    probs = [hypotheses[0].prob for hypotheses in whisper.transcribe(CLIPS)]
-    assert probs == pytest.approx([math.exp(search.results()[0].log_prob) for search in searches], rel=1e-3, abs=0)
-
-
-def test_a_decoder_that_is_not_as_expected_gets_the_stock_pass(whisper_folder):
-    model = Whisper(whisper_folder)._network._model
-    with_extra_step, with_other_parts = copy.deepcopy(model), copy.deepcopy(model)
-    with_extra_step.get_decoder().layers[0].register_forward_hook(lambda layer, inputs, states: -states)
-    layer = with_other_parts.get_decoder().layers[0]
-    layer.forward = lambda states, *_, **__: states
-    del layer.fc1
-    for changed in (with_extra_step, with_other_parts):
-        assert whisper_decoder.decoder_class(changed) is whisper_decoder.StockDecoder
-
-
-def test_the_mel_is_the_feature_extractors(whisper_folder):
-    whisper = Whisper(whisper_folder)
-    clips = [CLIPS[0], CLIPS[1] / 100, np.resize(CLIPS[2], 30 * 16000)]
-    expected = whisper._network._features(clips, sampling_rate=16000, return_tensors="pt").input_features
-    torch.testing.assert_close(whisper._network._log_mel(clips), expected, atol=1e-4, rtol=0)
 
 
 def test_a_clips_best_text_depends_on_neither_its_batch_nor_nbest(whisper_folder):

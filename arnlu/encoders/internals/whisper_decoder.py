@@ -13,6 +13,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from arnlu.encoders.internals.caching import forward_with_cache
 from arnlu.encoders.internals.checking import fast_or_stock
+from arnlu.encoders.internals.whisper_padding import Frames
 
 _FIRST_CAPACITY = 32  # tokens; room for all 448 would take more memory than the audio does
 
@@ -20,8 +21,8 @@ _FIRST_CAPACITY = 32  # tokens; room for all 448 would take more memory than the
 class Decoder(Protocol):
     """No method waits for the device."""
 
-    def __init__(self, model: Any, audio: Tensor, width: int) -> None:
-        """`audio` holds the encoder's states: (clips, frames, dim). A clip will have at most `width` beams."""
+    def __init__(self, model: Any, audio: Frames, width: int) -> None:
+        """`audio` holds the encoder's states. A clip will have at most `width` beams."""
 
     def step(self, tokens: Tensor) -> Tensor:
         """From each beam's latest token, (clips, beams), to what `logits` takes."""
@@ -35,7 +36,8 @@ class Decoder(Protocol):
 
 def decoder_class(model: Any) -> type[Decoder]:
     """The fast decoder if it agrees with this model's own forward pass, and else the stock one. `model` is in fp32."""
-    audio = torch.linspace(-1, 1, 3 * model.config.d_model, device=model.device).view(1, 3, -1)
+    states = torch.linspace(-1, 1, 3 * model.config.d_model, device=model.device).view(1, 3, -1)
+    audio = Frames(states, states.new_zeros(1, 3))
     tokens = torch.tensor([[model.config.decoder_start_token_id, 1]], device=model.device)
 
     def probe(candidate: type[Decoder]) -> Tensor:
@@ -48,17 +50,19 @@ def decoder_class(model: Any) -> type[Decoder]:
 
 
 class SharedAudioDecoder:
-    def __init__(self, model: Any, audio: Tensor, width: int) -> None:
+    def __init__(self, model: Any, audio: Frames, width: int) -> None:
         self._decoder, self._output_projection = model.get_decoder(), model.get_output_embeddings()
         self._heads: int = model.config.decoder_attention_heads
-        clips, frames, dim = audio.shape
+        clips, frames, dim = audio.states.shape
         layers, head_dim = self._decoder.layers, dim // self._heads
         # Both caches are (layers, keys or values, clips or beams, heads, length, head_dim).
-        self._audio_cache = audio.new_empty(len(layers), 2, clips, self._heads, frames, head_dim)
-        self._token_cache = audio.new_empty(len(layers), 2, clips * width, self._heads, _FIRST_CAPACITY, head_dim)
-        self._length = 0
+        self._audio_cache = audio.states.new_empty(len(layers), 2, clips, self._heads, frames, head_dim)
+        self._token_cache = audio.states.new_empty(
+            len(layers), 2, clips * width, self._heads, _FIRST_CAPACITY, head_dim
+        )
+        self._audio_bias, self._length = audio.attention_bias.clone(), 0
         for index, layer in enumerate(layers):
-            self._store(self._audio_cache[index], layer.encoder_attn, audio)
+            self._store(self._audio_cache[index], layer.encoder_attn, audio.states)
 
     def step(self, tokens: Tensor) -> Tensor:
         states: Tensor = self._decoder.embed_tokens(tokens) + self._decoder.embed_positions.weight[self._length]
@@ -70,7 +74,8 @@ class SharedAudioDecoder:
             normed = layer.self_attn_layer_norm(states).flatten(0, 1)[:, None]
             self._store(past[:, :, :, -1:], layer.self_attn, normed)
             states = states + self._attend(layer.self_attn, normed, past).view_as(states)
-            states = states + self._attend(layer.encoder_attn, layer.encoder_attn_layer_norm(states), audio)
+            normed = layer.encoder_attn_layer_norm(states)
+            states = states + self._attend(layer.encoder_attn, normed, audio, self._audio_bias)
             states = states + layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(states))))
         return states
 
@@ -84,14 +89,16 @@ class SharedAudioDecoder:
         for index, clip in enumerate(clips):
             if index != clip:
                 self._audio_cache[:, :, index].copy_(self._audio_cache[:, :, clip])
+                self._audio_bias[index].copy_(self._audio_bias[clip])
         self._audio_cache = self._audio_cache[:, :, : len(clips)]
+        self._audio_bias = self._audio_bias[: len(clips)]
 
     def _store(self, cache: Tensor, attention: Any, states: Tensor) -> None:
         cache[0].copy_(self._split_heads(attention.k_proj(states)))
         cache[1].copy_(self._split_heads(attention.v_proj(states)))
 
-    def _attend(self, attention: Any, states: Tensor, cache: Tensor) -> Tensor:
-        attended = scaled_dot_product_attention(self._split_heads(attention.q_proj(states)), cache[0], cache[1])
+    def _attend(self, attention: Any, states: Tensor, cache: Tensor, bias: Tensor | None = None) -> Tensor:
+        attended = scaled_dot_product_attention(self._split_heads(attention.q_proj(states)), cache[0], cache[1], bias)
         merged: Tensor = attention.out_proj(attended.transpose(1, 2).flatten(2))
         return merged
 
@@ -100,10 +107,10 @@ class SharedAudioDecoder:
 
 
 class StockDecoder:
-    """The model's own forward pass, in which each beam has a copy of the audio."""
+    """The model's own forward pass, in which each beam has a copy of the audio. Padding must not be pooled."""
 
-    def __init__(self, model: Any, audio: Tensor, width: int) -> None:
-        self._model, self._audio = model, audio
+    def __init__(self, model: Any, audio: Frames, width: int) -> None:
+        self._model, self._audio = model, audio.states
         self._cache: Any = None
 
     def step(self, tokens: Tensor) -> Tensor:
