@@ -15,7 +15,7 @@ def test_the_folder_is_self_contained(tmp_path):
     shutil.rmtree(source)
     moved = (tmp_path / "a").rename(tmp_path / "my model")
     assert arnlu.load(moved).predict(intent_rows(9, 1)) == trained.predict(intent_rows(9, 1))
-    assert {path.suffix for path in moved.rglob("*") if path.is_file()} == {".json", ".safetensors"}
+    assert {path.suffix for path in moved.rglob("*") if path.is_file()} == {".json", ".md", ".safetensors"}
     assert len({path.stat().st_mode for path in moved.rglob("*") if path.is_file()}) == 1
     manifest = json.loads((moved / "arnlu.json").read_text())
     assert (manifest["format_version"], manifest["task"], manifest["encoder"]) == (1, "intent", "hf")

@@ -9,10 +9,10 @@ from arnlu.audio.reading import Samples
 from arnlu.encoders.clips import ClipEncoder
 from arnlu.encoders.internals.wav2vec2 import LONGEST_SECONDS
 from arnlu.errors import ModelError
-from arnlu.models.manifest import MANIFEST, read_manifest
+from arnlu.models.hub import trained_folder
+from arnlu.models.manifest import read_manifest
 from arnlu.models.weights import load_task
 from arnlu.ops.hardware import batch_factor, choose_device
-from arnlu.records.files import is_file
 from arnlu.records.hypotheses import Hypothesis
 from arnlu.speech.ctc import Ctc
 from arnlu.tasks.ctc.predictor import CtcPredictor
@@ -44,8 +44,8 @@ class CtcBackend:
 
     @cached_property
     def _model(self) -> "Ctc | TrainedCtc":
-        if self._source and is_file(Path(self._source) / MANIFEST):
-            return TrainedCtc(Path(self._source), self._device)
+        if folder := trained_folder(self._source):
+            return TrainedCtc(folder, self._device)
         return Ctc(self._source, self._device)
 
 

@@ -1,5 +1,6 @@
 """A trained model, ready to predict. Nothing here imports torch until a folder needs it."""
 
+import copy
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from arnlu import registry
-from arnlu.errors import SettingsError
+from arnlu.errors import SettingsError, needing_full_install
+from arnlu.models.hub import model_folder
 from arnlu.models.manifest import MANIFEST, Manifest, read_manifest, read_postprocessing
 from arnlu.parallel.cluster import Cluster, connected
 from arnlu.parallel.filesets import FileSet, Sources
@@ -19,6 +21,7 @@ from arnlu.speech.recogniser import Recogniser
 from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.postprocessing.pipeline import Pipeline
 from arnlu.tasks.predictor import Predictor
+from arnlu.values.lists import Lists, encode_lists
 
 _CLIPS_A_TASK = 64
 _TURNS_A_TASK = 512
@@ -95,6 +98,21 @@ class Model:
             log.warning(f'{failed:,} rows have an "asr_error" and nothing to read, so they got no prediction.')
         return predicted
 
+    def with_lists(self, lists: Lists) -> "Model":
+        """Another model, as if `snap` had named a file of these lists. It shares this one's network and recogniser."""
+        encoded = encode_lists(lists)
+        model = copy.copy(self)
+        model.options = self.options._replace(settings=tuple((dict(self.options.settings) | {"snap": encoded}).items()))
+        model.pipeline = Pipeline.of(self.task, self.manifest.schema, self.pipeline.state())
+        model.pipeline.adjust("snap", encoded)
+        return model
+
+    def prepare(self) -> None:
+        """Build now whatever would be built on first use, so that the first row is as quick as the rest."""
+        self.pipeline.prepare()
+        if self.recogniser:
+            self.recogniser.prepare()
+
     def heard(self, rows: Iterable[Row], cluster: Cluster | None = None) -> Iterator[tuple[Row, Record]]:
         """The rows as the model reads them, each with the fields that the cascade's recogniser gave it."""
         if self.recogniser is None:
@@ -136,10 +154,10 @@ def load(
     device: str | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Model:
-    """Open a model folder, or an export of one. This needs no network.
+    """Open a model or an export, from a folder or from the Hugging Face hub. A folder needs no network.
 
     Args:
-        folder: What `train` or `export` wrote.
+        folder: What `train` or `export` wrote, or a hub id as `OWNER/NAME[@REVISION]`.
         asr: A recogniser, as `NAME[:SOURCE]`. Every row that has audio is then transcribed on the way in.
         language: The language that the recogniser should hear, such as "de".
         device: "cpu", "cuda", "cuda:1" or "mps". By default, a GPU if there is one. An export runs on the CPU.
@@ -148,7 +166,7 @@ def load(
     Example:
         >>> model = arnlu.load("model", device="cpu", settings={"threshold": 0.7})
     """
-    return open_model(Path(folder), Options(asr, language, device, tuple((settings or {}).items())))
+    return open_model(model_folder(folder), Options(asr, language, device, tuple((settings or {}).items())))
 
 
 def as_model(model: Model | FilePath, device: str | None) -> Model:
@@ -170,8 +188,9 @@ def open_model(folder: Path, options: Options) -> Model:
                 f"An export runs on the CPU.\nFor {options.device}, give the model that it was made from."
             )
         return Model(load_export(folder, manifest), manifest, folder, options)
-    from arnlu.models.weights import load_task
-    from arnlu.ops.hardware import choose_device
+    with needing_full_install(f"{folder} is not an export, so it"):
+        from arnlu.models.weights import load_task
+        from arnlu.ops.hardware import choose_device
 
     device = choose_device(options.device)
     return Model(load_task(folder).to(device), manifest, folder, options)
@@ -198,8 +217,9 @@ class Reference(NamedTuple):
 
     @classmethod
     def to(cls, folder: FilePath, options: Options) -> "Reference":
-        read_manifest(Path(folder))  # a wrong path is explained here, and not by each worker
-        return cls(str(Path(folder).resolve()), (Path(folder) / MANIFEST).stat().st_mtime_ns, options)
+        path = model_folder(folder)
+        read_manifest(path)  # a wrong path is explained here, and not by each worker
+        return cls(str(path.resolve()), (path / MANIFEST).stat().st_mtime_ns, options)
 
 
 @lru_cache(maxsize=4)

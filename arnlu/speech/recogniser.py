@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, lru_cache, partial
 from itertools import chain
 
+import numpy as np
+
 from arnlu import registry
 from arnlu.audio.segments import Segment
 from arnlu.errors import AudioError, PluginError, SettingsError
@@ -51,6 +53,11 @@ class Recogniser:
         if hasattr(backend, "configure"):
             backend.configure(language=self.language, nbest=self.nbest)
         return backend
+
+    def prepare(self) -> None:
+        """Load the backend, and let it build what it builds on first use."""
+        rate = self._backend.sample_rate
+        self._backend.transcribe([np.random.default_rng(0).normal(0, 0.1, rate).astype(np.float32)])
 
     @property
     def _batch_factor(self) -> int:

@@ -15,12 +15,14 @@ import torch
 from arnlu import __version__, registry
 from arnlu.encoders.clips import ClipEncoder
 from arnlu.errors import SettingsError
-from arnlu.models.manifest import MANIFEST, Manifest, read_manifest, write_postprocessing
+from arnlu.models.card import base_models, write_card
+from arnlu.models.hub import trained_folder
+from arnlu.models.manifest import Manifest, read_manifest, write_postprocessing
 from arnlu.models.model import Model, Options, cascade_recogniser, load
 from arnlu.models.weights import build_encoder, load_task, save_task
 from arnlu.ops.hardware import choose_device, dtype_for, precision_of
 from arnlu.records import Record, Source
-from arnlu.records.files import FilePath, is_file
+from arnlu.records.files import FilePath
 from arnlu.speech.cache import open_cache
 from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Task
@@ -117,7 +119,6 @@ def _run(
 ) -> Model:
     team = Team()
     specs = {"encoder": recipe.loop.encoder, **recipe.task_class.companions(recipe.task, recipe.modality)}
-    plugins = {part: registry.split_spec(spec)[0] for part, spec in specs.items()}
     with _cascade(recipe.loop, folder, progress) as cascade:
         data = Data(*sources, recipe, cascade)
     recipe = data.recipe
@@ -149,13 +150,14 @@ def _run(
             network.end_training()
             if isinstance(network.encoder, ClipEncoder):
                 network.encoder.end_training()
-            manifest = _manifest(recipe, settled, plugins, schema, identity, end)
+            manifest = _manifest(recipe, settled, specs, schema, identity, end)
             pipeline = Pipeline.of(network.eval(), schema, {})
             if team.leads:
                 settings = manifest.training["settings"] | manifest.task_settings
                 with network.predicting_in(settled.precision):
                     pipeline.fit(data.train_rows, data.dev_rows, settings, data.lists, cross_validation)
                 write_postprocessing(folder.path, pipeline.state())
+                write_card(folder.path, manifest, pipeline)
                 save_task(network, manifest, folder.path)
     team.all_gather(None)  # no process goes on until the folder is whole
     log.info(f"Wrote the model of epoch {manifest.training['kept_epoch']} to {folder.path}.")
@@ -174,8 +176,9 @@ def _announce(settings: LoopSettings, network: Task, data: Data, device: torch.d
 
 
 def _manifest(
-    recipe: Recipe, settled: LoopSettings, plugins: Mapping[str, str], schema: Record, identity: Record, end: Position
+    recipe: Recipe, settled: LoopSettings, specs: Mapping[str, str], schema: Record, identity: Record, end: Position
 ) -> Manifest:
+    plugins = {part: registry.split_spec(spec)[0] for part, spec in specs.items()}
     used = [("task", settled.task), *(("encoder", name) for name in plugins.values())]
     if settled.asr:
         used.append(("ASR backend", registry.split_spec(settled.asr)[0]))
@@ -190,6 +193,7 @@ def _manifest(
         language=settled.language,
         training={
             "run": identity,
+            "base_models": base_models(specs.values()),
             "settings": msgspec.to_builtins(settled),
             "kept_epoch": end.best_epoch or end.epoch,
             "seconds": round(end.seconds, 1),
@@ -216,9 +220,9 @@ def _build(recipe: Recipe, specs: Mapping[str, str], schema: Record) -> Task:
     parts, earlier = {}, []
     for part, spec in specs.items():
         name, source = registry.split_spec(spec)
-        if source and is_file(Path(source) / MANIFEST):
-            earlier.append(load_task(Path(source)))
-            source = str(Path(source) / (part if (Path(source) / part).is_dir() else "encoder"))
+        if trained := trained_folder(source):
+            earlier.append(load_task(trained))
+            source = str(trained / (part if (trained / part).is_dir() else "encoder"))
         parts[part] = build_encoder(name, source)
     encoder = parts.pop("encoder")
     if recipe.loop.freeze_encoder:

@@ -161,6 +161,20 @@ def _as_entry(item: str | int | Record) -> str | Entry | Pattern:
     return pattern
 
 
+def lists_to_json(lists: Lists) -> Record:
+    """The entries with no label go under "", since JSON has no key None."""
+    return {label or "": msgspec.to_builtins(entries) for label, entries in lists.items()}
+
+
+def lists_from_json(document: Record) -> Lists:
+    return {label or None: entries for label, entries in as_lists(document).items()}
+
+
+def encode_lists(lists: Lists) -> bytes:
+    """As the setting `snap` takes them in place of a file's name."""
+    return msgspec.json.encode(lists_to_json(lists))
+
+
 def lists_in_row(row: Row, field: str) -> Lists:
     """A row's `vocabulary` or `catalogue`, if it has that field."""
     if (document := row.fields.get(field)) is None:

@@ -18,6 +18,9 @@ class CtcPredictor(NetworkPredictor):
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         return self.answer_distinct(self._answer, [clip_of(row, "audio") for row in rows])
 
+    def kept_text(self) -> list[str]:
+        return ["`arnlu.json` has the letters that occur in the training transcripts."]
+
     def transcribe(self, clips: Sequence[Samples], sample_rate: int) -> list[str]:
         """For samples that are already in memory."""
 

@@ -47,6 +47,15 @@ class Pipeline(Predictor):
     def state(self) -> dict[str, Record]:
         return {step.name: step.state() for step in self._steps}
 
+    def kept_text(self) -> list[str]:
+        return [*self._predictor.kept_text(), *(statement for step in self._steps for statement in step.kept_text())]
+
+    def prepare(self) -> None:
+        """Build now what the steps would build on first use."""
+        for step in self._steps:
+            if isinstance(step, Resolver):
+                step.prepare()
+
     def postprocess(self, rows: Sequence[Row], predictions: list[Record]) -> list[Record]:
         for step in self._steps:
             predictions = step(rows, predictions)

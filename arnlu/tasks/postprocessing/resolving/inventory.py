@@ -79,6 +79,12 @@ class Inventory:
     def _sources_of(self, label: str) -> list[Source]:
         return [source for name, source in self.sources if name in (label, None)]
 
+    def prepare(self) -> None:
+        """Build every index, by using it."""
+        for _, source in self.sources:
+            source.search("a")
+        self.spot("a")
+
     def spot(self, text: str) -> list[Match]:
         return self._all.find([text], min_score=_LEAST_SPOTTED)[0] if self.listed else []
 

@@ -14,18 +14,17 @@ from arnlu.records.hypotheses import Hypotheses, Hypothesis
 from arnlu.tasks.postprocessing.resolving.candidates import Candidate, CandidateFinder, FinderSpan, merged
 from arnlu.tasks.postprocessing.resolving.choosing import LEAST_TO_ADD, chosen_entities, ranked, with_fits, with_values
 from arnlu.tasks.postprocessing.resolving.inventory import Inventory
-from arnlu.tasks.postprocessing.resolving.learning import Learnt, complete_labels, learn, sightings_in
+from arnlu.tasks.postprocessing.resolving.learning import MIN_GROUPS, Learnt, complete_labels, learn, sightings_in
 from arnlu.tasks.postprocessing.resolving.matching import fits, patterns_in, precision
 from arnlu.tasks.postprocessing.resolving.phrases import Projection
 from arnlu.tasks.postprocessing.resolving.ranking import Judged, Ranker, Weights, fit_weights, is_right, rivals
 from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step, thinned
 from arnlu.tasks.predictor import Postprocess, Predictor
 from arnlu.values.given import by_known_label, known_labels, read_setting_lists
-from arnlu.values.lists import Lists, as_lists, lists_in_row
+from arnlu.values.lists import Lists, lists_from_json, lists_in_row, lists_to_json
 from arnlu.values.patterns import Pattern
 
 _MOST_HYPOTHESES = 10
-_ANY_LABEL = ""  # in JSON, which has no key None
 
 
 class _State(msgspec.Struct):
@@ -64,7 +63,7 @@ class Resolver(Step):
 
     @cached_property
     def _lists(self) -> tuple[Lists, Lists]:
-        return _from_json(self._state.snap), _from_json(self._state.catalogue)
+        return lists_from_json(self._state.snap), lists_from_json(self._state.catalogue)
 
     @cached_property
     def _inventory(self) -> Inventory:
@@ -89,9 +88,30 @@ class Resolver(Step):
         state: Record = msgspec.to_builtins(self._state)
         return state
 
+    def kept_text(self) -> list[str]:
+        learnt, statements = self._state.learnt, []
+        if learnt.labels:
+            count = sum(len(label.values) for label in learnt.labels.values())
+            statements.append(
+                f"`postprocessing.json` has the entity values that {MIN_GROUPS} or more groups of rows share "
+                f"({count:,} in all), with the ways that they were said and heard, and the other words that as many "
+                f"share ({len(learnt.words):,})."
+            )
+        if self._state.snap or self._state.catalogue:
+            statements.append(
+                "`postprocessing.json` has the lists of values and the patterns that it was given, whole."
+            )
+        return statements
+
+    def prepare(self) -> None:
+        self._inventory.prepare()
+
     def adjust(self, key: str, value: Any) -> None:
-        snap = self._known(read_setting_lists(value and str(value)), str(value))
-        self._use(msgspec.structs.replace(self._state, snap=_to_json(snap), complete=[]))
+        if isinstance(value, bytes):
+            snap = self._known(lists_from_json(msgspec.json.decode(value)), "The lists")
+        else:
+            snap = self._known(read_setting_lists(value and str(value)), str(value))
+        self._use(msgspec.structs.replace(self._state, snap=lists_to_json(snap), complete=[]))
 
     def notice(self, key: str, value: Any) -> None:
         if key == "threshold":  # whoever asks for surer entities means those that are added, too
@@ -100,7 +120,7 @@ class Resolver(Step):
     def fit(self, evidence: Evidence) -> None:
         snap, catalogue = (self._known(lists, None) for lists in evidence.lists)
         language = evidence.settings.get("language") or "en"
-        state = _State(_to_json(snap), _to_json(catalogue), language=language)
+        state = _State(lists_to_json(snap), lists_to_json(catalogue), language=language)
         if not self._is_tracker:  # its decoder has learnt the usual values, and how they are misheard
             state.learnt = learn(evidence.train_rows, partial(_written_form, evidence.postprocess), language)
             if patterns := patterns_in(catalogue | snap):
@@ -247,11 +267,3 @@ def _written_form(earlier_steps: Postprocess, label: str, words: str) -> str:
     entity = {"start": 0, "end": len(words), "label": label, "text": words, "score": 1.0}
     (prediction,) = earlier_steps([Row({"text": words}, None, 1)], [{"entities": [entity]}])
     return str(prediction["entities"][0].get("value", words))
-
-
-def _to_json(lists: Lists) -> Record:
-    return {label or _ANY_LABEL: msgspec.to_builtins(entries) for label, entries in lists.items()}
-
-
-def _from_json(document: Record) -> Lists:
-    return {label or None: entries for label, entries in as_lists(document).items()}
