@@ -9,7 +9,7 @@ from arnlu.cli.common import json_option, print_result
 @click.command("export")
 @click.argument("model")
 @click.option("-o", "--output", required=True, metavar="DIR", help="A new or empty folder.")
-@click.option("--int8", is_flag=True, help="Quantise the encoder: faster and smaller. It needs --check.")
+@click.option("--int8", is_flag=True, help="Quantise the network: faster and smaller. It needs --check.")
 @click.option("--check", metavar="ROWS", help="Typical rows, on which the export must answer as the model does.")
 @click.option(
     "--min-agreement",
@@ -19,5 +19,5 @@ from arnlu.cli.common import json_option, print_result
 )
 @json_option
 def command(model: str, output: str, as_json: bool, **options: Any) -> None:
-    """Write an intent, entity or joint model as ONNX, to run without torch."""
+    """Write a model that reads text as ONNX, to run without torch."""
     print_result(arnlu.export(model, output, **options), as_json)

@@ -21,7 +21,7 @@ class Change(msgspec.Struct, frozen=True):
 
 class Agreement(msgspec.Struct, frozen=True):
     rows: int
-    answers: int  # the intents, and the entities that either found
+    answers: int  # the intents, the entities that either found, and what each of a tracker's turns changed
     same: int
     largest_gap: float  # between the confidences or scores of the same answer
     scores: dict[str, Change]  # the headlines, if the rows have labels
@@ -44,7 +44,7 @@ class Agreement(msgspec.Struct, frozen=True):
 
 def compare(model: Predictor, export: Predictor, rows: Sequence[Row], *, scored: bool) -> Agreement:
     before, after = model.predict_all(rows), export.predict_all(rows)
-    other_parts = set(model.predicts) - {"intent", "entities"}  # a plugin's, which are the same only if equal
+    other_parts = set(model.predicts) - {"intent", "entities"}  # these are the same only if equal
     old, new = _answers(before, other_parts), _answers(after, other_parts)
     gaps = [abs(old[answer] - new[answer]) for answer in old.keys() & new.keys()]
     count = len(rows) * len(set(model.predicts) - {"entities"}) + sum(answer[1] == "entities" for answer in old | new)
@@ -64,7 +64,12 @@ def _answers(predictions: Sequence[Record], other_parts: Collection[str]) -> dic
             span = entity["start"], entity["end"], entity["label"], entity.get("role")
             answers[index, "entities", *span] = entity["score"]
         for part in other_parts:
-            answers[index, part, msgspec.json.encode(prediction[part])] = 0.0
+            if part == "state" and "changes" in prediction:  # in the state, one difference would count at every turn
+                changes = prediction["changes"]
+                answer = frozenset((change["slot"], change["value"]) for change in changes)
+                answers[index, part, answer] = min((change["confidence"] for change in changes), default=0.0)
+            else:
+                answers[index, part, msgspec.json.encode(prediction[part])] = 0.0
     return answers
 
 

@@ -2,9 +2,8 @@
 
 import random
 from collections.abc import Sequence
-from importlib.resources import files
-from itertools import islice
 from pathlib import Path
+from typing import cast
 
 import msgspec
 import torch
@@ -12,9 +11,13 @@ from safetensors.numpy import save_file
 from tokenizers import Tokenizer
 
 from arnlu import registry
+from arnlu.encoders.internals.t5 import PackedT5
+from arnlu.encoders.t5 import T5
 from arnlu.encoders.text import TextEncoder
 from arnlu.errors import ModelError, SettingsError
+from arnlu.exporting import tracker
 from arnlu.exporting.agreement import Agreement, compare
+from arnlu.exporting.examples import example_rows
 from arnlu.exporting.quantising import quantise, save
 from arnlu.exporting.tracing import encoder_graph, trace
 from arnlu.models.card import write_card
@@ -22,15 +25,16 @@ from arnlu.models.hub import model_folder
 from arnlu.models.manifest import Manifest, read_manifest, write_manifest, write_postprocessing
 from arnlu.models.model import Model, Options, load
 from arnlu.models.onnx import TOKENIZER, Contents, equal_length_passes
+from arnlu.models.onnx_tracker import DECODER, ENCODER, VECTORS, WriterTokens
 from arnlu.models.weights import load_task
 from arnlu.records import Row, Source, no_rows, read_rows
 from arnlu.records.files import FilePath
 from arnlu.records.scratch import scratch_folder
+from arnlu.tasks.dst.task import DstTask
 from arnlu.tasks.torch_runtime import NetworkTask
 from arnlu.tokenization.tokens import Window
 
 _MEASURED_TOKENS = 8000
-_EXAMPLE_ROWS = 40
 _LEAST_AGREEMENT = {"fp32": 0.99, "int8": 0.95}
 
 
@@ -42,15 +46,15 @@ def export(
     check: Source | None = None,
     min_agreement: float | None = None,
 ) -> Agreement:
-    """Write an intent, entity or joint model to the folder `out` as ONNX, which `arnlu.load` opens without torch.
+    """Write a model that reads text to the folder `out` as ONNX, which `arnlu.load` opens without torch.
 
     The export must answer as the model does, or nothing is written.
 
     Args:
-        model: A model, or its folder. A loaded model's settings and recogniser are saved with the export.
+        model: A model, its folder or its hub id. A loaded model's settings and recogniser are saved with the export.
         out: A new or empty folder.
-        int8: Quantise the encoder. This needs `check`, on some of whose rows the encoder's values are measured.
-        check: Typical rows, on which the two are compared. By default, some of the demo's sentences.
+        int8: Do the network's matrix products in 8-bit integers. This needs `check`.
+        check: Typical rows, on which the two are compared. By default, some made-up ones.
         min_agreement: The share of answers that must be the same. By default 0.99, or 0.95 for int8.
 
     Example:
@@ -68,7 +72,7 @@ def export(
         raise ModelError(f"{out} is not an empty folder.\nChoose another, or delete it first.")
     source = _on_cpu(model)
     task, encoder = _exportable(source)
-    rows = _example_rows() if check is None else list(read_rows(check))
+    rows = example_rows(task) if check is None else list(read_rows(check))
     if check is not None and not rows:
         raise no_rows(check)
     try:
@@ -76,14 +80,12 @@ def export(
         with scratch_folder(out.resolve()) as scratch:
             folder = scratch / "export"
             folder.mkdir()
-            graph = encoder_graph(encoder, every_token=task.predictor.reads_tokens)
-            if int8:
-                quantise(graph, (ids for _, ids in equal_length_passes(_sample(task, encoder, rows))), scratch)
-            save(graph, folder / "encoder.onnx")
+            if isinstance(task, DstTask):
+                contents = _save_tracker(task, folder, precision)
+            else:
+                contents = _save_reader(task, folder, precision, rows, scratch)
             _save_tokenizer(encoder, folder)
             write_postprocessing(folder, source.pipeline.state())
-            parts = _save_heads_and_tables(task, folder)
-            contents = Contents(precision, encoder.windower.framing, parts, predictor=task.predictor_name)
             write_manifest(folder, _manifest(source, task, contents))
             agreement = compare(source.pipeline, load(folder).pipeline, rows, scored=check is not None)
             if agreement.share < least:
@@ -108,13 +110,24 @@ def _on_cpu(model: Model | FilePath) -> Model:
 
 def _exportable(model: Model) -> tuple[NetworkTask, TextEncoder]:
     task, manifest = model.task, model.manifest
+    if task.listens:
+        raise ModelError(
+            f"{model.folder} holds a model that listens to audio, which cannot be exported.\n"
+            "Use it as it is. Or train one on transcripts, export that, and give it a recogniser with --asr."
+        )
     # A subclass with a `predict` of its own would answer otherwise than its predictor.
-    if not isinstance(task, NetworkTask) or type(task).predict is not NetworkTask.predict or not task.heads():
+    has_predictor = isinstance(task, NetworkTask) and type(task).predict is NetworkTask.predict
+    if not isinstance(task, NetworkTask) or not has_predictor or not (task.heads() or isinstance(task, DstTask)):
         raise ModelError(
             f"{model.folder} holds a model of --task {manifest.task}, which cannot be exported.\n"
-            "Intent, ner and joint models can, and a plugin's task that has a predictor and heads."
+            "Intent, ner, joint and dst models can, and a plugin's task that has a predictor and heads."
         )
     encoder = task.encoder
+    if isinstance(task, DstTask) and not (isinstance(encoder, T5) and isinstance(encoder.t5_pass, PackedT5)):
+        raise ModelError(
+            f'A tracker on the encoder "{manifest.encoder}" cannot be exported: its layers are not those of T5.\n'
+            "That takes the built-in encoder t5."
+        )
     if not isinstance(encoder, TextEncoder) or not hasattr(encoder.tokenizer, "backend_tokenizer"):
         raise ModelError(
             f'The encoder "{manifest.encoder}" cannot be exported: its input cannot be prepared without it.\n'
@@ -125,7 +138,7 @@ def _exportable(model: Model) -> tuple[NetworkTask, TextEncoder]:
 
 def _manifest(model: Model, task: NetworkTask, contents: Contents) -> Manifest:
     """With every setting as the predictor has it, since an export has no defaults."""
-    recogniser, used = model.recogniser, [("predictor", task.predictor_name)]
+    recogniser, used = model.recogniser, [("predictor", contents.predictor)] if contents.predictor else []
     if recogniser:
         used.append(("ASR backend", registry.split_spec(recogniser.spec)[0]))
     return msgspec.structs.replace(
@@ -145,6 +158,27 @@ def _save_tokenizer(encoder: TextEncoder, folder: Path) -> None:
     tokenizer.save(str(folder / TOKENIZER))
 
 
+def _save_reader(task: NetworkTask, folder: Path, precision: str, rows: Sequence[Row], scratch: Path) -> Contents:
+    """A model that has heads on an encoder."""
+    encoder = cast(TextEncoder, task.encoder)
+    graph = encoder_graph(encoder, every_token=task.predictor.reads_tokens)
+    if precision == "int8":
+        quantise(graph, (ids for _, ids in equal_length_passes(_sample(task, encoder, rows))), scratch)
+    save(graph, folder / "encoder.onnx")
+    parts = _save_heads_and_tables(task, folder)
+    return Contents(precision, encoder.windower.framing, parts, predictor=task.predictor_name)
+
+
+def _save_tracker(task: DstTask, folder: Path, precision: str) -> Contents:
+    t5 = cast(T5, task.encoder)
+    for name, graph in (ENCODER, tracker.encoder_graph(t5)), (DECODER, tracker.decoder_graph(task, t5)):
+        save(graph, folder / name)
+    tables = tracker.vector_tables(task, t5)
+    save_file({name: table.numpy() for name, table in tables.items()}, folder / VECTORS)
+    tokens = WriterTokens(t5.vocabulary_size, t5.start_token, t5.end_token)
+    return Contents(precision, t5.windower.framing, [], writer=tokens)
+
+
 def _save_heads_and_tables(task: NetworkTask, folder: Path) -> list[str]:
     """Returns their names."""
     with torch.no_grad():
@@ -154,12 +188,6 @@ def _save_heads_and_tables(task: NetworkTask, folder: Path) -> list[str]:
     for name, table in tables.items():
         save_file({"table": table}, folder / f"{name}.safetensors")
     return [*heads, *tables]
-
-
-def _example_rows() -> list[Row]:
-    """Some of the demo's texts, an empty one, and one of many windows."""
-    texts = [row.model_input() for row in islice(read_rows(str(files("arnlu") / "demo/train.jsonl")), 0, None, 3)]
-    return list(read_rows({"text": text} for text in (*texts[:_EXAMPLE_ROWS], "", " ".join(texts))))
 
 
 def _sample(task: NetworkTask, encoder: TextEncoder, rows: Sequence[Row]) -> list[Window]:

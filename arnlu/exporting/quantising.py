@@ -12,7 +12,7 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from arnlu.models.onnx import Graph
+from arnlu.models.onnx_graph import Graph
 from arnlu.tasks.runtime import Floats
 from arnlu.tokenization.tokens import Indices
 

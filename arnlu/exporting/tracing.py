@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -20,12 +20,12 @@ _OPSET = 23  # the first with Attention
 
 
 class _Call(nn.Module):
-    def __init__(self, owner: nn.Module, function: Callable[..., Tensor]) -> None:
+    def __init__(self, owner: nn.Module, function: Callable[..., Any]) -> None:
         super().__init__()
         self.owner = owner
         self.function = partial(function)  # or a function that is a module would be registered twice
 
-    def forward(self, *inputs: Tensor) -> Tensor:
+    def forward(self, *inputs: Tensor) -> Any:
         return self.function(*inputs)
 
 
@@ -41,15 +41,25 @@ def encoder_graph(encoder: TextEncoder, *, every_token: bool) -> onnx_ir.Model:
 
 
 def trace(head: HeadSpec) -> onnx_ir.Model:
-    examples, axes = zip(*head.inputs.values(), strict=True)
-    shapes = (tuple(dict(enumerate(names)) for names in axes),)
+    return trace_function(head.function, head.module, head.inputs, [head.output])
+
+
+def trace_function(
+    function: Callable[..., Any],
+    owner: nn.Module,
+    inputs: Mapping[str, tuple[Tensor, tuple[str | None, ...]]],
+    outputs: Sequence[str],
+) -> onnx_ir.Model:
+    """`owner` holds the weights. Each input has an example, and a name for each leading axis whose size varies."""
+    examples, axes = zip(*inputs.values(), strict=True)
+    shapes = (tuple({axis: name for axis, name in enumerate(names) if name} for names in axes),)
     try:
         with _quietly(), torch.no_grad():
             program: Any = torch.onnx.export(
-                _Call(head.module, head.function).eval(),
+                _Call(owner, function).eval(),
                 examples,
-                input_names=list(head.inputs),
-                output_names=[head.output],
+                input_names=list(inputs),
+                output_names=list(outputs),
                 dynamic_shapes=shapes,
                 opset_version=_OPSET,
                 verbose=False,

@@ -3,28 +3,27 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
-import onnxruntime
-from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from arnlu import registry
 from arnlu.models.manifest import Manifest, damaged, verify_checksums
+from arnlu.models.onnx_graph import Graph, equal_length_groups
+from arnlu.models.onnx_tracker import ExportedVocabulary, OnnxWriter, TrackerTables, WriterTokens, write
 from arnlu.parallel.threads import map_in_order, thread_count
 from arnlu.records import Record
+from arnlu.tasks.dst.predictor import StatePredictor
 from arnlu.tasks.runtime import Floats, Head, Item, NetworkPredictor, Result, Runtime
-from arnlu.tokenization.batches import bounded_batches, map_batched
+from arnlu.tokenization.batches import map_batched
 from arnlu.tokenization.reader import WindowReader
 from arnlu.tokenization.tokens import Framing, Indices, Window, Windower
 
 TOKENIZER = "tokenizer.json"
-_PASS_TOKENS = 256  # a pass's activations then stay in the processor's cache
 
 
 class Contents(msgspec.Struct, frozen=True):
@@ -35,33 +34,13 @@ class Contents(msgspec.Struct, frozen=True):
     parts: list[str]  # besides the encoder: each head, as NAME.onnx, and each table, as NAME.safetensors
     check: Record = {}
     predictor: str | None = None  # by default, that of the task's name
-
-
-class Graph:
-    """One ONNX file, as a function of arrays."""
-
-    def __init__(self, path: Path, threads: int = 1) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # between runs, the cores are not ours
-        self.session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-        self._names = [graph_input.name for graph_input in self.session.get_inputs()]
-
-    def __call__(self, *inputs: NDArray[Any]) -> Floats:
-        output: Floats = self.session.run(None, dict(zip(self._names, inputs, strict=True)))[0]
-        return output
+    writer: WriterTokens | None = None  # only a tracker has one
 
 
 def equal_length_passes(windows: Sequence[Window]) -> Iterator[tuple[list[int], Indices]]:
-    """Windows of one length, and their indices. With no padding, a window's states do not depend on the others."""
-
-    def length(index: int) -> int:
-        return len(windows[index])
-
-    for _, same_length in groupby(sorted(range(len(windows)), key=length), length):
-        for indices in bounded_batches(same_length, length, _PASS_TOKENS, keep_order=True):
-            yield indices, np.array([windows[index] for index in indices], np.int64)
+    """Windows of one length, and their indices."""
+    for indices in equal_length_groups(windows):
+        yield indices, np.array([windows[index] for index in indices], np.int64)
 
 
 class OnnxEncoder(WindowReader[Floats]):
@@ -99,18 +78,20 @@ class OnnxRuntime:
     take = staticmethod(OnnxEncoder.take)
     segment_means = staticmethod(OnnxEncoder.segment_means)
 
-    def __init__(self, encoder: OnnxEncoder, heads: dict[str, Head], tables: dict[str, Floats]) -> None:
+    def __init__(self, encoder: Any, heads: dict[str, Head], tables: dict[str, Floats]) -> None:
+        """`encoder` is an `OnnxEncoder`, or a tracker's `OnnxWriter`."""
         self.encoder, self._heads, self._tables = encoder, heads, tables
         self._threads, self._single_threaded = 1, self
 
-    def with_threads(self, threads: int, encoder: OnnxEncoder) -> "OnnxRuntime":
+    def with_threads(self, threads: int, encoder: Any) -> "OnnxRuntime":
         """`encoder` runs on that many threads, and this runtime's on one."""
         runtime = OnnxRuntime(encoder, self._heads, self._tables)
         runtime._threads, runtime._single_threaded = threads, self
         return runtime
 
     def sentence_vectors(self, inputs: Sequence[str]) -> Floats:
-        return self.encoder.pool(self.encoder.windower(inputs))
+        vectors: Floats = self.encoder.pool(self.encoder.windower(inputs))
+        return vectors
 
     def heads(self) -> dict[str, Head]:
         return self._heads
@@ -136,7 +117,11 @@ def load_export(folder: Path, manifest: Manifest) -> NetworkPredictor:
     verify_checksums(folder, manifest)
     try:
         contents = msgspec.convert(manifest.export, Contents)
-        runtime = _runtime(folder, contents)
+        tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        windower = Windower(partial(_token_ids, tokenizer), contents.framing)
+        if contents.writer:
+            return _tracker(folder, manifest, ExportedVocabulary(tokenizer, windower, contents.writer))
+        runtime = _runtime(folder, contents, windower)
     except Exception as error:  # ONNX Runtime, tokenizers and safetensors share no base class
         raise damaged(folder, error) from None
     name = contents.predictor or manifest.task
@@ -145,10 +130,7 @@ def load_export(folder: Path, manifest: Manifest) -> NetworkPredictor:
     return predictor
 
 
-def _runtime(folder: Path, contents: Contents) -> OnnxRuntime:
-    asked = os.environ.get("OMP_NUM_THREADS", "")  # as torch does; Ray sets it for its workers
-    threads = thread_count(int(asked) if asked.isdecimal() and int(asked) else None)
-    windower = Windower(partial(_token_ids, Tokenizer.from_file(str(folder / TOKENIZER))), contents.framing)
+def _runtime(folder: Path, contents: Contents, windower: Windower) -> OnnxRuntime:
     heads: dict[str, Head] = {}
     tables = {}
     for name in contents.parts:
@@ -156,10 +138,21 @@ def _runtime(folder: Path, contents: Contents) -> OnnxRuntime:
             tables[name] = load_file(table)["table"]
         else:
             heads[name] = Graph(folder / f"{name}.onnx")
-    runtime = OnnxRuntime(OnnxEncoder(Graph(folder / "encoder.onnx"), windower), heads, tables)
-    if threads == 1:
-        return runtime
-    return runtime.with_threads(threads, OnnxEncoder(Graph(folder / "encoder.onnx", threads), windower))
+    return _threaded(lambda threads: OnnxEncoder(Graph(folder / "encoder.onnx", threads), windower), heads, tables)
+
+
+def _tracker(folder: Path, manifest: Manifest, vocabulary: ExportedVocabulary) -> StatePredictor:
+    tables = TrackerTables(folder, manifest, vocabulary)
+    runtime = _threaded(partial(OnnxWriter, folder, tables), {}, {})
+    return StatePredictor(runtime, manifest.task_settings, manifest.schema, tables.codec, write)
+
+
+def _threaded(encoder_on: Callable[[int], Any], heads: dict[str, Head], tables: dict[str, Floats]) -> OnnxRuntime:
+    """`encoder_on` opens the encoder for a number of threads."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")  # as torch does; Ray sets it for its workers
+    threads = thread_count(int(asked) if asked.isdecimal() and int(asked) else None)
+    runtime = OnnxRuntime(encoder_on(1), heads, tables)
+    return runtime if threads == 1 else runtime.with_threads(threads, encoder_on(threads))
 
 
 def _token_ids(tokenizer: Tokenizer, texts: list[str]) -> list[Window]:
