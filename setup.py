@@ -1,8 +1,9 @@
-"""Builds arnlu._core with CMake. Everything else about the package is in pyproject.toml."""
+"""Builds arnlu._core with CMake, and chooses the requirements. Everything else about the package is in pyproject.toml."""
 
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pybind11
@@ -28,4 +29,17 @@ class CMakeBuild(build_ext):
         subprocess.run(["cmake", "--build", self.build_temp, "--parallel", str(os.cpu_count() or 1)], check=True)
 
 
-setup(ext_modules=[Extension("arnlu._core", sources=[])], cmdclass={"build_ext": CMakeBuild})
+def requirements() -> list[str]:
+    """An extra can only add packages, and `pip install .` must give them all, so a variable asks for fewer."""
+    groups = tomllib.loads(Path(__file__).with_name("pyproject.toml").read_text("utf-8"))["dependency-groups"]
+    choice = os.environ.get("ARNLU_INSTALL") or "all"
+    if choice not in ("all", "serving"):
+        sys.exit(f'ARNLU_INSTALL must be "all" or "serving", not "{choice}".')
+    return groups["serving"] + (groups["training"] if choice == "all" else [])
+
+
+setup(
+    install_requires=requirements(),
+    ext_modules=[Extension("arnlu._core", sources=[])],
+    cmdclass={"build_ext": CMakeBuild},
+)

@@ -3,6 +3,8 @@ import random
 import re
 import string
 
+import pytest
+
 import arnlu
 
 TOPICS = {
@@ -96,3 +98,12 @@ def transferred(gold, asr, **options):
 
 def phrases(row):
     return [(each["label"], row["text"][each["start"] : each["end"]]) for each in row["entities"]]
+
+
+def approximately(value):
+    """For predictions, whose scores differ in their last digits between runtimes."""
+    if isinstance(value, dict):
+        return {key: approximately(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(approximately, value))
+    return pytest.approx(value, abs=3e-4) if isinstance(value, float) else value

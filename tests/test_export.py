@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import intent_rows, make_tiny_model, read_rows, slot_rows, write_rows
+from helpers import approximately, intent_rows, make_tiny_model, read_rows, slot_rows, write_rows
 
 import arnlu
 from arnlu.models.onnx import OnnxEncoder, OnnxRuntime
@@ -20,14 +20,6 @@ def trained(folder, family, rows, **options):
     source = make_tiny_model(folder / "source", family, initializer_range=0.1)
     settings = {"learning_rate": 3e-3, "batch_size": 16, "dev_share": 0, "precision": "fp32"}
     return arnlu.train(rows, folder / "model", encoder=f"hf:{source}", epochs=8, settings=settings, **options)
-
-
-def approximately(value):
-    if isinstance(value, dict):
-        return {key: approximately(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(approximately, value))
-    return pytest.approx(value, abs=3e-4) if isinstance(value, float) else value
 
 
 @pytest.fixture(scope="module")
@@ -135,9 +127,8 @@ def test_an_export_that_disagrees_is_not_written(model_folder, refused, tmp_path
     assert not list(tmp_path.iterdir())
 
 
-def test_what_cannot_be_exported_is_explained(joint, model_folder, tracker_folder, refused, tmp_path):
+def test_what_cannot_be_exported_is_explained(joint, model_folder, refused, tmp_path):
     out = ("-o", tmp_path / "out")
-    assert "--task dst, which cannot be exported" in refused("export", tracker_folder, *out)
     assert "--int8 needs --check" in refused("export", model_folder, *out, "--int8")
     assert "is not an empty folder" in refused("export", model_folder, "-o", model_folder)
     assert "holds an export" in refused("export", joint[1], *out)

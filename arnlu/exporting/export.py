@@ -18,7 +18,7 @@ from arnlu.errors import ModelError, SettingsError
 from arnlu.exporting import tracker
 from arnlu.exporting.agreement import Agreement, compare
 from arnlu.exporting.examples import example_rows
-from arnlu.exporting.quantising import quantise, save
+from arnlu.exporting.quantising import quantise, quantise_by_token, save
 from arnlu.exporting.tracing import encoder_graph, trace
 from arnlu.models.card import write_card
 from arnlu.models.hub import model_folder
@@ -172,9 +172,11 @@ def _save_reader(task: NetworkTask, folder: Path, precision: str, rows: Sequence
 def _save_tracker(task: DstTask, folder: Path, precision: str) -> Contents:
     t5 = cast(T5, task.encoder)
     for name, graph in (ENCODER, tracker.encoder_graph(t5)), (DECODER, tracker.decoder_graph(task, t5)):
+        if precision == "int8":
+            quantise_by_token(graph)
         save(graph, folder / name)
-    tables = tracker.vector_tables(task, t5)
-    save_file({name: table.numpy() for name, table in tables.items()}, folder / VECTORS)
+    tables, dtype = tracker.vector_tables(task, t5), torch.float16 if precision == "int8" else torch.float32
+    save_file({name: table.to(dtype).numpy() for name, table in tables.items()}, folder / VECTORS)
     tokens = WriterTokens(t5.vocabulary_size, t5.start_token, t5.end_token)
     return Contents(precision, t5.windower.framing, [], writer=tokens)
 

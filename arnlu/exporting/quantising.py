@@ -1,12 +1,12 @@
-"""An encoder's matrix products in int8.
+"""A network's matrix products in int8.
 
-The ranges of their inputs are measured once, here. ONNX Runtime's dynamic quantisation measures each batch's, which
-makes a row's answer depend on the rows beside it.
+The ranges of their inputs are measured once, here, or else for each token as it is read. ONNX Runtime's dynamic
+quantisation measures each batch's, which makes a row's answer depend on the rows beside it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx_ir as ir
@@ -21,6 +21,14 @@ _HEADROOM = 1.1  # for values that the samples did not show
 _ALPHA = 0.75  # the share of the inputs' spread that the weights take; MiniLM's states err twice as much at 0.5
 _RUNTIME = "com.microsoft"
 
+Products = list[tuple[ir.Node, Floats]]  # each with its weight
+
+
+class _Quantised(NamedTuple):
+    values: ir.Value
+    scale: ir.Value
+    zero: ir.Value
+
 
 def save(model: ir.Model, path: Path, *, whole: bool = False) -> None:
     ir.save(model, path, external_data=None if whole else f"{path.name}.data")  # one protobuf file cannot pass 2 GB
@@ -28,13 +36,31 @@ def save(model: ir.Model, path: Path, *, whole: bool = False) -> None:
 
 def quantise(model: ir.Model, samples: Iterable[Indices], scratch: Path) -> None:
     """`samples` are typical inputs."""
-    products: dict[ir.Value, list[tuple[ir.Node, Floats]]] = {}
-    for node in model.graph:
-        if (weight := _weight(node)) is not None and node.inputs[0] is not None:
-            products.setdefault(node.inputs[0], []).append((node, weight))
+    products = _products(model.graph)
     ranges = _ranges(model, list(products), samples, scratch)
     for number, ((source, readers), (least, most)) in enumerate(zip(products.items(), ranges, strict=True)):
-        _rewrite(model.graph, f"int8.{number}", source, readers, least, most)
+        _Rewriter(model.graph, f"int8.{number}", readers).with_fixed_range(source, least, most)
+    _finish(model)
+
+
+def quantise_by_token(model: ir.Model) -> None:
+    """For linear layers with no bias, as T5's are. Other products, such as those that give logits, stay in fp32."""
+    layers = (node for node in model.graph if node.op_type == "Gemm" and len(node.inputs) == 2)
+    for number, (source, readers) in enumerate(_products(layers).items()):
+        _Rewriter(model.graph, f"int8.{number}", readers).with_range_of_each_token(source)
+    _finish(model)
+
+
+def _products(nodes: Iterable[ir.Node]) -> dict[ir.Value, Products]:
+    """By the value that they read."""
+    products: dict[ir.Value, Products] = {}
+    for node in nodes:
+        if (weight := _weight(node)) is not None and node.inputs[0] is not None:
+            products.setdefault(node.inputs[0], []).append((node, weight))
+    return products
+
+
+def _finish(model: ir.Model) -> None:
     model.opset_imports[_RUNTIME] = 1
     RemoveUnusedNodesPass()(model)
 
@@ -70,36 +96,66 @@ def _ranges(model: ir.Model, values: list[ir.Value], samples: Iterable[Indices],
     return list(ranges.values())
 
 
-def _rewrite(
-    graph: ir.Graph, name: str, source: ir.Value, products: list[tuple[ir.Node, Floats]], least: Floats, most: Floats
-) -> None:
-    def constant(label: str, array: Any, dtype: Any = np.float32) -> ir.Value:
-        tensor = ir.tensor(np.array(array, dtype, order="C"), name=f"{name}.{label}")
+class _Rewriter:
+    """Replaces the products that read one value. New nodes go before the first of them."""
+
+    def __init__(self, graph: ir.Graph, name: str, products: Products) -> None:
+        self._graph, self._name, self._products = graph, name, products
+        self._first, _ = products[0]
+
+    def with_fixed_range(self, source: ir.Value, least: Floats, most: Floats) -> None:
+        # A few channels are far larger than the rest. As in SmoothQuant, most of that spread is moved into the weights.
+        sizes = np.maximum(most, -least)
+        weight_sizes = np.max([np.abs(weight).max(1) for _, weight in self._products], axis=0)
+        shrink = np.maximum(sizes, np.median(sizes) + 1e-6) ** _ALPHA / np.maximum(weight_sizes, 1e-6) ** (1 - _ALPHA)
+        low = _HEADROOM * min((least / shrink).min(), 0)
+        high = _HEADROOM * max((most / shrink).max(), 1e-6)
+        smooth = self._add("smooth", "Mul", source, self._constant("shrink", 1 / shrink))
+        quantised = self._quantised(smooth, low, high)
+        self._replace(
+            [
+                self._product(number, quantised, weight * shrink[:, None], *node.inputs[2:])
+                for number, (node, weight) in enumerate(self._products)
+            ]
+        )
+
+    def with_range_of_each_token(self, source: ir.Value) -> None:
+        is_signed = getattr(source.producer(), "op_type", None) != "Relu"
+        sizes = self._add("sizes", "Abs", source) if is_signed else source
+        largest = self._add("largest", "ReduceMax", sizes, self._constant("axes", [-1], np.int64))
+        size = self._add("size", "Max", largest, self._constant("least", 1e-12))
+        quantised = self._quantised(self._add("scaled", "Div", source, size), -128 / 127 if is_signed else 0, 1)
+        self._replace(
+            [
+                self._add(f"restored{number}", "Mul", self._product(number, quantised, weight), size)
+                for number, (_, weight) in enumerate(self._products)
+            ]
+        )
+
+    def _quantised(self, values: ir.Value, low: float, high: float) -> _Quantised:
+        step = (high - low) / 255
+        scale, zero = self._constant("step", step), self._constant("zero", round(-low / step), np.uint8)
+        return _Quantised(self._add("input", "QuantizeLinear", values, scale, zero), scale, zero)
+
+    def _product(self, number: int, given: _Quantised, weight: Floats, *bias: ir.Value | None) -> ir.Value:
+        steps = np.maximum(np.abs(weight).max(0), 1e-12) / _LARGEST_WEIGHT
+        table = self._constant(f"weight{number}", np.round(weight / steps), np.int8)
+        inputs = given.values, table, given.scale, self._constant(f"steps{number}", steps), given.zero, None, *bias
+        return self._add(f"product{number}", "MatMulIntegerToFloat", *inputs, domain=_RUNTIME)
+
+    def _replace(self, results: Sequence[ir.Value]) -> None:
+        for (node, _), result in zip(self._products, results, strict=True):
+            node.outputs[0].replace_all_uses_with(result, replace_graph_outputs=True)
+            self._graph.remove(node, safe=True)
+
+    def _constant(self, label: str, array: Any, dtype: Any = np.float32) -> ir.Value:
+        tensor = ir.tensor(np.array(array, dtype, order="C"), name=f"{self._name}.{label}")
         value = ir.val(tensor.name, tensor.dtype, np.shape(array), const_value=tensor)
-        graph.register_initializer(value)
+        self._graph.register_initializer(value)
         return value
 
-    def add(before: ir.Node, label: str, kind: str, *inputs: ir.Value | None, domain: str = "") -> ir.Value:
-        node = ir.node(kind, inputs, domain=domain, name=f"{name}.{label}", outputs=[ir.Value(name=f"{name}.{label}")])
-        graph.insert_before(before, node)
+    def _add(self, label: str, kind: str, *inputs: ir.Value | None, domain: str = "") -> ir.Value:
+        name = f"{self._name}.{label}"
+        node = ir.node(kind, inputs, domain=domain, name=name, outputs=[ir.Value(name=name)])
+        self._graph.insert_before(self._first, node)
         return node.outputs[0]
-
-    # A few channels are far larger than the rest. As in SmoothQuant, most of that spread is moved into the weights.
-    sizes = np.maximum(most, -least)
-    weight_sizes = np.max([np.abs(weight).max(1) for _, weight in products], axis=0)
-    shrink = np.maximum(sizes, np.median(sizes) + 1e-6) ** _ALPHA / np.maximum(weight_sizes, 1e-6) ** (1 - _ALPHA)
-    low = _HEADROOM * min((least / shrink).min(), 0)
-    high = _HEADROOM * max((most / shrink).max(), 1e-6)
-    step = (high - low) / 255
-    scale, zero = constant("step", step), constant("zero", round(-low / step), np.uint8)
-    first, _ = products[0]
-    smooth = add(first, "smooth", "Mul", source, constant("shrink", 1 / shrink))
-    small = add(first, "input", "QuantizeLinear", smooth, scale, zero)
-    for number, (node, weight) in enumerate(products):
-        weight = weight * shrink[:, None]
-        steps = np.maximum(np.abs(weight).max(0), 1e-12) / _LARGEST_WEIGHT
-        table = constant(f"weight{number}", np.round(weight / steps), np.int8)
-        inputs = small, table, scale, constant(f"steps{number}", steps), zero, None, *node.inputs[2:]
-        product = add(node, f"product{number}", "MatMulIntegerToFloat", *inputs, domain=_RUNTIME)
-        node.outputs[0].replace_all_uses_with(product, replace_graph_outputs=True)
-        graph.remove(node, safe=True)

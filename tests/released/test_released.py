@@ -40,10 +40,17 @@ def test_it_gives_the_answers_that_it_gave(archive, tmp_path, monkeypatch):
     assert_holds(arnlu.load("model", device="cpu").predict(rows), answered)
 
 
-def test_a_released_model_exports(tmp_path):
-    answered = unpacked(Path(__file__).with_name("0.3.0") / "joint.tar.xz", tmp_path)
+@pytest.mark.parametrize("task", ["joint", "dst"])
+def test_a_released_model_exports(task, tmp_path):
+    answered = unpacked(Path(__file__).with_name("0.3.0") / f"{task}.tar.xz", tmp_path)
     arnlu.export(tmp_path / "model", tmp_path / "export")
     assert_holds(arnlu.load(tmp_path / "export").predict(answered), answered)
+
+
+def test_a_tracker_that_listens_is_not_exported(refused, tmp_path):
+    unpacked(Path(__file__).with_name("0.3.0") / "spoken-dst.tar.xz", tmp_path)
+    assert "listens to audio, which cannot be exported" in refused("export", tmp_path / "model", "-o", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_released_tracker_keeps_the_lists_that_it_was_trained_with(tmp_path):
