@@ -1,4 +1,4 @@
-"""Builds arnlu._core with CMake, and chooses the requirements. Everything else about the package is in pyproject.toml."""
+"""Builds arnlu._core with CMake, and chooses the requirements. The rest of the package is in pyproject.toml."""
 
 import os
 import subprocess
