@@ -15,17 +15,16 @@ from arnlu.encoders.internals.t5 import PackedT5
 from arnlu.encoders.t5 import T5
 from arnlu.encoders.text import TextEncoder
 from arnlu.errors import ModelError, SettingsError
-from arnlu.exporting import tracker
 from arnlu.exporting.agreement import Agreement, compare
 from arnlu.exporting.examples import example_rows
-from arnlu.exporting.quantising import quantise, quantise_by_token, save
+from arnlu.exporting.quantising import quantise, save
 from arnlu.exporting.tracing import encoder_graph, trace
+from arnlu.exporting.tracker import save_tracker
 from arnlu.models.card import write_card
 from arnlu.models.hub import model_folder
 from arnlu.models.manifest import Manifest, read_manifest, write_manifest, write_postprocessing
 from arnlu.models.model import Model, Options, load
 from arnlu.models.onnx import TOKENIZER, Contents, equal_length_passes
-from arnlu.models.onnx_tracker import DECODER, ENCODER, VECTORS, WriterTokens
 from arnlu.models.weights import load_task
 from arnlu.records import Row, Source, no_rows, read_rows
 from arnlu.records.files import FilePath
@@ -81,7 +80,7 @@ def export(
             folder = scratch / "export"
             folder.mkdir()
             if isinstance(task, DstTask):
-                contents = _save_tracker(task, folder, precision)
+                contents = save_tracker(task, folder, precision)
             else:
                 contents = _save_reader(task, folder, precision, rows, scratch)
             _save_tokenizer(encoder, folder)
@@ -167,18 +166,6 @@ def _save_reader(task: NetworkTask, folder: Path, precision: str, rows: Sequence
     save(graph, folder / "encoder.onnx")
     parts = _save_heads_and_tables(task, folder)
     return Contents(precision, encoder.windower.framing, parts, predictor=task.predictor_name)
-
-
-def _save_tracker(task: DstTask, folder: Path, precision: str) -> Contents:
-    t5 = cast(T5, task.encoder)
-    for name, graph in (ENCODER, tracker.encoder_graph(t5)), (DECODER, tracker.decoder_graph(task, t5)):
-        if precision == "int8":
-            quantise_by_token(graph)
-        save(graph, folder / name)
-    tables, dtype = tracker.vector_tables(task, t5), torch.float16 if precision == "int8" else torch.float32
-    save_file({name: table.to(dtype).numpy() for name, table in tables.items()}, folder / VECTORS)
-    tokens = WriterTokens(t5.vocabulary_size, t5.start_token, t5.end_token)
-    return Contents(precision, t5.windower.framing, [], writer=tokens)
 
 
 def _save_heads_and_tables(task: NetworkTask, folder: Path) -> list[str]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 import onnx_ir
 import torch
+from safetensors.numpy import save_file
 from torch import Tensor
 
 from arnlu.encoders.internals.t5 import (
@@ -18,10 +20,25 @@ from arnlu.encoders.internals.t5 import (
 )
 from arnlu.encoders.packing import TracedPacking
 from arnlu.encoders.t5 import T5
+from arnlu.exporting.quantising import quantise_by_token, save
 from arnlu.exporting.tracing import trace_function
+from arnlu.models.onnx import Contents
+from arnlu.models.onnx_tracker import DECODER, ENCODER, VECTORS, WriterTokens
 from arnlu.ops.padding import attention_bias
 from arnlu.tasks.dst.generator import best_value_and_marks
 from arnlu.tasks.dst.task import DstTask
+
+
+def save_tracker(task: DstTask, folder: Path, precision: str) -> Contents:
+    t5, is_int8 = cast(T5, task.encoder), precision == "int8"
+    for name, graph in (ENCODER, _encoder_graph(t5)), (DECODER, _decoder_graph(task, t5)):
+        if is_int8:
+            quantise_by_token(graph)
+        save(graph, folder / name)
+    dtype = torch.float16 if is_int8 else torch.float32
+    save_file({name: table.to(dtype).numpy() for name, table in _vector_tables(task, t5).items()}, folder / VECTORS)
+    tokens = WriterTokens(t5.vocabulary_size, t5.start_token, t5.end_token)
+    return Contents(precision, t5.windower.framing, [], writer=tokens)
 
 
 class _PositionBias:
@@ -38,7 +55,7 @@ class _PositionBias:
         return self._table.index_select(2, columns.flatten()).unflatten(2, (queries, keys))
 
 
-def encoder_graph(t5: T5) -> onnx_ir.Model:
+def _encoder_graph(t5: T5) -> onnx_ir.Model:
     """From the vectors of inputs of one length, to the keys and values that the decoder attends to."""
     model, bias = t5.model, _PositionBias(t5.model.encoder)
 
@@ -52,7 +69,7 @@ def encoder_graph(t5: T5) -> onnx_ir.Model:
 
 
 @torch.no_grad()
-def decoder_graph(task: DstTask, t5: T5) -> onnx_ir.Model:
+def _decoder_graph(task: DstTask, t5: T5) -> onnx_ir.Model:
     """One step, from each sequence's latest token to what `arnlu.tasks.dst.search.Decoder.step` gives."""
     config, generator, stack = t5.model.config, task.generator, t5.model.decoder
     bias, scale = _PositionBias(stack), output_scale(config)
@@ -81,7 +98,7 @@ def decoder_graph(task: DstTask, t5: T5) -> onnx_ir.Model:
 
 
 @torch.no_grad()
-def vector_tables(task: DstTask, t5: T5) -> dict[str, Tensor]:
+def _vector_tables(task: DstTask, t5: T5) -> dict[str, Tensor]:
     """The input vectors of the vocabulary and the slots. The output vectors are there only where they differ."""
     tokens = range(max(t5.vocabulary_size, task.generator.search.marks[-1] + 1))
     tables = {"input": task.generator.vectors(tokens)}
