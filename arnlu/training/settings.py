@@ -46,6 +46,7 @@ class LoopSettings(msgspec.Struct, frozen=True):
     dev_rows: Count | None = None
     asr: str | None = None
     language: str | None = None
+    bias: bool = True
     noise: Fraction = 0.2
     noise_from: str | None = None
     restyle: Fraction = 0.1
