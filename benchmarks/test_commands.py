@@ -147,6 +147,33 @@ def test_train(rows, pairs, commands, out):
     commands(f"an epoch of {rows:,} rows", ours, [PLAIN, "train", pairs(rows), out])
 
 
+def test_compare(pairs, commands, out):
+    """Its peer is what a user would otherwise do: `train` once for each run, which is not even scored."""
+    source, seeds = pairs(200), range(2)
+    methods = ["gold", "default:noise=0"]
+    ours = [
+        "compare",
+        *methods,
+        "--train",
+        source,
+        "--test",
+        source,
+        "--out",
+        out,
+        "--epochs",
+        1,
+        "--seeds",
+        len(seeds),
+    ]
+    runs = [
+        ["train", "--train", str(source), "--out", f"{out}{seed}{number}", "--epochs=1", f"--seed={seed}", *method]
+        for seed in seeds
+        for number, method in enumerate((["--method=gold"], ["--set=noise=0"]))
+    ]
+    loop = f"import subprocess, sys\nfor run in {runs}: subprocess.check_call([sys.executable, '-m', 'arnlu', *run])"
+    commands("two methods and two seeds", ours, ["-c", loop], peer="a loop over train")
+
+
 def test_export(model, commands, out):
     commands("MiniLM", ["export", model, "-o", out], [PLAIN, "export", model / "encoder", out])
 

@@ -37,8 +37,8 @@ def monitoring(service: str | None, folder: RunFolder, settings: Record) -> Iter
     if service == "tensorboard":
         tracker = tracking.TensorBoardTracker("logs", folder.path)
     else:
-        # Only figures and settings are sent: the console may quote rows.
-        private = {"console": "off", "disable_git": True, "disable_code": True, "x_disable_meta": True}
+        # The console may quote rows, and the code is the user's own.
+        private = {"console": "off", "disable_git": True, "disable_code": True}
         run = {"name": "/".join(folder.path.resolve().parts[-2:]), "id": _run_id(folder.checkpoint.parent)}
         project = os.environ.get("WANDB_PROJECT", "arnlu")
         tracker = tracking.WandBTracker(project, resume="allow", config=settings, settings=private, **run)
