@@ -1,4 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 # Alignment
 
@@ -69,3 +72,38 @@ def attention(
     /,
 ) -> None: ...
 def dropout(simd: int, dtype: int, source: int, output: int, size: int, rate: float, seed: int, /) -> None: ...
+
+# Whisper in 8 bits
+
+WHISPER_HEAD_DIM: int
+HAS_WHISPER_KERNELS: bool
+
+_Floats = NDArray[np.float32]
+
+class WhisperEncoder:
+    def __init__(
+        self, arrays: dict[str, _Floats], layers: int, dim: int, ffn_dim: int, epsilon: float, allow_avx512: bool, /
+    ) -> None: ...
+    def encode(self, inputs: _Floats, log_counts: _Floats, threads: int, /) -> _Floats: ...
+
+class WhisperDecoder:
+    def __init__(
+        self,
+        arrays: dict[str, _Floats],
+        layers: int,
+        dim: int,
+        ffn_dim: int,
+        epsilon: float,
+        allow_avx512: bool,
+        vocabulary: int,
+        /,
+    ) -> None: ...
+    def start(self, clips: Iterable[tuple[_Floats, _Floats]], threads: int, /) -> WhisperDecoding: ...
+
+class WhisperDecoding:
+    def feed(self, embeddings: _Floats, /) -> None: ...
+    def keep(self, clips: ArrayLike, parents: ArrayLike, /) -> None: ...
+    def logits(self) -> _Floats: ...
+    def next_tokens(
+        self, penalties: _Floats, count: int, favoured: NDArray[np.int64], /
+    ) -> tuple[NDArray[np.int64], _Floats, _Floats]: ...

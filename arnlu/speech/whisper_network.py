@@ -1,8 +1,8 @@
 """Whisper's network: from a batch of clips to the probabilities of their next tokens. It does no searching."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 from arnlu.audio.reading import Samples
 from arnlu.encoders.internals.whisper_decoder import Decoder, StockDecoder, decoder_class
 from arnlu.encoders.internals.whisper_encoder import unpadded_states, whisper_pass
+from arnlu.encoders.internals.whisper_int8 import Int8Whisper, in_int8
 from arnlu.encoders.internals.whisper_padding import Frames, PooledPadding, concatenated, encoded
 from arnlu.ops import hardware
 from arnlu.ops.hardware import choose_device, for_inference, to_device
@@ -28,30 +29,45 @@ class NextTokens(NamedTuple):
     favoured_log_probs: NDArray[np.float32]  # (clips, beams, favoured)
 
 
-class Decoding:
+class Decoding(Protocol):
     """A batch of clips, part of the way through their transcripts. Only `next_tokens` waits for the device."""
-
-    def __init__(self, decoder: Decoder, device: torch.device, suppressions: tuple[Tensor, Tensor]) -> None:
-        self._decoder, self._device = decoder, device
-        self._suppression, self._later_suppression = suppressions
-        self._states = torch.empty(0)
-        self._is_dead = np.zeros((1, 1, 1), bool)
 
     def feed(self, tokens: Tensor | ArrayLike) -> None:
         """Give each beam its latest token: (clips, beams). A clip has one beam until `keep` is called."""
-        self._states = self._decoder.step(
-            to_device(tokens if isinstance(tokens, Tensor) else np.asarray(tokens), self._device)
-        )
 
     def logits(self) -> Tensor:
         """Of every token, marks included, on the device: (clips, beams, vocabulary). This is for the prompt."""
-        return self._decoder.logits(self._states)
 
     def next_tokens(self, count: int, favoured: NDArray[np.int64] | None = None) -> NextTokens:
         """Each beam's `count` likeliest tokens, and the log-probabilities of `favoured` however unlikely they are.
 
         `favoured` is (tokens,) for all beams alike, or (clips, beams, tokens).
         """
+
+    def keep(self, clips: Sequence[int], parents: Sequence[Sequence[int]]) -> None:
+        """Go on with `clips`, and for each with these of its beams. A clip may move only to an ended one's index.
+
+        A parent of -1 makes a dead beam, which may be fed any token and gives every next one a log-probability of -inf.
+        """
+
+
+class TorchDecoding:
+    """`suppressions` is what to add to the first token's logits, and to those of later ones."""
+
+    def __init__(self, decoder: Decoder, suppressions: Tensor) -> None:
+        self._decoder, self._device = decoder, suppressions.device
+        self._suppression, self._later_suppression = suppressions
+        self._states = torch.empty(0)
+        self._is_dead = np.zeros((1, 1, 1), bool)
+
+    def feed(self, tokens: Tensor | ArrayLike) -> None:
+        tokens = tokens if isinstance(tokens, Tensor) else np.asarray(tokens)
+        self._states = self._decoder.step(to_device(tokens, self._device))
+
+    def logits(self) -> Tensor:
+        return self._decoder.logits(self._states)
+
+    def next_tokens(self, count: int, favoured: NDArray[np.int64] | None = None) -> NextTokens:
         log_probs = (self.logits()[..., : len(self._suppression)] + self._suppression).log_softmax(-1)
         self._suppression = self._later_suppression
         best, tokens = log_probs.topk(min(count, log_probs.shape[2]))
@@ -63,13 +79,36 @@ class Decoding:
         return NextTokens(found.astype(np.int64), scores, others)
 
     def keep(self, clips: Sequence[int], parents: Sequence[Sequence[int]]) -> None:
-        """Go on with `clips`, and for each with these of its beams. A clip may move only to an ended one's index.
-
-        A parent of -1 makes a dead beam, which may be fed any token and gives every next one a log-probability of -inf.
-        """
         self._is_dead = np.array(parents)[..., None] < 0
         beams = (np.array(clips)[:, None] * self._states.shape[1] + np.maximum(parents, 0)).flatten()
         self._decoder.keep(clips, to_device(beams, self._device))
+
+
+class Int8Decoding:
+    """Here a dead beam costs nothing."""
+
+    def __init__(self, model: Int8Whisper, audio: Iterable[Frames], suppressions: Tensor) -> None:
+        self._model, self._decoding = model, model.start(audio)
+        self._suppression, self._later_suppression = suppressions.numpy()
+        self._position = 0
+        self._shape: tuple[int, ...] = ()
+
+    def feed(self, tokens: Tensor | ArrayLike) -> None:
+        tokens = np.asarray(tokens, np.int64)
+        self._decoding.feed(self._model.embed(tokens, self._position))
+        self._position, self._shape = self._position + 1, tokens.shape
+
+    def logits(self) -> Tensor:
+        return torch.from_numpy(self._decoding.logits())
+
+    def next_tokens(self, count: int, favoured: NDArray[np.int64] | None = None) -> NextTokens:
+        suppression, self._suppression = self._suppression, self._later_suppression
+        favoured = np.empty(0, np.int64) if favoured is None else favoured
+        favoured = np.broadcast_to(favoured, (*self._shape, favoured.shape[-1]))
+        return NextTokens(*self._decoding.next_tokens(suppression, min(count, len(suppression)), favoured))
+
+    def keep(self, clips: Sequence[int], parents: Sequence[Sequence[int]]) -> None:
+        self._decoding.keep(clips, parents)
 
 
 class WhisperNetwork:
@@ -77,7 +116,8 @@ class WhisperNetwork:
 
     def __init__(self, model: Any, features: Any) -> None:
         self._unplaced_model, self._decoder_class = model, decoder_class(model)
-        self._has_usual_encoder = whisper_pass(model.get_encoder()) is unpadded_states
+        is_usual_encoder = whisper_pass(model.get_encoder()) is unpadded_states
+        self._pools_padding = is_usual_encoder and self._decoder_class is not StockDecoder
         self._features = features
         self.device = choose_device()  # may be changed until the first use
 
@@ -86,47 +126,57 @@ class WhisperNetwork:
         """The most clips that `start` should be given."""
         config = self._model.config
         values_a_clip = 2 * config.decoder_layers * config.max_source_positions * config.d_model
+        dtype = torch.bfloat16 if self._int8 else self._model.dtype
         allowance = _AUDIO_CACHE_BYTES * max(1, hardware.batch_factor(self.device) * _AUDIO_CACHE_SHARE)
-        return max(1, int(allowance / (values_a_clip * self._model.dtype.itemsize)))
+        return max(1, int(allowance / (values_a_clip * dtype.itemsize)))
 
     def start(self, clips: Sequence[Samples], width: int) -> Decoding:
         """Encode the clips, each of which will have at most `width` beams. Call it in inference mode."""
-        return Decoding(self._decoder_class(self._model, self._encode(clips), width), self.device, self._suppressions)
+        if self._int8:
+            return Int8Decoding(self._int8, self._encode(clips), self._suppressions)
+        audio = concatenated(list(self._encode(clips)))
+        return TorchDecoding(self._decoder_class(self._model, audio, width), self._suppressions)
+
+    @cached_property
+    def _int8(self) -> Int8Whisper | None:
+        return in_int8(self._unplaced_model) if self.device.type == "cpu" and self._pools_padding else None
 
     @cached_property
     def _model(self) -> Any:
         """Moved on first use, when its device is known."""
+        if self._int8:
+            return self._unplaced_model.eval()
         return for_inference(self._unplaced_model, self.device, fp16_is_safe=True)
 
     @cached_property
-    def _suppressions(self) -> tuple[Tensor, Tensor]:
+    def _suppressions(self) -> Tensor:
         """What to add to the first token's logits, and to later ones. The tokens after the end are marks."""
         generation, end_token = self._model.generation_config, self._model.config.eos_token_id
         never = [token for token in generation.suppress_tokens or () if token < end_token]
         penalties = np.zeros((2, end_token + 1), np.float32)
         penalties[:, never] = -np.inf
         penalties[0, [token for token in generation.begin_suppress_tokens or () if token <= end_token]] = -np.inf
-        first, later = to_device(penalties, self.device)
-        return first, later
+        return to_device(penalties, self.device)
 
     @cached_property
     def _padding(self) -> PooledPadding:
         return PooledPadding(self._model.get_encoder())
 
-    def _encode(self, clips: Sequence[Samples]) -> Frames:
+    def _encode(self, clips: Sequence[Samples]) -> Iterator[Frames]:
         # On the CPU one clip at a time is work enough, and its states stay in the cache.
         size = hardware.batch_factor(self.device)
-        return concatenated([self._encode_at_once(clips[start : start + size]) for start in range(0, len(clips), size)])
+        return (self._encode_at_once(clips[start : start + size]) for start in range(0, len(clips), size))
 
     def _encode_at_once(self, clips: Sequence[Samples]) -> Frames:
         encoder = self._model.get_encoder()
-        if self._decoder_class is StockDecoder or not self._has_usual_encoder:
+        if not self._pools_padding:
             states = encoder(self._log_mel(clips, self._features.n_samples)).last_hidden_state
             return Frames(states, states.new_zeros(states.shape[:2]))
         samples_a_frame = self._features.n_samples // encoder.config.max_source_positions
         sound_frames = [len(clip) // samples_a_frame for clip in clips]
         mel = self._log_mel(clips, samples_a_frame * self._padding.frames_needed(max(sound_frames)))
-        return encoded(encoder, self._padding.embed(mel, sound_frames))
+        inputs = self._padding.embed(mel, sound_frames)
+        return self._int8.encoded(inputs) if self._int8 else encoded(encoder, inputs)
 
     def _log_mel(self, clips: Sequence[Samples], length: int) -> Tensor:
         """The feature extractor's values for the clips padded to `length` samples, made on the device."""

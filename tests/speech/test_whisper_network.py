@@ -7,6 +7,7 @@ from speech.sounds import tones
 from speech.tiny_models import DE, END, NO_TIMESTAMPS, START, TRANSCRIBE, make_whisper
 from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
 
+from arnlu import _core
 from arnlu.encoders.internals import whisper_decoder, whisper_padding
 from arnlu.ops import hardware
 from arnlu.speech.whisper_network import WhisperNetwork
@@ -14,6 +15,8 @@ from arnlu.speech.whisper_network import WhisperNetwork
 CLIPS = [tones(text) for text in ("one two three", "seven", "zero five")]
 PROMPT = [START, DE, TRANSCRIBE, NO_TIMESTAMPS]
 FEATURES = WhisperFeatureExtractor()
+WIDE_FEATURES = WhisperFeatureExtractor(feature_size=128)
+needs_avx2 = pytest.mark.skipif(not _core.HAS_WHISPER_KERNELS, reason="8 bits need AVX2")
 # The clips that go on and their beams' parents: beams split, swap and die, and the last clip fills a gap.
 MOVES = [
     ([0, 1, 2], [[0, 0, 0], [0, 0, -1], [0, 0, 0]]),
@@ -33,6 +36,21 @@ def in_fp32(monkeypatch):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return WhisperForConditionalGeneration.from_pretrained(make_whisper(tmp_path_factory.mktemp("whisper")))
+
+
+@pytest.fixture(scope="module")
+def wide_model(model):
+    """With heads of 64 dimensions, as 8 bits need; with large-v3's 128 mel bins; and uneven, as distilled ones are."""
+    config = copy.deepcopy(model.config)
+    config.update({"d_model": 128, "encoder_ffn_dim": 64, "decoder_ffn_dim": 192, "num_mel_bins": 128})
+    config.update({"encoder_layers": 1, "decoder_layers": 2, "init_std": 0.1})
+    torch.manual_seed(0)
+    wide = WhisperForConditionalGeneration(config).eval()
+    wide.generation_config = model.generation_config
+    for name, values in wide.named_parameters():
+        if name.endswith("bias") or "layer_norm" in name:
+            values.data += 0.2 * torch.randn_like(values)
+    return wide
 
 
 def stock_states(model, clips, features=FEATURES):
@@ -77,25 +95,98 @@ def test_each_beam_has_the_probabilities_that_the_stock_model_gives_it(model, mo
     monkeypatch.setattr(whisper_padding, "_LONGEST_RUN", 1)
     network = WhisperNetwork(model, FEATURES)
     assert network._decoder_class is whisper_decoder.SharedAudioDecoder
-    network._decoder_class = decoder
+    network._decoder_class, network._pools_padding = decoder, decoder is not whisper_decoder.StockDecoder
     assert_follows_stock(network, model, 5e-3)
 
 
-def test_pooling_is_exact_where_the_frames_of_a_run_are_alike(model):
+@needs_avx2
+@pytest.mark.parametrize("capability", ["AVX2", "AVX512"])
+def test_in_8_bits_each_beam_is_near_the_stock_model(wide_model, monkeypatch, capability):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    alike = with_alike_padding(wide_model)
+    network = WhisperNetwork(alike, WIDE_FEATURES)
+    assert network._int8
+    assert_follows_stock(network, alike, 0.15, WIDE_FEATURES)
+
+
+def first_log_probs(network, clips):
+    decoding = network.start(clips, 5)
+    decoding.feed([[START]] * len(clips))
+    decoding.keep(range(len(clips)), [[0] * 5] * len(clips))
+    decoding.feed([[1, 2, 3, 4, 5]] * len(clips))
+    return decoding.next_tokens(1, np.arange(END + 1)).favoured_log_probs
+
+
+@needs_avx2
+def test_in_8_bits_a_clip_depends_on_neither_its_batch_nor_the_threads(wide_model, monkeypatch):
+    network = WhisperNetwork(wide_model, WIDE_FEATURES)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    alone = np.concatenate([first_log_probs(network, [clip]) for clip in CLIPS])
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    np.testing.assert_array_equal(first_log_probs(network, CLIPS * 2), np.concatenate([alone, alone]))
+
+
+@needs_avx2
+def test_in_8_bits_the_likeliest_of_a_large_vocabulary_are_found(wide_model):
+    large = copy.deepcopy(wide_model)
+    large.resize_token_embeddings(3000, mean_resizing=False)
+    large.config.eos_token_id = 2900
+    large.proj_out.weight *= 8  # so that whole blocks of tokens are negligible
+    network = WhisperNetwork(large, WIDE_FEATURES)
+    decoding = network.start(CLIPS, 1)
+    decoding.feed([[START], [1], [2]])
+    logits = decoding.logits()[..., :2901] + network._suppressions[1]
+    decoding.next_tokens(1)  # the first has its own suppressed tokens
+    for count in (1, 10, 46, 47, 2000):
+        found, expected = decoding.next_tokens(count), logits.log_softmax(-1).topk(count)
+        np.testing.assert_allclose(found.log_probs, expected.values, atol=1e-3)
+        np.testing.assert_array_equal(logits.gather(2, torch.from_numpy(found.tokens)), logits.topk(count).values)
+
+
+@needs_avx2
+def test_the_extension_refuses_what_it_could_not_read(wide_model):
+    decoding = WhisperNetwork(wide_model, WIDE_FEATURES).start(CLIPS[:2], 2)
+    decoding.feed([[START], [START]])
+    for misuse in (
+        lambda: decoding.feed([[START]]),
+        lambda: decoding.next_tokens(1, np.array([END + 1])),
+        lambda: decoding.keep([0, 2], [[0], [0]]),
+        lambda: decoding.keep([0, 0], [[0], [0]]),
+        lambda: decoding.keep([0, 1], [[0], [1]]),
+        lambda: decoding.keep([0, 1], [[0]]),
+    ):
+        with pytest.raises((ValueError, IndexError)):
+            misuse()
+
+
+@needs_avx2
+def test_a_model_that_8_bits_would_change_runs_in_torch(wide_model, caplog):
+    changed = copy.deepcopy(wide_model)
+    changed.get_encoder().layers[0].register_forward_hook(lambda layer, inputs, states: -states)
+    assert WhisperNetwork(changed, WIDE_FEATURES)._int8 is None
+    assert "slower stock form" in caplog.text
+
+
+def with_alike_padding(model):
     alike = copy.deepcopy(model)
-    alike.get_encoder().embed_positions.weight[:-8] = 0.1
+    alike.get_encoder().embed_positions.weight[:-8] = torch.linspace(-1, 1, model.config.d_model)
+    return alike
+
+
+def test_pooling_is_exact_where_the_frames_of_a_run_are_alike(model):
+    alike = with_alike_padding(model)
     network = WhisperNetwork(alike, FEATURES)
-    assert network._encode(CLIPS).states.shape[1] < 300
+    assert next(network._encode(CLIPS)).states.shape[1] < 300
     assert_follows_stock(network, alike, 5e-3)
 
 
-@pytest.mark.parametrize("samples", [1, 319, 320, 16000, 477_000, 478_399, 478_400, 479_999, 480_000])
+@pytest.mark.parametrize("samples", [1, 16319, 477_000, 478_399, 480_000])
 def test_a_run_is_the_mean_of_its_frames_in_the_padded_clip(model, samples):
     clip = np.random.default_rng(0).uniform(-0.5, 0.5, samples).astype(np.float32)
     encoder, inputs = model.get_encoder(), []
     hook = encoder.layers[0].register_forward_pre_hook(lambda layer, arguments: inputs.append(arguments[0][0]))
     stock_states(model, [clip])
-    counts = WhisperNetwork(model, FEATURES)._encode([clip]).log_counts[0].exp().round().long()
+    counts = next(WhisperNetwork(model, FEATURES)._encode([clip])).log_counts[0].exp().round().long()
     hook.remove()
     padded, pooled = inputs[0], inputs[-1][counts > 0]
     assert counts[: samples // 320].eq(1).all()

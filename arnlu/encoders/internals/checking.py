@@ -17,7 +17,13 @@ _TOLERANCE = 1e-3  # of the largest state
 log = logging.getLogger(__name__)
 
 
-def fast_or_stock(model: nn.Module, fast: Callable[[], Pass], stock: Pass, probe: Callable[[Pass], Tensor]) -> Pass:
+def fast_or_stock(
+    model: nn.Module,
+    fast: Callable[[], Pass],
+    stock: Pass,
+    probe: Callable[[Pass], Tensor],
+    tolerance: float = _TOLERANCE,
+) -> Pass:
     """The pass that `fast` builds, if `probe` gets the same states from it as from `stock`."""
     with _undisturbed(model):
         expected = probe(stock)
@@ -27,7 +33,7 @@ def fast_or_stock(model: nn.Module, fast: Callable[[], Pass], stock: Pass, probe
         except (AttributeError, TypeError, ValueError, IndexError, RuntimeError) as error:  # its layers are otherwise
             obstacle = first_line(error)
         else:
-            if states.shape == expected.shape and (states - expected).abs().max() <= _TOLERANCE * expected.abs().max():
+            if states.shape == expected.shape and (states - expected).abs().max() <= tolerance * expected.abs().max():
                 return candidate
             obstacle = "its states differ"
     log.warning(f"{type(model).__name__} is not as expected ({obstacle}), so it runs in its slower stock form.")
