@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from arnlu.speech.speak import speak_file as speak_file
     from arnlu.speech.transcribe import transcribe as transcribe
     from arnlu.speech.transcribe import transcribe_file as transcribe_file
+    from arnlu.training.compare import compare as compare
     from arnlu.training.run import train as train
     from arnlu.values.catalogue import Catalogue as Catalogue
     from arnlu.values.correction import correct as correct
@@ -53,6 +54,7 @@ else:
         "align_file": "alignment.transfer",
         "align_report": "evaluation.reports.transfer",
         "align_words": "alignment.words",
+        "compare": "training.compare",
         "convert": "formats.convert",
         "convert_file": "formats.convert",
         "correct": "values.correction",

@@ -24,6 +24,11 @@ class WavExtent(NamedTuple):
     runs_on: bool  # whether samples follow where the header says that they end
 
 
+def _size(file: BinaryIO) -> int:
+    """This moves to the end of the file."""
+    return file.seek(0, os.SEEK_END)
+
+
 def wav_extent(file: BinaryIO) -> WavExtent | None:
     """None for a file that is not a plain WAV."""
     file.seek(0)
@@ -39,7 +44,7 @@ def wav_extent(file: BinaryIO) -> WavExtent | None:
         if name == b"fmt ":
             bytes_a_second = int.from_bytes(file.read(12)[8:], "little")
         elif name == b"data":
-            missing = end - os.fstat(file.fileno()).st_size
+            missing = end - _size(file)
             is_cut = missing > _MISCOUNTED_BYTES and size < _SMALLEST_PLACEHOLDER
             return WavExtent(bytes_a_second, missing if is_cut else 0, runs_on=not _samples_end_at(file, end))
         file.seek(end + size % 2)
@@ -48,7 +53,7 @@ def wav_extent(file: BinaryIO) -> WavExtent | None:
 
 def _samples_end_at(file: BinaryIO, offset: int) -> bool:
     """Whether the file ends there, or goes on with metadata. Not every writer pads an odd size by a byte."""
-    file_size = os.fstat(file.fileno()).st_size
+    file_size = _size(file)
     for start in (offset, offset + offset % 2):
         file.seek(start)
         header = file.read(8)
@@ -73,7 +78,7 @@ def stated_mp3_frames(file: BinaryIO) -> int | None:
 
 def ends_within_ogg_page(file: BinaryIO) -> bool:
     """An Ogg file states no length, but each of its pages does."""
-    file.seek(max(0, os.fstat(file.fileno()).st_size - _OGG_PAGE_BYTES))
+    file.seek(max(0, _size(file) - _OGG_PAGE_BYTES))
     tail = file.read()
     page = tail[max(0, tail.rfind(b"OggS\0")) :]
     if len(page) < _OGG_HEADER_BYTES:

@@ -5,12 +5,12 @@ import os
 import threading
 import zlib
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import lru_cache, partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import av
 
@@ -74,6 +74,15 @@ class _File(io.FileIO):
             return -1
 
 
+class _Buffer(io.BytesIO):
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        """As for `_File`."""
+        try:
+            return super().seek(offset, whence)
+        except (ValueError, OverflowError):
+            return -1
+
+
 class Decoded(NamedTuple):
     position: float
     frame: Any  # an av.AudioFrame
@@ -83,8 +92,8 @@ class Decoded(NamedTuple):
 class Decoder:
     """Positions count samples at `rate`, from the first one that is decoded."""
 
-    def __init__(self, path: str, state: _FileState) -> None:
-        self._path, self._state = path, state
+    def __init__(self, name: str, open_file: Callable[[], BinaryIO], checkpoints: list[_Checkpoint]) -> None:
+        self._name, self._open_file, self._checkpoints = name, open_file, checkpoints
         self._resources = ExitStack()
         self.length = 0.0  # known once `frames` has come to the end
         self.holds_index = False  # if so, it is worth keeping open
@@ -93,7 +102,7 @@ class Decoder:
     def _open(self) -> None:
         self.close()
         with ExitStack() as resources:
-            file = resources.enter_context(_File(self._path))
+            file = resources.enter_context(self._open_file())
             self._wav = wav_extent(file)
             file.seek(0)
             options = _OPTIONS | (_wav_options(self._wav) if self._wav else {})
@@ -113,9 +122,9 @@ class Decoder:
     def _only_track(self) -> Any:
         tracks = [track for track in self._container.streams.audio if track.codec_context and track.sample_rate]
         if not tracks:
-            raise AudioError(f"{self._path} cannot be decoded: it has no audio that arnlu reads.\nConvert it to WAV.")
+            raise AudioError(f"{self._name} cannot be decoded: it has no audio that arnlu reads.\nConvert it to WAV.")
         if len(tracks) > 1:
-            raise AudioError(f"{self._path} has {len(tracks)} audio tracks.\nSave the one that you want by itself.")
+            raise AudioError(f"{self._name} has {len(tracks)} audio tracks.\nSave the one that you want by itself.")
         return tracks[0]
 
     def close(self) -> None:
@@ -140,7 +149,7 @@ class Decoder:
                 continue
             for frame in frames:
                 if has_rejected or (self._is_exact and self._skips_ahead(frame, position)):
-                    raise AudioError(f"{self._path} is damaged at {position / self.rate:.2f} s.\nCopy it again.")
+                    raise AudioError(f"{self._name} is damaged at {position / self.rate:.2f} s.\nCopy it again.")
                 size = frame.samples if following.size else self._unpadded_size(frame, position)
                 yield Decoded(position, frame, size)
                 position += size * self.rate / frame.sample_rate
@@ -180,7 +189,7 @@ class Decoder:
 
     def _seek_by_checkpoint(self, first: int) -> tuple[float, Iterator[Any]] | None:
         """Other timestamps are rounded, estimated or shifted by the codec's delay, so they only find a known packet."""
-        checkpoints = _checkpoints_of(self._state)
+        checkpoints = self._checkpoints
         count = bisect_right(checkpoints, float(first), key=lambda checkpoint: checkpoint.position)
         if count < 2:
             return None
@@ -206,7 +215,7 @@ class Decoder:
 
     def _note_checkpoint(self, position: float, packet: Any) -> None:
         with _lock:
-            checkpoints = _checkpoints_of(self._state)
+            checkpoints = self._checkpoints
             is_due = not checkpoints or position >= checkpoints[-1].position + _CHECKPOINT_SECONDS * self.rate
             if is_due and (address := self._address(packet)) is not None:
                 checkpoints.append(_Checkpoint(position, address, zlib.crc32(packet)))
@@ -225,12 +234,12 @@ class Decoder:
         else:
             return
         raise AudioError(
-            f'{self._path} is cut short: {cause}.\nCopy it again. To use what there is, give the audio an "end".'
+            f'{self._name} is cut short: {cause}.\nCopy it again. To use what there is, give the audio an "end".'
         )
 
     def _breaks_off(self, last_packet: Any, *, has_rejected: bool) -> bool:
         if self._format == "ogg":
-            with Path(self._path).open("rb") as file:
+            with self._open_file() as file:
                 return has_rejected or ends_within_ogg_page(file)
         if self._format in ("wav", "w64", "mov") and last_packet is not None and last_packet.is_corrupt:
             return True
@@ -247,7 +256,7 @@ class Decoder:
         if self._format == "matroska" and container.duration and not stream.duration and len(container.streams) == 1:
             return float(container.duration / av.time_base)
         if self._format == "mp3":
-            with Path(self._path).open("rb") as file:
+            with self._open_file() as file:
                 count = stated_mp3_frames(file)
             frame_size = 1152 if self.rate >= 32000 else 576
             return (count * frame_size - _MP3_PADDING) / self.rate if count else None
@@ -263,23 +272,13 @@ def _wav_options(extent: WavExtent) -> dict[str, str]:
 
 
 @contextmanager
-def open_decoder(path: str) -> Iterator[Decoder]:
-    """The last few that hold an index are kept open, or each segment of a long recording would build it anew."""
+def open_decoder(path: str, content: bytes | None = None) -> Iterator[Decoder]:
+    """Given a file's `content`, it opens nothing, and `path` is only what messages call the recording."""
     try:
-        status = Path(path).stat()
-    except (OSError, ValueError) as error:
-        raise _unreadable(path, error) from None
-    state = _FileState(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, os.getpid())
-    try:
-        with _lock:
-            decoder = _idle_decoders.pop(state, None)
-        decoder = decoder or Decoder(path, state)
-        with ExitStack() as cleanup:
-            cleanup.callback(decoder.close)
+        with (
+            _file_decoder(path) if content is None else closing(Decoder(path, partial(_Buffer, content), [])) as decoder
+        ):
             yield decoder
-            if decoder.holds_index:
-                cleanup.pop_all()
-                _keep_open(state, decoder)
     except av.FFmpegError:
         raise AudioError(
             f"{path} cannot be decoded: it is cut short, damaged or not a recording.\n"
@@ -287,6 +286,25 @@ def open_decoder(path: str) -> Iterator[Decoder]:
         ) from None
     except OSError as error:
         raise _unreadable(path, error) from None
+
+
+@contextmanager
+def _file_decoder(path: str) -> Iterator[Decoder]:
+    """The last few that hold an index are kept open, or each segment of a long recording would build it anew."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError) as error:
+        raise _unreadable(path, error) from None
+    state = _FileState(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, os.getpid())
+    with _lock:
+        decoder = _idle_decoders.pop(state, None)
+    decoder = decoder or Decoder(path, partial(_File, path), _checkpoints_of(state))
+    with ExitStack() as cleanup:
+        cleanup.callback(decoder.close)
+        yield decoder
+        if decoder.holds_index:
+            cleanup.pop_all()
+            _keep_open(state, decoder)
 
 
 def _keep_open(state: _FileState, decoder: Decoder) -> None:

@@ -60,7 +60,7 @@ def _rate_and_channels(piece: _Piece) -> tuple[int, int]:
 def _pieces(segment: Segment) -> Iterator[_Piece]:
     from arnlu.audio.decoding import open_decoder  # FFmpeg is slow to load, and text models import this module
 
-    with open_decoder(segment.path) as decoder:
+    with open_decoder(segment.path, segment.content) as decoder:
         first = round(segment.start * decoder.rate)
         last = math.inf if segment.end is None else round(segment.end * decoder.rate)
         for position, frame, size in decoder.frames(first):

@@ -1,4 +1,4 @@
-"""The `audio` and `agent_audio` fields: a path relative to the rows' file, or a part of one recording."""
+"""The `audio` and `agent_audio` fields: a path relative to the rows' file, audio in memory, or a part of either."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -8,11 +8,12 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from arnlu.errors import AudioError
 from arnlu.records import Record, Row, line_with
 from arnlu.records.files import FilePath, is_file, open_output
 
 FIELDS = "audio", "agent_audio"
-_DATASETS_KEYS = "bytes", "array", "sampling_rate"  # beside "path" in an audio column of `datasets`, and not read
+_DATASETS_KEYS = "bytes", "array", "sampling_rate"  # as in an audio column of `datasets`; read if there is no "path"
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
@@ -22,10 +23,11 @@ class Segment(NamedTuple):
     start: float = 0.0  # seconds
     end: float | None = None
     channel: int | None = None  # None for a mix of all
+    content: bytes | None = None  # the file itself, if it is in memory; `path` is then only what messages call it
 
 
 class _Part(msgspec.Struct):
-    path: str
+    path: str | None = None
     start: _Seconds | None = None
     end: _Seconds | None = None
     channel: Annotated[int, msgspec.Meta(ge=0)] | None = None
@@ -35,6 +37,8 @@ _SHAPES = {name: msgspec.defstruct("Recorded", [(name, str | _Part)]) for name i
 
 
 def segment_of(row: Row, field: str = "audio") -> Segment:
+    if isinstance(content := row.fields.get(field), bytes):
+        return Segment(f'"{field}"', content=content)
     given = getattr(row.parse(_SHAPES[field]), field)
     part = _Part(given) if isinstance(given, str) else given
     if isinstance(given, _Part):
@@ -42,7 +46,24 @@ def segment_of(row: Row, field: str = "audio") -> Segment:
     start = part.start or 0.0
     if part.end is not None and part.end < start:
         raise row.error(f'"{field}" starts at {start} s and ends at {part.end} s.', '"end" is a time, not a duration.')
+    if part.path is None:
+        return Segment(f'"{field}"', start, part.end, part.channel, _content(row, field))
     return Segment(str(Path(row.file or "").parent / part.path), start, part.end, part.channel)
+
+
+def _content(row: Row, field: str) -> bytes:
+    """Audio that Python code has put in a row. A row of a file must name its recording."""
+    given = row.fields[field]
+    if isinstance(content := given.get("bytes"), bytes):
+        return content
+    if row.file or given.get("array") is None:
+        raise row.error(f'"{field}" has no "path" field.')
+    from arnlu.audio.writing import wav_bytes  # the text tools import this module, and start sooner without numpy
+
+    try:
+        return wav_bytes(given["array"], given.get("sampling_rate"))
+    except AudioError as error:
+        raise row.error(str(error)) from None
 
 
 def _refuse_unknown_keys(row: Row, field: str) -> None:

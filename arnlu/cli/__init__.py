@@ -22,6 +22,7 @@ COMMANDS = (
     "predict",
     "score",
     "evaluate",
+    "compare",
     "export",
     "info",
 )
