@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from arnlu.models.model import load as load
     from arnlu.models.tracker import Tracker as Tracker
     from arnlu.registry.hookspecs import hookimpl as hookimpl
+    from arnlu.serving.server import serve as serve
     from arnlu.simulation.rows import noise as noise
     from arnlu.simulation.rows import noise_file as noise_file
     from arnlu.speech.speak import speak as speak
@@ -67,6 +68,7 @@ else:
         "noise_file": "simulation.rows",
         "report": "evaluation.reports.robustness",
         "score": "evaluation.metrics.score",
+        "serve": "serving.server",
         "speak": "speech.speak",
         "speak_file": "speech.speak",
         "train": "training.run",
@@ -78,11 +80,14 @@ else:
     __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
-        if name in _MODULES:
-            return import_module(f"arnlu.{name}")
-        if name not in _HOMES:
+        if name not in _HOMES and name not in _MODULES:
             raise AttributeError(f"module 'arnlu' has no attribute {name!r}")
-        return getattr(import_module(f"arnlu.{_HOMES[name]}"), name)
+        from arnlu.errors import needing_full_install
+
+        with needing_full_install(f"arnlu.{name}"):
+            if name in _MODULES:
+                return import_module(f"arnlu.{name}")
+            return getattr(import_module(f"arnlu.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
         return sorted([*globals(), *_HOMES, *_MODULES])

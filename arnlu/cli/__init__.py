@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from arnlu import __version__
-from arnlu.errors import ArnluError
+from arnlu.errors import ArnluError, needing_full_install
 
 COMMANDS = (
     "demo",
@@ -24,6 +24,7 @@ COMMANDS = (
     "evaluate",
     "compare",
     "export",
+    "serve",
     "info",
 )
 
@@ -40,7 +41,8 @@ class _LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with needing_full_install("This command"):
+                return super().invoke(ctx)
         except ArnluError as error:
             raise click.ClickException(str(error)) from None
         except BrokenPipeError:

@@ -43,7 +43,7 @@ class Tracker:
 
     def __init__(self, model: Model | FilePath, *, device: str | None = None) -> None:
         self._model = as_model(model, device)
-        state_predictor(self._model)  # refuses any other kind of model
+        state_predictor(self._model.task)  # refuses any other kind of model
         self.reset()
 
     def reset(self) -> None:
@@ -77,7 +77,7 @@ class Tracker:
             raise TypeError(unknown_name("argument", name, _FURTHER_FIELDS))
         fields |= {"asr": user, "agent": agent, "audio": _audio_field(audio, sampling_rate)}
         ((row, _),) = self._model.heard([Row(fields, None, 1)])
-        ((_, memory),) = take_turns(self._model, [row], [self._memory_now()])
+        ((_, memory),) = take_turns(self._model.task, self._model.pipeline, [(row, self._memory_now())])
         self._remember(memory)
         return dict(self.state)
 

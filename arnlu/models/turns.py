@@ -1,17 +1,18 @@
 """A tracker's turn with no hidden state: all that one turn leaves to the next is in a `Memory`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from arnlu.errors import InputError, ModelError
-from arnlu.models.model import Model
 from arnlu.records import Record, Row
 from arnlu.records.dialogues import State, WrittenState, as_state
 from arnlu.records.hypotheses import Prob
 from arnlu.tasks.dst.codec import Exchange
 from arnlu.tasks.dst.predictor import BELIEF, Belief, StatePredictor, Turn
 from arnlu.tasks.dst.turns import next_exchange
+from arnlu.tasks.postprocessing.pipeline import Pipeline
+from arnlu.tasks.predictor import Predictor
 
 
 class Memory(msgspec.Struct, forbid_unknown_fields=True):
@@ -35,24 +36,24 @@ def as_memory(saved: object) -> Memory:
         ) from None
 
 
-def state_predictor(model: Model) -> StatePredictor:
-    predictor = getattr(model.task, "predictor", model.task)  # an export's task is its predictor
+def state_predictor(task: Predictor) -> StatePredictor:
+    predictor = getattr(task, "predictor", task)  # an export's task is its predictor
     if not isinstance(predictor, StatePredictor):
-        raise ModelError(f"A tracker needs a model of --task dst, and this one's is {model.manifest.task}.")
+        raise ModelError(f"A tracker needs a model of --task dst, and this one predicts {' and '.join(task.predicts)}.")
     return predictor
 
 
-def take_turns(model: Model, rows: Sequence[Row], memories: Sequence[Memory]) -> list[tuple[Record, Memory]]:
-    """One turn of each of several dialogues: its prediction, and the memory after it. The rows are from `heard`."""
-    predictor = state_predictor(model)
+def take_turns(task: Predictor, pipeline: Pipeline, rows: Iterable[tuple[Row, Memory]]) -> list[tuple[Record, Memory]]:
+    """One turn of each of several dialogues: its prediction, and the memory after it. The rows have been heard."""
+    predictor = state_predictor(task)
     slots: list[str] = list(predictor.schema["slots"])
     settings = predictor.turn_settings
     turns = []
-    for row, memory in zip(rows, memories, strict=True):
+    for row, memory in rows:
         exchange = next_exchange(_last_exchange(memory), row, settings)
         turns.append(Turn(row, as_state(memory.state), exchange, _belief(memory, slots)))
     results = []
-    for turn, prediction in zip(turns, predictor.advance(model.pipeline.postprocess, turns), strict=True):
+    for turn, prediction in zip(turns, predictor.advance(pipeline.postprocess, turns), strict=True):
         belief: Belief = prediction.pop(BELIEF)
         exchange = turn.exchange
         memory = Memory(

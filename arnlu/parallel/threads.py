@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -13,9 +12,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 64
-
-cores_are_shared = ContextVar("cores_are_shared", default=False)
-"""True where other threads are running the same model, so that each does best to keep to one core."""
 
 
 def thread_count(threads: int | None) -> int:

@@ -128,6 +128,18 @@ def test_a_file_that_is_cut_short_is_said_to_be(saved, kind):
         assert duration(Segment(path, 2, 3)) == 1
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_bytes_in_memory_are_read_as_their_file_is(saved, kind):
+    rate, make = KINDS[kind]
+    content = make()
+    for part in [(0, None), (9.01, 9.5)]:
+        in_memory = read_samples(Segment("upload", *part, content=content), rate)
+        assert np.array_equal(in_memory, read_samples(Segment(saved(content, f"{part[0]}"), *part), rate))
+    if kind in STATED:
+        with pytest.raises(AudioError, match=r"upload .* cut short"):
+            duration(Segment("upload", content=content[: len(content) * 6 // 10 + 1]))
+
+
 @pytest.mark.parametrize("kind", ["flac", "vorbis", "mp3"])
 def test_a_hole_in_the_middle_is_not_passed_over(saved, kind):
     content = bytearray(KINDS[kind][1]())

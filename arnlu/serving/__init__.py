@@ -1,0 +1,1 @@
+"""`arnlu serve`: a model behind HTTP."""
