@@ -29,7 +29,8 @@ def test_the_guides_example_is_the_plugin():
 def test_links_lead_somewhere():
     broken = []
     for page in PAGES:
-        for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())):
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)  # Rasa marks entities as links are
+        for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", prose)):
             target = page.parent / path if path else page
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor and target.exists() else []
             anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

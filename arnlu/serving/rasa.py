@@ -58,7 +58,7 @@ def parsed(text: str, prediction: Record) -> Parsed:
 
 def _entity(found: Record, text: str) -> Entity:
     start, end = found["start"], found["end"]
-    confidence = found.get("confidence", found.get("score", 1.0))
+    confidence = found.get("score", 1.0)
     value = found.get("value", text[start:end])
     return Entity(str(found["label"]), start, end, value, "arnlu", confidence, confidence, found.get("role"))
 
