@@ -32,16 +32,20 @@ def is_silent(samples: Samples, rate: int) -> bool:
 
 
 def shorten_pauses(samples: Samples, rate: int) -> Samples:
-    """Without the middles of long pauses: stretches at the clip's noise floor, and far below its speech."""
+    return samples[kept_samples(samples, rate)]
+
+
+def kept_samples(samples: Samples, rate: int) -> NDArray[np.bool_]:
+    """False in the middles of long pauses: stretches at the clip's noise floor, and far below its speech."""
     frame = rate // _FRAMES_A_SECOND
     powers = _powers(samples, frame)
     if len(powers) <= 2 * _PAUSE_FRAMES:
-        return samples
+        return np.ones(len(samples), bool)
     limit = min(_ABOVE_FLOOR * np.quantile(powers, 0.1), powers.max() / _BELOW_SPEECH)
     is_kept = np.convolve(powers > limit, np.ones(2 * _PAUSE_FRAMES + 1), "same") > 0
     if not is_kept.any():
-        return samples
-    return samples[np.pad(is_kept.repeat(frame), (0, len(samples) % frame), "edge")]
+        return np.ones(len(samples), bool)
+    return np.pad(is_kept.repeat(frame), (0, len(samples) % frame), "edge")
 
 
 def quietest_point(samples: Samples, rate: int, first: int, last: int) -> int:
