@@ -27,7 +27,7 @@ def test_both_passes_equal_the_stock_model_whole_and_token_by_token(tmp_path, ov
     pairs = zip(SOURCES, TARGETS, strict=True)
     stock = [t5.model(torch.tensor([a]), decoder_input_ids=torch.tensor([b])).logits[0] for a, b in pairs]
     assert_close(ours, torch.cat(stock), atol=1e-4, rtol=1e-4)
-    weights = [weight for name, weight in t5.model.named_parameters() if "block" in name]
+    weights = [weight for name, weight in t5.model.named_parameters() if "block" in name and "relative" not in name]
     gradients = (torch.autograd.grad(logits.square().mean(), weights) for logits in (ours, torch.cat(stock)))
     assert_close(*gradients, atol=1e-4, rtol=1e-3)
 

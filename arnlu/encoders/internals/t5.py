@@ -193,6 +193,9 @@ def _keys_values(weights: Any, states: Tensor, packing: Packing) -> KeysValues:
 
 def _attend(weights: Any, states: Tensor, packing: Packing, attended_to: KeysValues, bias: Tensor) -> Tensor:
     queries = _split_heads(weights, weights.q(states), packing)
-    attended = scaled_dot_product_attention(queries, *attended_to, bias.to(queries.dtype), scale=1.0)
+    if queries.is_cpu and queries.dtype == torch.bfloat16:  # there, the fused kernel takes four times as long
+        attended = (queries @ attended_to.keys.mT + bias).softmax(-1).to(queries.dtype) @ attended_to.values
+    else:
+        attended = scaled_dot_product_attention(queries, *attended_to, bias.to(queries.dtype), scale=1.0)
     projected: Tensor = weights.o(packing.unpadded(attended.transpose(1, 2).flatten(2)))
     return projected
