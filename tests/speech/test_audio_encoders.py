@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from transformers import WhisperModel
 
 from arnlu import registry
-from arnlu.audio.augmentation import augmented
+from arnlu.audio.augmentation import augmented, with_noise
 from arnlu.audio.clips import Clip
 from arnlu.audio.segments import Segment
 from arnlu.encoders.audio import Whisper
@@ -98,3 +98,14 @@ def test_augmentation_changes_speed_and_loses_bands_and_stretches():
     assert 0 < max((each == 0).mean() for each in results) < 0.15
     bands = [np.abs(np.fft.rfft(each[:40000]))[:18000].reshape(-1, 200).mean(1) for each in results]
     assert sum(each.min() < 0.2 * np.median(each) for each in bands) >= 5
+
+
+def test_augmentation_adds_noise_at_a_bounded_level_and_narrows_the_band():
+    tone = np.sin(np.arange(32000) * 0.4).astype(np.float32) * (np.arange(32000) < 8000)
+    noises = [with_noise(tone, 16000, np.random.default_rng(seed)) - tone for seed in range(20)]
+    decibels = [10 * np.log10(0.5 / np.square(noise).reshape(-1, 2000).mean(1).max()) for noise in noises]
+    assert 2.9 < min(decibels) < 10 < 18 < max(decibels) < 25.1
+    hiss = np.random.default_rng(0).normal(0, 0.1, 48000).astype(np.float32)
+    spectra = [np.abs(np.fft.rfft(augmented(hiss, 16000, np.random.default_rng(seed)), 40000)) for seed in range(40)]
+    assert 2 <= sum(spectrum[10000:].mean() < 0.05 * spectrum[1000:8000].mean() for spectrum in spectra) <= 12
+    assert not with_noise(np.zeros(8000, np.float32), 16000, np.random.default_rng(0)).any()
