@@ -33,7 +33,7 @@ def test_t5_pass(job, tiny, benchmark, report, tmp_path):
     assert isinstance(t5.t5_pass, PackedT5)
     loop, examples = training_loop(full_size.dialogue_turns(400), {"task": "dst"}, t5)
     batches, generator = first_batches(loop, examples, 3), loop.task.generator
-    sources = [loop.task.codec.source(example.content.before, example.content.asr) for example in examples[:32]]
+    sources = [loop.task.codec.turn_input(example.content.before, example.content.asr) for example in examples[:32]]
 
     def train():
         for batch in batches:

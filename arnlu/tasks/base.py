@@ -41,6 +41,8 @@ class Task(nn.Module, Predictor):
     """Multiplies the encoder's automatic learning rate."""
     file_settings: ClassVar[tuple[str, ...]] = ()
     """The settings that name a file. In a config file, they are relative to it."""
+    learns_from_text: ClassVar[bool] = False
+    """Whether, with an encoder that listens, it can also learn from rows that have no audio."""
 
     def __init__(self, encoder: Encoder, settings: Any, schema: Record) -> None:
         super().__init__()
@@ -66,6 +68,11 @@ class Task(nn.Module, Predictor):
     def reads_asr(cls, settings: Any) -> bool:
         """Whether training reads `asr`. If so, it is simulated for the rows that have only `text`."""
         return getattr(settings, "streams", None) != "gold"
+
+    @classmethod
+    def learns_from_lists(cls, settings: Any) -> bool:
+        """Whether training reads `nbest`. If so, lists are simulated for some rows, and some real ones are hidden."""
+        return False
 
     @classmethod
     def varied(cls, rows: Sequence[Row], settings: Any, random: np.random.Generator) -> Sequence[Row]:
@@ -95,6 +102,10 @@ class Task(nn.Module, Predictor):
     def own_rates(self) -> dict[nn.Module, float]:
         """Parts that learn at neither the encoder's rate nor the head's."""
         return {}
+
+    def relative_rate_parts(self) -> list[nn.Module]:
+        """Parts in which each weight tensor's learning rate is in proportion to its size."""
+        return []
 
     def begin_training(self) -> None:
         """Add whatever only training needs."""

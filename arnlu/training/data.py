@@ -3,6 +3,8 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from random import Random
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from arnlu.errors import InputError
 from arnlu.records import Record, Row, Source, Stream, no_rows, read_rows, replacing_asr, with_fields
 from arnlu.simulation.learning import learn_profile
+from arnlu.simulation.nbest import vary_lists
 from arnlu.simulation.profile import Profile
 from arnlu.simulation.rows import read_profile, simulated_fields
 from arnlu.simulation.simulator import Run, Simulator
@@ -48,6 +51,16 @@ def _without_asr_error(row: Row) -> Row:
     return row._replace(fields=with_fields(row.fields, replacing_asr({})))
 
 
+def _reading_text_where_silent(rows: list[Row]) -> list[Row]:
+    """A row with no audio is read as text. If none has audio, they are left as they are, to be refused."""
+    is_silent = [row.fields.get("audio") is None for row in rows]
+    if all(is_silent):
+        return rows
+    if any(is_silent):
+        log.info(f'{sum(is_silent):,} of the {len(rows):,} training rows have no "audio", and are read as text.')
+    return [row.reading("asr") if silent else row for row, silent in zip(rows, is_silent, strict=True)]
+
+
 def _take(items: Sequence[T], indices: Iterable[int]) -> list[T]:
     return [items[index] for index in indices]
 
@@ -60,6 +73,8 @@ class Data:
         self.is_sequential = recipe.task_class.sequential
         snap = read_setting_lists(recipe.loop.snap)
         rows = self._read(train)
+        if recipe.modality == "audio" and recipe.task_class.learns_from_text:
+            rows = _reading_text_where_silent(rows)
         self.recipe = suited_to(recipe, rows)
         examples = self._examples(rows)
         dev_rows = [] if dev is None else self._read(dev)
@@ -77,7 +92,7 @@ class Data:
         self.train_rows = list(map(_without_asr_error, rows))
         self.train, self.dev = self._in_pieces(examples), dev_examples
         self._swapper: EntitySwapper | None = None
-        self._simulator = self._make_simulator()
+        self._simulates_asr = self._plan_simulation()
         self.dev_rows = list(self._with_asr(dev_rows, 2))
 
     def match_lists(self, schema: Record) -> None:
@@ -94,6 +109,11 @@ class Data:
 
     def _split(self, rows: Sequence[Row], examples: Sequence[Example]) -> tuple[list[int], list[int]]:
         """The indices of the rows that train, and of those that choose the epoch. No row has a copy in the other."""
+        written = {row.group() for row in rows if not row.listens} if self.recipe.modality == "audio" else set()
+        if written:  # a model that listens is scored on audio alone
+            spoken = [index for index, row in enumerate(rows) if row.group() not in written]
+            kept, held = self._split(_take(rows, spoken), _take(examples, spoken)) if spoken else ([], [])
+            return sorted({*range(len(rows))}.difference(spoken).union(_take(spoken, kept))), _take(spoken, held)
         loop = self.recipe.loop
         share = min(loop.dev_share, (loop.dev_rows or len(rows)) / len(rows))
         groups, labels = [row.group() for row in rows], [example.labels for example in examples]
@@ -135,6 +155,8 @@ class Data:
         if "entities" in task_class.predicts and loop.restyle and loop.method != "gold":
             varied = vary_value_forms(varied, random)
         rows = self._with_asr(varied, 4, number)
+        if task_class.learns_from_lists(settings) and loop.noise and loop.method != "gold":
+            rows = vary_lists(rows, self._simulator, Random(f"{loop.seed} {number}"))
         if rows is self.train_rows:
             return self.train
         try:
@@ -177,30 +199,43 @@ class Data:
     def _in_pieces(self, examples: Iterable[Example]) -> list[Example]:
         return [piece for example in examples for piece in self.recipe.task_class.pieces(example)]
 
-    def _make_simulator(self) -> Simulator | None:
+    def _plan_simulation(self) -> bool:
+        """Whether ASR text is simulated for the rows that lack it."""
         loop, rows = self.recipe.loop, self.train_rows
-        clean = [row.fields["text"] for row in rows if _lacks_asr(row)]
-        if not clean or loop.method == "gold" or not self.recipe.task_class.reads_asr(self.recipe.task):
-            return None
-        lacking = f'{len(clean):,} of the {len(rows):,} training rows have no "asr"'
+        count = sum(map(_lacks_asr, rows))
+        if not count or loop.method == "gold" or not self.recipe.task_class.reads_asr(self.recipe.task):
+            return False
+        lacking = f'{count:,} of the {len(rows):,} training rows have no "asr"'
         if not loop.noise:
             log.info(f'{lacking}; "text" is used in its place.')
-            return None
-        pairs = [row for row in rows if row.is_paired()]
-        profile: Profile | None
-        if loop.noise_from:
-            profile, kind = read_profile(loop.noise_from), f"errors like those in {loop.noise_from}"
+            return False
+        if self._profile is None:
+            kind = "general-purpose errors"
         else:
-            profile = learn_profile(pairs) if len(pairs) >= _FEWEST_PAIRS else None
-            kind = "errors like those of the other rows" if profile else "general-purpose errors"
+            kind = (
+                f"errors like those in {loop.noise_from}" if loop.noise_from else "errors like those of the other rows"
+            )
         log.info(
             f"{lacking}, so it is simulated afresh each epoch, with {kind} at {loop.noise:.0%} WER. "
             "Dev rows without it get it once. --set noise=0 turns this off."
         )
-        return Simulator(clean, profile)
+        return True
+
+    @cached_property
+    def _profile(self) -> Profile | None:
+        if self.recipe.loop.noise_from:
+            return read_profile(self.recipe.loop.noise_from)
+        pairs = [row for row in self.train_rows if row.is_paired()]
+        return learn_profile(pairs) if len(pairs) >= _FEWEST_PAIRS else None
+
+    @cached_property
+    def _simulator(self) -> Simulator:
+        """Where no row lacks ASR text, it is needed only for lists."""
+        rows = list(filter(_lacks_asr, self.train_rows)) or [row for row in self.train_rows if row.is_paired()]
+        return Simulator([row.fields["text"] for row in rows], self._profile)
 
     def _with_asr(self, rows: Sequence[Row], *seed_path: int) -> Sequence[Row]:
-        if self._simulator is None:
+        if not self._simulates_asr:
             return rows
         loop = self.recipe.loop
         clean: Iterable[Row] = filter(_lacks_asr, rows)

@@ -1,7 +1,9 @@
 """AdamW, with embedding rows that a batch did not use left alone."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
+from statistics import median
 from typing import Any, cast
 
 import torch
@@ -27,6 +29,17 @@ def schedule(progress: float, warmup: float) -> float:
     return progress / warmup if progress < warmup else max(0.0, (1 - progress) / (1 - warmup))
 
 
+def relative_rates(part: nn.Module) -> dict[nn.Parameter, float]:
+    """A factor for each weight tensor's rate: its root mean square, beside that of the median matrix.
+
+    T5 was pretrained with such rates, and its tensors differ fiftyfold in size. At one rate for all, the small ones
+    are overwritten before the large ones have moved. The factors are rounded, so that few groups are needed.
+    """
+    sizes = {weight: float(weight.detach().square().mean().sqrt()) for weight in part.parameters()}
+    usual = median(size for weight, size in sizes.items() if weight.ndim > 1)
+    return {weight: 2 ** (round(2 * math.log2(size / usual)) / 2) for weight, size in sizes.items() if size}
+
+
 def _norm(gradients: list[Tensor]) -> Tensor:
     if not gradients[0].is_cpu:
         return nn.utils.get_total_norm(gradients)
@@ -48,6 +61,8 @@ class Optimiser:
         table_rates = {table.weight: rate for table, rate in tables.items() if table.weight.requires_grad}
         rates = {weight: encoder_rate for part in task.pretrained() for weight in cast(nn.Module, part).parameters()}
         rates |= {weight: rate for part, rate in task.own_rates().items() for weight in part.parameters()}
+        for part in task.relative_rate_parts():
+            rates |= {weight: rates[weight] * factor for weight, factor in relative_rates(part).items()}
 
         groups = defaultdict(list)
         for weight in self.parameters:

@@ -23,7 +23,7 @@ KEYS = "state", "confidence", "understood", "changes"
 def scripted():
     """A tracker that reads "SLOT VALUE PROB", and takes any other text for the area "x"."""
 
-    def write(inputs, least_odds):
+    def write(runtime, inputs, least_odds):
         for given in inputs:
             slot, value, prob = given.source.split() if " " in given.source else ("area", "x", 0.99)
             yield Decoded([(slot, value)] if slot != "no" else [], float(prob), {slot: float(prob)}), None

@@ -39,8 +39,8 @@ def make_cases(folder):
         "intent-few-shot": {"train": intent_rows(16), "encoder": bert, "method": "few-shot"},
         "ner-paper": {"train": slot_rows(16), "task": "ner", "encoder": bert, "method": "paper"},
         "joint": {"train": slot_rows(16), "task": "joint", "encoder": bert},
-        "dst": tracker,
-        "dst-both-streams": tracker | {"settings": {"streams": "both", "kl_weight": 1}},
+        "dst": tracker | {"settings": {"own_states": 0}},  # or some steps would predict, and wait for that
+        "dst-both-streams": tracker | {"settings": {"streams": "both", "kl_weight": 1, "own_states": 0}},
         "dst-whisper": listener | {"settings": {"text_model": t5, "fusion": "tokens"}},
         "dst-whisper-paper": listener | {"method": "paper", "settings": {"text_model": t5}},
         "intent-whisper": {"train": spoken, "encoder": whisper},

@@ -21,6 +21,7 @@ QUICK = {
     "head_learning_rate": 4e-3,
     "dev_share": 0,
     "precision": "fp32",
+    "augment": False,  # a lost band would take a whole tone away
 }
 
 
@@ -211,3 +212,13 @@ def test_mistakes_are_explained(ear, tiny_t5, calls, refused, tmp_path, model_fo
     assert "listens for itself" in train(calls, "--asr", "whisper")
     assert "s of speech can hold" in train([{**calls[0], "text": "one " * 40}], "--task", "ctc")
     assert "needs --task ctc" in refused("transcribe", tmp_path / "rows", "-o", "-", "--asr", f"ctc:{model_folder}")
+
+
+@pytest.mark.parametrize("fusion", ["layer", "tokens"])
+def test_it_also_learns_from_dialogues_that_have_only_text(ear, tiny_t5, calls, tmp_path, fusion):
+    spoken = [{**row, "dialogue": f"{copy}-{row['dialogue']}"} for copy in range(3) for row in calls]
+    written = [{"dialogue": f"w{copy}", "turn": 0, "text": "thai", "state": {"dish": "thai"}} for copy in range(60)]
+    settings = QUICK | {"text_model": str(tiny_t5), "fusion": fusion, "dev_share": 0.4}
+    model = arnlu.train(written + spoken, tmp_path / "m", task="dst", encoder=ear, epochs=4, settings=settings)
+    assert all(epoch["dev"].keys() <= {"audio"} for epoch in model.manifest.training["history"])
+    assert model.task.predictor.predict(list(arnlu.records.read_rows(written[:1]))) == [{"state": {"dish": "thai"}}]

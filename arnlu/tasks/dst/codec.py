@@ -11,6 +11,7 @@ from arnlu.audio.clips import Clip
 from arnlu.records import Record
 from arnlu.records.dialogues import DONT_CARE, State, is_unset
 from arnlu.tasks.dst.alphabet import Alphabet
+from arnlu.tasks.dst.doubts import Doubts, readings, weighted_words
 from arnlu.tasks.dst.settings import DstSettings
 from arnlu.tasks.dst.vocabulary import Vocabulary
 from arnlu.tasks.inputs import size_of
@@ -30,10 +31,11 @@ class Exchange(NamedTuple):
     agent: str
     user: str
     clip: Clip | None = None  # in the place of the user's words, and perhaps of the agent's
+    doubts: Doubts = ()  # about the user's words
 
     @property
     def said(self) -> str:
-        return "\n".join((self.user, self.agent, *self.earlier[::-1]))
+        return "\n".join((*readings(self.user, self.doubts), self.agent, *self.earlier[::-1]))
 
 
 class TurnInput(NamedTuple):
@@ -41,6 +43,7 @@ class TurnInput(NamedTuple):
 
     source: Tokens
     clip: Clip | None
+    weights: tuple[float, ...] = ()  # one for each token, unless none is in doubt. See `arnlu.tasks.dst.doubts`
 
     def size(self) -> int:
         return len(self.source) + (size_of(self.clip) if self.clip else 0)
@@ -89,7 +92,15 @@ class Codec:
         return [token for slot in slots for token in (*self.markers[slot], *self.alphabet.ids(state[slot]))]
 
     def turn_input(self, before: State, exchange: Exchange) -> TurnInput:
-        return TurnInput(self.source(before, exchange), exchange.clip)
+        if not exchange.doubts:
+            return TurnInput(self.source(before, exchange), exchange.clip)
+        *tokens, end_token = self.source(before, exchange._replace(user=""))
+        weights = [1.0] * len(tokens)
+        for word in weighted_words(exchange.user, exchange.doubts):
+            ids = self.alphabet.ids(word.text)
+            tokens += ids
+            weights += [word.weight] * len(ids)
+        return TurnInput((*tokens, end_token), exchange.clip, (*weights, 1.0))
 
     def source(self, before: State, exchange: Exchange) -> Tokens:
         """Nothing is cut: T5's positions are relative, so it reads any length."""

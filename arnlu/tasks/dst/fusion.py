@@ -1,7 +1,6 @@
 """Two ways to join a turn's audio to the text of the state, as what T5's decoder attends to."""
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -11,7 +10,7 @@ from torch.nn.functional import gelu
 from arnlu.ops.ctc import BLANK, CtcLoss, ctc_loss
 from arnlu.ops.hardware import to_device
 from arnlu.ops.padding import padded, take, trimmed
-from arnlu.tasks.dst.codec import Tokens
+from arnlu.tasks.dst.codec import TurnInput
 from arnlu.tasks.dst.generator import Generator, Memory
 
 _T5_STATE_SIZE = 0.2  # the spread of its encoder's outputs
@@ -51,8 +50,8 @@ class LayerFusion(nn.Module):
         """What `forward` takes of each clip."""
         return list(map(self.shorten, states))
 
-    def forward(self, generator: Generator, sources: Sequence[Tokens], frames: Sequence[Tensor | None]) -> Memory:
-        memory = generator.read(sources)
+    def forward(self, generator: Generator, turns: Sequence[TurnInput], frames: Sequence[Tensor | None]) -> Memory:
+        memory = generator.read(turns)
         texts = (memory.states / _T5_STATE_SIZE).split(memory.lengths)
         inputs = [
             text if audio is None else torch.cat([text, audio]) for text, audio in zip(texts, frames, strict=True)
@@ -60,7 +59,7 @@ class LayerFusion(nn.Module):
         grid, mask = padded(inputs)
         lengths = list(map(len, inputs))
         states = torch.cat(trimmed(self.layer(grid, src_key_padding_mask=~mask), lengths))
-        return Memory(states * _T5_STATE_SIZE, lengths, sources)
+        return Memory(states * _T5_STATE_SIZE, lengths, memory.sources)
 
 
 class FrameLogits(NamedTuple):
@@ -97,9 +96,10 @@ class TokenFusion(nn.Module):
         on_device, on_host = zip(*frames, strict=True)
         return ctc_loss(torch.cat(on_device), torch.cat(on_host), list(map(len, on_host)), targets)
 
-    def forward(self, generator: Generator, sources: Sequence[Tokens], frames: Sequence[FrameLogits | None]) -> Memory:
+    def forward(self, generator: Generator, turns: Sequence[TurnInput], frames: Sequence[FrameLogits | None]) -> Memory:
+        sources = [turn.source for turn in turns]
         table = generator.vectors(self._tokens)
-        texts = generator.vectors(chain.from_iterable(sources)).split(list(map(len, sources)))
+        texts = generator.input_vectors(turns).split(list(map(len, sources)))
         inputs, copyable = [], []
         for text, source, logits in zip(texts, sources, frames, strict=True):
             if logits is not None:

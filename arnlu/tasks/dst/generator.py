@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from arnlu.ops.hardware import to_device
 from arnlu.ops.padding import take
 from arnlu.protocols import Writer
-from arnlu.tasks.dst.codec import Codec, Tokens
+from arnlu.tasks.dst.codec import Codec, Tokens, TurnInput
+from arnlu.tasks.dst.doubts import DOUBT_FEATURES, doubt_features
 from arnlu.tasks.dst.grammar import Decoded
 from arnlu.tasks.dst.search import Candidates, StateSearch
 from arnlu.tokenization.tokens import Indices
 
 _INPUT, _OUTPUT = range(2)  # the two tables of the slots' tokens
+_DOUBT_SIZE = 0.3  # of a doubt's first vectors, beside a token's
 
 
 class Memory(NamedTuple):
@@ -34,7 +36,7 @@ class Generator(nn.Module):
     _name_vectors: Tensor
     _writer: Writer
 
-    def __init__(self, writer: Writer, codec: Codec, *, slot_tokens: bool) -> None:
+    def __init__(self, writer: Writer, codec: Codec, *, slot_tokens: bool, reads_doubts: bool = False) -> None:
         super().__init__()
         object.__setattr__(self, "_writer", writer)  # not as a submodule, since the task owns its weights
         self._codec, self._has_slot_tokens = codec, slot_tokens
@@ -46,23 +48,40 @@ class Generator(nn.Module):
             for table, lookup in ((_INPUT, writer.input_vectors), (_OUTPUT, writer.output_vectors)):
                 for slot, name in enumerate(names):
                     name_vectors[table, slot] = lookup(torch.tensor(name)).sum(0) / len(name) ** 0.5
+            self._token_size = float(writer.input_vectors(torch.tensor(codec.value_tokens)).std())
         self.register_buffer("_name_vectors", name_vectors, persistent=False)
         self.slot_changes = nn.Parameter(torch.zeros_like(name_vectors))
+        self.doubts = nn.Parameter(_DOUBT_SIZE * torch.randn(DOUBT_FEATURES, writer.dim)) if reads_doubts else None
 
-    def read(self, sources: Sequence[Tokens]) -> Memory:
-        return self.encode(self.vectors(chain.from_iterable(sources)), list(map(len, sources)), sources)
+    def read(self, inputs: Sequence[TurnInput]) -> Memory:
+        sources = [given.source for given in inputs]
+        return self.encode(self.input_vectors(inputs), list(map(len, sources)), sources)
+
+    def input_vectors(self, inputs: Sequence[TurnInput]) -> Tensor:
+        """Of the inputs' tokens, end to end. A token that is in doubt has a vector for that added."""
+        vectors = self.vectors(chain.from_iterable(given.source for given in inputs))
+        if (doubt_vectors := self.doubt_vectors()) is None:
+            return vectors
+        weights = [weight for given in inputs for weight in given.weights or (1.0,) * len(given.source)]
+        return vectors + _scores(to_device(doubt_features(weights), vectors.device), doubt_vectors.T)
+
+    def doubt_vectors(self) -> Tensor | None:
+        """One for each of `doubt_features`, if the model reads doubts."""
+        return None if self.doubts is None else self._token_size * self.doubts
 
     def encode(self, vectors: Tensor, lengths: list[int], sources: Sequence[Tokens]) -> Memory:
         return Memory(self._writer.encode(vectors, lengths), lengths, sources)
 
     @torch.no_grad()
     def take_slots(self, other: "Generator") -> None:
-        """What another has learnt of the slots that the two share."""
+        """What another has learnt of doubts, and of the slots that the two share."""
         if not (self._has_slot_tokens and other._has_slot_tokens and self._writer.dim == other._writer.dim):
             return
         ours, theirs = list(self._codec.names), list(other._codec.names)
         for slot in {*ours} & {*theirs}:
             self.slot_changes[:, ours.index(slot)] = other.slot_changes[:, theirs.index(slot)].cpu()
+        if self.doubts is not None and other.doubts is not None:
+            self.doubts.copy_(other.doubts)
 
     def logits(self, memory: Memory, targets: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
         """For every token of the targets, end to end: the logits, and the column of the right token."""

@@ -9,9 +9,12 @@ from torch.nn.functional import cross_entropy, kl_div
 
 from arnlu.ops.hardware import to_device
 from arnlu.ops.padding import take
-from arnlu.tasks.dst.replacement import mentions
+from arnlu.records.dialogues import State
 from arnlu.tasks.dst.settings import DstSettings
+from arnlu.tasks.dst.shown import agent_shows, user_shows, with_values
 from arnlu.tasks.dst.turns import Step
+
+_GOLD_SHARE = 0.5
 
 
 def subsample_unchanged(batch: Sequence[Step], share: float, random: Random) -> tuple[list[Step], list[float]]:
@@ -26,34 +29,46 @@ def subsample_unchanged(batch: Sequence[Step], share: float, random: Random) -> 
 
 
 def sample_stream(step: Step, settings: DstSettings, random: Random) -> Step:
-    """With the streams that this step reads."""
+    """With the streams that this step reads, and the states that they are taught."""
     if settings.streams == "both":
         return step
-    exchange = step.gold if settings.streams == "either" and random.random() < 0.5 else step.asr
-    return step._replace(gold=exchange, asr=exchange)
+    return _on_stream(step, is_gold=settings.streams == "either" and random.random() < _GOLD_SHARE)
+
+
+def _on_stream(step: Step, *, is_gold: bool) -> Step:
+    previous = step.previous and _on_stream(step.previous, is_gold=is_gold)
+    if is_gold:
+        return Step(step.gold, step.gold, step.before, step.after, None, previous)
+    before, after = step.shown or (step.before, step.after)
+    return Step(step.asr, step.asr, before, after, None, previous)
+
+
+def from_own_state(step: Step, predicted: State, values: Mapping[str, Sequence[str]]) -> Step:
+    """With what the tracker `predicted` at the turn before, in the slots that this turn can mend."""
+    mendable = {slot: predicted.get(slot) for slot in step.after if _can_mend(step, slot, values)}
+    return step._replace(before=with_values(step.before, mendable))
+
+
+def _can_mend(step: Step, slot: str, values: Mapping[str, Sequence[str]]) -> bool:
+    """Any other wrong value looks like a right one.
+
+    Asking for it to be kept would teach the tracker to ignore a paraphrase such as "I don't care".
+    """
+    value = step.after[slot]
+    return step.before.get(slot) != value or user_shows(step.asr, value) or agent_shows(step.asr, value, values[slot])
 
 
 def corrupt_state(step: Step, share: float, values: Mapping[str, Sequence[str]], random: Random) -> Step:
-    """With a previous state such as the tracker itself leaves: values lost or wrong, for the turn to mend.
+    """With some values lost or wrong in the previous state, of those that the user gives in this turn.
 
-    Only values that the turn shows are touched. Any other wrong value looks like a right one, and asking for it to
-    be kept would teach the tracker to ignore a paraphrase such as "I don't care".
+    An agent also names values that the user never asked for. How often they are to be taken up is left to the data.
     """
-    if not share:
-        return step
-    before, user, context = dict(step.before), step.asr.user.lower(), step.asr.said.lower()
+    corrupted: dict[str, str | None] = {}
     for slot, value in step.after.items():
-        is_telling = len(value) > 2  # a digit in the text may count something else
-        if before.get(slot) != value or (is_telling and mentions(user, value)):
-            prob = share
-        else:  # an agent also names values that the user never asked for
-            prob = share / 2 if is_telling and mentions(context, value) else 0
-        if random.random() < prob:
-            if slot in before and random.random() < 0.5:
-                del before[slot]
-            else:
-                before[slot] = random.choice(values[slot])
-    return step._replace(before=before)
+        if random.random() < share and (step.before.get(slot) != value or user_shows(step.asr, value)):
+            is_lost = slot in step.before and random.random() < 0.5
+            corrupted[slot] = None if is_lost else random.choice(values[slot])
+    return step._replace(before=with_values(step.before, corrupted))
 
 
 def state_losses(

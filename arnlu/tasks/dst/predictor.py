@@ -107,7 +107,7 @@ class StatePredictor(NetworkPredictor):
         """The prediction after each turn, from the state before it. Turns that read alike are decoded once."""
         inputs = [self._codec.turn_input(turn.before, turn.exchange) for turn in turns]
         distinct = list(dict.fromkeys(inputs))
-        results = self.runtime.map_batched(self._entries, distinct, TurnInput.size, _BATCH_TOKENS)
+        results = self.runtime.map_batched(self.decode, distinct, TurnInput.size, _BATCH_TOKENS)
         written = dict(zip(distinct, results, strict=True))
         predictions: list[Record] = []
         for turn, given in zip(turns, inputs, strict=True):
@@ -119,13 +119,25 @@ class StatePredictor(NetworkPredictor):
     def knows(self, label: str) -> bool:
         return label in self.schema["slots"]
 
+    def kept_text(self) -> list[str]:
+        count = sum(map(len, self.schema["slots"].values()))
+        statements = [
+            f"`arnlu.json` has every value that a slot had in the training states, however rare: {count:,} in all. "
+            "Names, addresses and numbers among them can be read there."
+        ]
+        if words := self.schema.get("words"):
+            statements.append(f"`arnlu.json` has all {len(words):,} words of the training transcripts, sorted.")
+        if self.schema.get("snap"):
+            statements.append("`arnlu.json` has the lists of values that it was given, whole.")
+        return statements
+
     def adjust(self, key: str, value: Any) -> None:
         if key == "least_odds":
             self.settings[key] = checked_setting(key, value, Weight)
         else:
             super().adjust(key, value)
 
-    def _entries(self, runtime: Runtime, inputs: Sequence[TurnInput]) -> list[tuple[Decoded, Floats | None]]:
+    def decode(self, runtime: Runtime, inputs: Sequence[TurnInput]) -> list[tuple[Decoded, Floats | None]]:
         # A whole state's entry is no change, and a spelled slot is not chosen in one step.
         has_odds = self.settings["output"] == "changes" and self.settings["slot_tokens"]
         return self._write(runtime, inputs, self.settings["least_odds"] if has_odds else 0.0)

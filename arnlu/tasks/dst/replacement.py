@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
-from arnlu.records import MADE_FROM_ASR, Row, with_fields
+from arnlu.records import MADE_FROM_ASR, Record, Row, with_fields
 from arnlu.records.dialogues import CLOCK_TIME, DONT_CARE, State, count_values, in_dialogues, slot_kinds, state_of
 from arnlu.tasks.dst.values import values_to_draw
 from arnlu.values.lists import Lists
@@ -52,12 +52,16 @@ class _Dialogue:
         lowered = {value.lower(): new for value, new in swaps.items()}
         known = sorted(self.slots, key=len, reverse=True)
         pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, known))})(?![^\W_])", re.IGNORECASE)
+
+        def swapped(text: str) -> str:
+            return pattern.sub(lambda found: lowered.get(found[0].lower(), found[0]), text)
+
         for row, state in zip(self.rows, self.states, strict=True):
-            texts = {
-                name: pattern.sub(lambda found: lowered.get(found[0].lower(), found[0]), text)
-                for name in _TEXTS
-                if (text := row.fields.get(name))
-            }
+            texts: Record = {name: swapped(text) for name in _TEXTS if (text := row.fields.get(name))}
+            if nbest := row.fields.get("nbest"):
+                texts |= {"nbest": list(map(swapped, nbest)), "asr_scores": row.fields.get("asr_scores")}
+            if texts.get("asr") == row.fields.get("asr"):  # the words' offsets still hold
+                texts["asr_words"] = row.fields.get("asr_words")
             new: State = {slot: lowered.get(value.lower(), value) for slot, value in state.items()}
             changes = {**dict.fromkeys(MADE_FROM_ASR), **texts, "state": new, "entities": None}
             yield row._replace(fields=with_fields(row.fields, changes))

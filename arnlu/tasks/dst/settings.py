@@ -12,11 +12,16 @@ class DstSettings(msgspec.Struct, frozen=True):
     output: Literal["state", "changes"] = "state"
     slot_tokens: bool = False
     history: Annotated[int, msgspec.Meta(ge=0, le=20)] = 0
+    reads: Literal["asr", "confidences", "nbest"] = "asr"
     replace: Fraction = 0.0
+    reword: Fraction = 0.0
     values: str | None = None
+    shown_only: bool = False
+    own_states: Fraction = 0.0
     corrupt: Fraction = 0.0
     quiet_share: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
     kl_weight: Weight = 0.0
+    relative_rates: bool = False
     dropout: Share = 0.0
     least_odds: Weight = 0.0
     # With an audio encoder:
@@ -34,19 +39,35 @@ class DstSettings(msgspec.Struct, frozen=True):
 
 _LOOP = {"encoder": "t5", "batch_size": 8, "warmup": 0.05, "dev_rows": 400, "noise": 0.1}
 
-_CHANGES = {"output": "changes", "slot_tokens": True, "quiet_share": 0.4, "batch_size": 12}
+_CHANGES = {"output": "changes", "slot_tokens": True, "quiet_share": 0.4, "batch_size": 24}
+
+_QUICK = {"relative_rates": True, "head_learning_rate": 3e-3}
+
+_ROBUST = {"streams": "either", "reads": "nbest", "shown_only": True, "own_states": 0.3, "corrupt": 0.1}
 
 METHODS: dict[str, dict[str, Any]] = {
-    "default": _LOOP | _CHANGES | {"streams": "either", "replace": 0.7, "corrupt": 0.3, "least_odds": 1.0},
+    "default": _LOOP | _CHANGES | _ROBUST | {"replace": 0.7, "reword": 0.4, "least_odds": 1.0} | _QUICK,
     "paper": _LOOP,
     "gold": _LOOP | {"streams": "gold"},
 }
 
 _PUBLISHED = {"fusion": "layer", "learning_rate": 1e-5, "text_learning_rate": 1e-4, "streams": "asr", "warmup": 0.2}
 
+_LISTENING = {
+    "reads": "asr",
+    "replace": 0.0,
+    "own_states": 0.0,
+    "quiet_share": 1.0,  # even a turn that changes nothing has words to learn to hear
+    "batch_size": 8,
+    "freeze_encoder": True,
+    "augment": True,
+    "learning_rate": 3e-5,
+    "text_learning_rate": 1.2e-3,
+    "head_learning_rate": 1e-3,
+}
+
 AUDIO_METHODS: dict[str, dict[str, Any]] = {
-    # Even a turn that changes nothing has words to learn to hear.
-    "default": {"replace": 0.0, "quiet_share": 1.0, "batch_size": 8, "freeze_encoder": True, "learning_rate": 3e-5},
+    "default": _LISTENING,
     "paper": _PUBLISHED | {"agent": "audio", "augment": True},
     "gold": _PUBLISHED,
 }

@@ -1,6 +1,6 @@
 """The state tracker: previous state, agent's turn and user's turn in, state out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from random import Random
 from typing import Any, cast
@@ -20,12 +20,14 @@ from arnlu.records import Record, Row
 from arnlu.records.dialogues import count_values
 from arnlu.tasks.base import Example, Task
 from arnlu.tasks.dst.codec import Codec, TurnInput
+from arnlu.tasks.dst.doubts import what_to_read
 from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
 from arnlu.tasks.dst.generator import Generator, Memory
 from arnlu.tasks.dst.grammar import Decoded
-from arnlu.tasks.dst.objective import corrupt_state, sample_stream, state_losses, subsample_unchanged
+from arnlu.tasks.dst.objective import corrupt_state, from_own_state, sample_stream, state_losses, subsample_unchanged
 from arnlu.tasks.dst.predictor import StatePredictor
 from arnlu.tasks.dst.replacement import replace_values
+from arnlu.tasks.dst.rewording import reword
 from arnlu.tasks.dst.settings import AUDIO_METHODS, METHODS, DstSettings
 from arnlu.tasks.dst.turns import Step, read_steps, transcript
 from arnlu.tasks.dst.values import values_to_draw
@@ -39,6 +41,7 @@ _FEWEST_TRANSCRIPTS = 200  # fewer cannot teach a recogniser
 _WELL_HEARD = 1.0  # a CTC loss for each token
 _SOUNDS_A_SECOND = 10
 _BATCH_SECONDS = 120
+_RELATIVE_RATE_FACTOR = 32.0
 
 
 class DstTask(NetworkTask):
@@ -49,6 +52,7 @@ class DstTask(NetworkTask):
     rate_factor = 8.0  # T5's weights are large, and it is usually tuned at 3e-4 to 1e-3
     file_settings = ("values",)
     sequential = True
+    learns_from_text = True
 
     def __init__(
         self, encoder: Encoder, settings: DstSettings, schema: Record, text_model: Encoder | None = None
@@ -62,8 +66,12 @@ class DstTask(NetworkTask):
                 "Use --encoder t5, or whisper for audio."
             )
         writer.dropout = settings.dropout
+        if settings.relative_rates and not text_model:
+            self.rate_factor = _RELATIVE_RATE_FACTOR
         self.codec = codec = Codec(writer, settings, schema)
-        self.generator = Generator(writer, codec, slot_tokens=settings.slot_tokens)
+        self.generator = Generator(
+            writer, codec, slot_tokens=settings.slot_tokens, reads_doubts=settings.reads != "asr"
+        )
         self.fusion: LayerFusion | TokenFusion | None = None
         if text_model and schema["words"]:
             tokens = sorted({*codec.value_tokens, *codec.alphabet.ids(" ".join(schema["words"]))})
@@ -83,6 +91,14 @@ class DstTask(NetworkTask):
         return {"text_model": f"t5:{settings.text_model or ''}"}
 
     @classmethod
+    def settings_for(cls, rows: Sequence[Row], settings: Record, chosen: Collection[str]) -> Record:
+        return {"reads": what_to_read(rows, settings["noise"])} if settings["method"] == "default" else {}
+
+    @classmethod
+    def learns_from_lists(cls, settings: DstSettings) -> bool:
+        return settings.reads == "nbest" and settings.streams != "gold"
+
+    @classmethod
     def examples(cls, rows: Sequence[Row], settings: DstSettings) -> list[Example]:
         def size(row: Row, step: Step) -> int:
             entry = 4 if settings.slot_tokens else 20  # a marker, in characters of text
@@ -96,9 +112,10 @@ class DstTask(NetworkTask):
     def varied_with_lists(
         cls, rows: Sequence[Row], settings: DstSettings, lists: Lists, random: np.random.Generator
     ) -> Sequence[Row]:
-        if not settings.replace:
-            return rows
-        return replace_values(rows, settings.replace, settings.values, lists, Random(int(random.integers(1 << 63))))
+        chooser = Random(int(random.integers(1 << 63)))
+        if settings.replace:
+            rows = replace_values(rows, settings.replace, settings.values, lists, chooser)
+        return reword(rows, settings.reword, chooser) if settings.reword else rows
 
     @classmethod
     def describe(cls, examples: Sequence[Example], settings: DstSettings) -> Record:
@@ -136,16 +153,19 @@ class DstTask(NetworkTask):
     def own_rates(self) -> dict[nn.Module, float]:
         return {cast(nn.Module, self.text_model): self.settings.text_learning_rate} if self.text_model else {}
 
+    def relative_rate_parts(self) -> list[nn.Module]:
+        return [cast(nn.Module, self.text_model or self.encoder)] if self.settings.relative_rates else []
+
     def losses(self, batch: Sequence[Step]) -> dict[str, Tensor]:
         settings, codec = self.settings, self.codec
         random = Random(int(torch.randint(1 << 62, ())))
         steps, weights = subsample_unchanged(batch, settings.quiet_share, random)
         frames = self._frames(self._clip_states(self.clips(steps)))
         steps, ctc_losses = self._learn_to_hear(steps, frames)
-        steps = [
-            corrupt_state(sample_stream(step, settings, random), settings.corrupt, codec.values, random)
-            for step in steps
-        ]
+        steps = [sample_stream(step, settings, random) for step in steps]
+        if random.random() < settings.own_states:
+            steps = self._from_own_states(steps)
+        steps = [corrupt_state(step, settings.corrupt, codec.values, random) for step in steps]
         asr_inputs = [codec.turn_input(step.before, step.asr) for step in steps]
         targets = [codec.target(step.before, step.after) for step in steps]
         # Where the recogniser was right, one reading serves both streams.
@@ -159,6 +179,22 @@ class DstTask(NetworkTask):
         turns = [(len(target), weights[index], index in gold_inputs) for index, target in enumerate(targets)]
         with torch.autocast(logits.device.type, enabled=False):
             return state_losses(logits, right, turns, settings) | ctc_losses
+
+    def _from_own_states(self, steps: list[Step]) -> list[Step]:
+        """Where a turn repeats a value that the turn before set, the tracker first predicts that turn for itself."""
+        codec = self.codec
+        previous = {index: step.previous for index, step in enumerate(steps) if step.previous}
+        if not previous:
+            return steps
+        with torch.no_grad():
+            inputs = [codec.turn_input(step.before, step.asr) for step in previous.values()]
+            written = self.predictor.decode(self.runtime, inputs)
+        torch.clear_autocast_cache()  # weights that were cast just now would pass no gradient back
+        steps = list(steps)
+        for (index, step), (decoded, _) in zip(previous.items(), written, strict=True):
+            predicted = codec.state(step.before, decoded.entries, step.asr.said)
+            steps[index] = from_own_state(steps[index], predicted, codec.values)
+        return steps
 
     def _learn_to_hear(self, steps: list[Step], frames: Mapping[Clip, Any]) -> tuple[list[Step], dict[str, Tensor]]:
         """The CTC loss. A clip that is still heard badly is read as its transcript, or T5 would learn not to listen."""
@@ -184,10 +220,9 @@ class DstTask(NetworkTask):
         return dict(zip(states, self.fusion.frames(list(states.values())), strict=True))
 
     def _read(self, inputs: Sequence[TurnInput], frames: Mapping[Clip, Any]) -> Memory:
-        sources = [given.source for given in inputs]
         if not self.fusion:
-            return self.generator.read(sources)
-        memory: Memory = self.fusion(self.generator, sources, [given.clip and frames[given.clip] for given in inputs])
+            return self.generator.read(inputs)
+        memory: Memory = self.fusion(self.generator, inputs, [given.clip and frames[given.clip] for given in inputs])
         return memory
 
     def _write(

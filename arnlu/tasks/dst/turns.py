@@ -9,8 +9,13 @@ from arnlu.alignment.words import plain_words
 from arnlu.audio.clips import clip_of
 from arnlu.records import Row
 from arnlu.records.dialogues import State, in_dialogues, state_of
+from arnlu.records.hypotheses import Hypotheses
 from arnlu.tasks.dst.codec import Exchange
+from arnlu.tasks.dst.doubts import Doubts, doubts_of
+from arnlu.tasks.dst.late_labels import with_timely_labels
+from arnlu.tasks.dst.replacement import mentions
 from arnlu.tasks.dst.settings import DstSettings
+from arnlu.tasks.dst.shown import LabelledTurn, Transition, shown_transitions
 from arnlu.tasks.inputs import training_streams
 
 MAX_TURN_CHARACTERS = 5000  # attention over the input is quadratic
@@ -23,6 +28,8 @@ class Step(NamedTuple):
     asr: Exchange
     before: State
     after: State
+    shown: Transition | None = None  # the two states as the ASR stream is taught them, if they differ from the labels
+    previous: "Step | None" = None  # the turn before, if it set a value that this turn repeats
 
 
 class _Prompted(msgspec.Struct, gc=False):
@@ -36,10 +43,18 @@ def next_exchange(last: Exchange | None, row: Row, settings: DstSettings) -> Exc
         raise row.error(cause, "Split them into shorter turns.")
     earlier = (*last.earlier, last.agent, last.user)[-settings.history :] if last and settings.history else ()
     if not row.listens:
-        return Exchange(earlier, agent, user)
+        return Exchange(earlier, agent, user, None, _doubts(row, settings))
     if row.fields.get("agent_audio") is not None and (settings.agent == "audio" or not agent):
         return Exchange(earlier, "", "", clip_of(row, "agent_audio", "audio"))
     return Exchange(earlier, agent, "", clip_of(row, "audio"))
+
+
+def _doubts(row: Row, settings: DstSettings) -> Doubts:
+    """Only those of a kind that the tracker was trained on."""
+    if settings.reads == "asr" or settings.streams == "gold":
+        return ()
+    hypotheses = row.hypotheses()
+    return doubts_of(hypotheses if settings.reads == "nbest" else Hypotheses(hypotheses[:1]))
 
 
 def exchanges(dialogue: Sequence[Row], settings: DstSettings) -> Iterator[Exchange]:
@@ -50,14 +65,36 @@ def exchanges(dialogue: Sequence[Row], settings: DstSettings) -> Iterator[Exchan
 
 def read_steps(rows: Sequence[Row], settings: DstSettings) -> list[Step]:
     """One for each row, in the rows' order."""
+    turn_indices = in_dialogues(rows)
+    dialogues = [_labelled_turns([rows[index] for index in indices], settings) for indices in turn_indices]
+    if settings.shown_only:
+        dialogues = with_timely_labels(dialogues)
+    labels = [[turn.labels for turn in dialogue] for dialogue in dialogues]
+    shown = shown_transitions(dialogues) if settings.shown_only else labels
     steps: dict[int, Step] = {}
-    for indices in in_dialogues(rows):
-        dialogue = [rows[index] for index in indices]
-        gold, asr = zip(*(training_streams(row, settings.streams) for row in dialogue), strict=True)
-        said, heard = exchanges(list(map(_as_written, gold)), settings), exchanges(asr, settings)
-        states = list(map(state_of, dialogue))
-        steps.update(zip(indices, map(Step, said, heard, [{}, *states], states), strict=True))
+    for indices, dialogue, transitions in zip(turn_indices, dialogues, shown, strict=True):
+        last = None
+        for index, turn, transition in zip(indices, dialogue, transitions, strict=True):
+            step = Step(turn.gold, turn.asr, *turn.labels, None if transition == turn.labels else transition)
+            steps[index] = step._replace(previous=last) if settings.own_states and _repeats(step, last) else step
+            last = step
     return [steps[index] for index in range(len(rows))]
+
+
+def _labelled_turns(dialogue: Sequence[Row], settings: DstSettings) -> list[LabelledTurn]:
+    # Gold text tells what the ASR text has lost, even if no step reads it.
+    streams = "either" if settings.shown_only and settings.streams == "asr" else settings.streams
+    gold, asr = zip(*(training_streams(row, streams) for row in dialogue), strict=True)
+    said, heard = exchanges(list(map(_as_written, gold)), settings), exchanges(asr, settings)
+    states = list(map(state_of, dialogue))
+    return list(map(LabelledTurn, said, heard, map(Transition, [{}, *states], states)))
+
+
+def _repeats(step: Step, last: Step | None) -> bool:
+    if last is None:
+        return False
+    text = f"{step.gold.agent}\n{step.gold.user}".lower()
+    return any(last.before.get(slot) != value and mentions(text, value) for slot, value in last.after.items())
 
 
 def _as_written(row: Row) -> Row:

@@ -74,13 +74,18 @@ class StateConfidence(Step):
         state: Record = msgspec.to_builtins(fitted)
         return state
 
+    def kept_text(self) -> list[str]:
+        sounds = "averages of sounds from the training clips, a tenth of a second each, in no order"
+        return [f"`postprocessing.json` has {sounds}."] if self._familiarity else []
+
     def adjust(self, key: str, value: Any) -> None:
         self._asking.adjust(value)
 
     def fit(self, evidence: Evidence) -> None:
         self._fitted = _Fitted(rejects=True)
         if evidence.predictor.listens and isinstance(evidence.network, Listener):
-            clips = [clip_of(row, "audio") for row in evidence.train_rows if not is_out_of_scope(row)]
+            spoken = (row for row in evidence.train_rows if row.listens and not is_out_of_scope(row))
+            clips = [clip_of(row, "audio") for row in spoken]
             self._familiarity = Familiarity.fitted(evidence.network, clips)
         share = evidence.settings.get(ASK_AGAIN)
         if len(evidence.dev_rows) >= _FEWEST_DEV_TURNS and TURN_READING in evidence.dev_predictions[0]:
