@@ -19,12 +19,12 @@ endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(Threads REQUIRED)
 
-# The aligner, the error simulator and the catalogues have no Python in them.
+# The aligner, the error simulator, the catalogues and biasing have no Python in them.
 add_custom_command(
   OUTPUT unicode_table.cpp
   COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/csrc/align/make_unicode_table.py unicode_table.cpp
   DEPENDS csrc/align/make_unicode_table.py)
-file(GLOB ALIGN_SOURCES CONFIGURE_DEPENDS csrc/align/*.cpp csrc/noise/*.cpp csrc/values/*.cpp)
+file(GLOB ALIGN_SOURCES CONFIGURE_DEPENDS csrc/align/*.cpp csrc/bias/*.cpp csrc/noise/*.cpp csrc/values/*.cpp)
 add_library(align OBJECT ${ALIGN_SOURCES} unicode_table.cpp)
 
 if(ARNLU_FUZZ)

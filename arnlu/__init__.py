@@ -31,14 +31,14 @@ if TYPE_CHECKING:
     from arnlu.models.model import Model as Model
     from arnlu.models.model import load as load
     from arnlu.models.tracker import Tracker as Tracker
+    from arnlu.models.transcribing import transcribe as transcribe
+    from arnlu.models.transcribing import transcribe_file as transcribe_file
     from arnlu.registry.hookspecs import hookimpl as hookimpl
     from arnlu.serving.server import serve as serve
     from arnlu.simulation.rows import noise as noise
     from arnlu.simulation.rows import noise_file as noise_file
     from arnlu.speech.speak import speak as speak
     from arnlu.speech.speak import speak_file as speak_file
-    from arnlu.speech.transcribe import transcribe as transcribe
-    from arnlu.speech.transcribe import transcribe_file as transcribe_file
     from arnlu.training.compare import compare as compare
     from arnlu.training.run import train as train
     from arnlu.values.catalogue import Catalogue as Catalogue
@@ -72,8 +72,8 @@ else:
         "speak": "speech.speak",
         "speak_file": "speech.speak",
         "train": "training.run",
-        "transcribe": "speech.transcribe",
-        "transcribe_file": "speech.transcribe",
+        "transcribe": "models.transcribing",
+        "transcribe_file": "models.transcribing",
         "wer": "alignment.error_rates",
     }
     _MODULES = "batched", "ops", "testing"

@@ -15,7 +15,9 @@ from arnlu import __version__
 from arnlu.alignment.transfer import Rule, align
 from arnlu.audio.segments import FIELDS
 from arnlu.errors import InputError
+from arnlu.models.biasing import BiasSource
 from arnlu.models.model import Model, Options, Reference, loaded
+from arnlu.models.transcribing import bias_for
 from arnlu.records import MADE_FROM_ASR, Record, Row, read_rows, with_fields
 from arnlu.records.files import FilePath
 from arnlu.speech.recogniser import shared_recogniser
@@ -112,20 +114,25 @@ class Transcribe(_Mapper):
         *,
         language: str | None = None,
         nbest: int = 1,
+        bias: BiasSource | None = None,
+        words: bool = False,
         device: str | None = None,
         keep_going: bool = False,
         audio_folder: FilePath = ".",
     ) -> None:
         super().__init__()
-        self._choices = asr, language, nbest, device
-        self._has_nbest, self._keep_going = nbest > 1, keep_going
+        self._choices = asr, language, nbest, device, words
+        self._has_nbest, self._has_words, self._keep_going = nbest > 1, words, keep_going
         self._audio_folder = Path(audio_folder).resolve()
-        shared_recogniser(*self._choices)
+        self._bias = bias_for(shared_recogniser(*self._choices), bias)
 
     def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], ColumnTypes]:
-        job = Transcription(shared_recogniser(*self._choices), keep_going=self._keep_going)
+        job = Transcription(shared_recogniser(*self._choices), bias=self._bias, keep_going=self._keep_going)
         results = [with_fields(row.fields, new) for row, new in job.fields(_located(rows, self._audio_folder))]
         types = _transcript_types(columns, names) | ({"nbest": pa.list_(_TEXT)} if self._has_nbest else {})
+        if self._has_words:
+            word = {"start": _NUMBER, "end": _NUMBER, "time": pa.list_(_SCORE), "confidence": _SCORE}
+            types["asr_words"] = pa.list_(pa.struct(word))
         return results, types | ({"asr_error": _TEXT} if self._keep_going else {})
 
 
@@ -161,7 +168,9 @@ class Predict(_Mapper):
         if model.manifest.task == "dst":  # every state gets one struct type
             for prediction in filter(None, (result.get("prediction") for result in results)):
                 prediction["state"] = dict.fromkeys(model.manifest.schema["slots"]) | prediction["state"]
-        types = _transcript_types(columns, names) if model.recogniser and "audio" in names else {}
+        types: ColumnTypes = {}
+        if model.recogniser and "audio" in names:
+            types = _transcript_types(columns, names) | {"nbest": pa.list_(_TEXT)}
         return results, types | {"prediction": _prediction_type(model)}
 
 

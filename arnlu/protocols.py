@@ -109,6 +109,9 @@ class AsrBackend(Protocol):
 
     - `use_device(name: str)` is called first, if the user named a device, such as "cpu" or "cuda:1".
     - `configure(*, language: str | None, nbest: int)` is called next.
+    - `time_words()` is called next, if the user asked for `asr_words`. Each best hypothesis should then have `words`.
+    - `use_bias(bias: Bias | None)` is called before every batch. `bias.bonus(text)` is what to add to a text's
+      log-probability, and `bias.start()` gives it piece by piece, for a search. None asks for no bias.
     - `batch_factor: int` asks for that many times the usual batch, which is 16 clips or 120 seconds.
     - `transcribe_in(clips, languages) -> (hypotheses, languages)` is called in place of `transcribe`, so that a long
       recording is heard in one language. Each clip comes with a language, or with None to have it detected.

@@ -21,6 +21,8 @@ from arnlu.records.files import FilePath
 from arnlu.records.hypotheses import Hypothesis
 from arnlu.tokenization.words import tokenise
 from arnlu.training.run import train
+from arnlu.values.bias import Bias
+from arnlu.values.phrases import Phrases
 
 __all__ = ["check_asr_backend", "check_encoder", "check_task", "check_tts_backend"]
 
@@ -33,6 +35,7 @@ _TEXTS = (
 )
 _SECONDS = (1.3, 0.4, 2.1, 0.02)
 _LONG_SECONDS = 35  # Whisper reads 30
+_UNSAID = "Quixotic Zamboni Works"
 _TOLERANCE = 2e-3  # of the largest value
 _LABELS = {"intent", "entities", "asr_entities", "dropped", "state"}
 
@@ -87,6 +90,8 @@ def check_encoder(plugin: Any, source: str | None = None) -> None:
 def check_asr_backend(plugin: Any, source: str | None = None, *, clips: Sequence[NDArray[np.float32]] = ()) -> None:
     """Checks the shape of the results, and that a clip's text does not depend on its batch.
 
+    A backend with `use_bias` must not write a listed name that was not said, and must forget the bias when told to.
+
     Args:
         plugin: The backend's class, or its `NAME[:SOURCE]`.
         source: A small model to build it from.
@@ -113,6 +118,8 @@ def check_asr_backend(plugin: Any, source: str | None = None, *, clips: Sequence
     for clip, result in zip(clips, results, strict=True):
         alone, among = _texts(backend.transcribe([clip.copy()])[0]), _texts(result)
         _expect(alone == among, f"A clip's text depends on the others in its batch: {alone} alone, {among} among them.")
+    if hasattr(backend, "use_bias"):
+        _check_bias(backend, clips, list(map(_texts, results)))
 
 
 def check_tts_backend(plugin: Any, source: str | None = None) -> None:
@@ -175,6 +182,17 @@ def check_task(
 
 def _texts(hypotheses: Sequence[str | Hypothesis]) -> list[str]:
     return [guess if isinstance(guess, str) else guess.text for guess in hypotheses]
+
+
+def _check_bias(backend: Any, clips: Sequence[NDArray[np.float32]], unbiased: list[list[str]]) -> None:
+    def transcribed(bias: Bias | None) -> list[list[str]]:
+        backend.use_bias(bias)
+        return list(map(_texts, backend.transcribe([clip.copy() for clip in clips])))
+
+    for hypotheses in transcribed(Bias.of(Phrases(), {None: [_UNSAID]})):
+        is_invented = bool(hypotheses) and _UNSAID.lower() in hypotheses[0].lower()
+        _expect(not is_invented, f'With a bias to "{_UNSAID}", the backend wrote that for a clip that does not say it.')
+    _expect(transcribed(None) == unbiased, "After use_bias(None), the texts must be as they were with no bias.")
 
 
 def _check_words(encoder: Any) -> None:

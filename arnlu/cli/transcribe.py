@@ -3,7 +3,8 @@ from typing import Any
 import click
 
 from arnlu.cli.common import device_option, language_option, log_to_stderr, outputs_option, ray_option, sources_argument
-from arnlu.speech.transcribe import DEFAULT_BACKEND, transcribe_file
+from arnlu.models.transcribing import transcribe_file
+from arnlu.speech.transcribe import DEFAULT_BACKEND
 
 
 @click.command("transcribe")
@@ -17,6 +18,10 @@ from arnlu.speech.transcribe import DEFAULT_BACKEND, transcribe_file
 )
 @language_option
 @click.option("--nbest", type=int, default=1, metavar="N", help='Up to N hypotheses: "asr", and the rest in "nbest".')
+@click.option(
+    "--bias", metavar="MODEL_OR_FILE", help="What is likely to be said: a model, or a file of phrases or names."
+)
+@click.option("--words", is_flag=True, help='Write "asr_words", with the time and confidence of each word.')
 @click.option("--keep-going", is_flag=True, help='Give a row whose audio is unreadable an "asr_error", and go on.')
 @device_option
 @ray_option

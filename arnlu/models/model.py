@@ -21,10 +21,12 @@ from arnlu.speech.recogniser import Recogniser
 from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.postprocessing.pipeline import Pipeline
 from arnlu.tasks.predictor import Predictor
+from arnlu.values.bias import Bias
 from arnlu.values.lists import Lists, encode_lists
 
 _CLIPS_A_TASK = 64
 _TURNS_A_TASK = 512
+_CASCADE_HYPOTHESES = 5  # as many as Whisper's search has beams, so they cost next to nothing
 
 log = logging.getLogger(__name__)
 
@@ -112,12 +114,14 @@ class Model:
         self.pipeline.prepare()
         if self.recogniser:
             self.recogniser.prepare()
+        if bias := self._bias():
+            bias.start()
 
     def heard(self, rows: Iterable[Row], cluster: Cluster | None = None) -> Iterator[tuple[Row, Record]]:
         """The rows as the model reads them, each with the fields that the cascade's recogniser gave it."""
         if self.recogniser is None:
             return ((row.reading("audio") if self.task.listens else row, {}) for row in rows)
-        transcription = Transcription(self.recogniser, cluster=cluster)
+        transcription = Transcription(self.recogniser, bias=self._bias(), cluster=cluster)
         return transcription.of_recorded(rows, replace=self.options.asr is not None)
 
     def new_fields(self, rows: Iterable[Row], cluster: Cluster | None = None) -> Iterator[tuple[Row, Record]]:
@@ -127,6 +131,9 @@ class Model:
         predictions = self._remotely(chunks, cluster) if cluster else map(self.pipeline.predict, chunks)
         for prediction, (row, changes) in zip(chain.from_iterable(predictions), transcripts, strict=True):
             yield row, changes | {"prediction": None if row.asr_failed else prediction}
+
+    def _bias(self) -> Bias | None:
+        return self.pipeline.bias if self.recogniser and self.recogniser.takes_bias else None
 
     def _remotely(self, chunks: Iterable[list[Row]], cluster: Cluster) -> Iterator[list[Record]]:
         work = partial(_predict, Reference.to(self.folder, self.options))
@@ -158,7 +165,8 @@ def load(
 
     Args:
         folder: What `train` or `export` wrote, or a hub id as `OWNER/NAME[@REVISION]`.
-        asr: A recogniser, as `NAME[:SOURCE]`. Every row that has audio is then transcribed on the way in.
+        asr: A recogniser, as `NAME[:SOURCE]`. Every row that has audio is then transcribed on the way in,
+            with a bias to the model's phrases and lists unless the setting `bias` is false.
         language: The language that the recogniser should hear, such as "de".
         device: "cpu", "cuda", "cuda:1" or "mps". By default, a GPU if there is one. An export runs on the CPU.
         settings: New values for the settings that only prediction reads.
@@ -201,7 +209,7 @@ def cascade_recogniser(spec: str, language: str | None, device: str | None) -> R
     has_choice = device is not None and hasattr(
         registry.find("ASR backend", registry.split_spec(spec)[0]), "use_device"
     )
-    return Recogniser(spec, language, device=device if has_choice else None)
+    return Recogniser(spec, language, _CASCADE_HYPOTHESES, device if has_choice else None)
 
 
 def needs_recogniser() -> SettingsError:

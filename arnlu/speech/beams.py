@@ -1,7 +1,13 @@
 """One clip's beam search: which continuations go on, when it is over, and whether it has run away."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MARGIN = 8.0
+"""A beam that falls this many nats behind the best is given up."""
 
 _LOOP_TOKENS = 24  # "no, no, no" and "0 0 0 0" are speech; a dozen rounds of either are not
 _LOOP_ROUNDS = 4
@@ -16,14 +22,6 @@ class Beam(NamedTuple):
     def mean_log_prob(self) -> float:
         """Over its tokens, the closing one included."""
         return self.log_prob / (len(self.tokens) + 1)
-
-
-class Candidate(NamedTuple):
-    """A beam with one more token."""
-
-    log_prob: float
-    parent: int
-    token: int
 
 
 def without_loop(tokens: Sequence[int]) -> Sequence[int]:
@@ -46,12 +44,16 @@ class BeamSearch:
         self._extra_steps = 0
         self.is_stuck = False  # in a loop, or out of room
 
-    def advance(self, candidates: Iterable[Candidate]) -> list[int]:
-        """Take the likeliest candidates, given in order. Return each new beam's parent; none if the search is over."""
+    def advance(self, tokens: NDArray[np.int64], log_probs: NDArray[np.float32]) -> list[int]:
+        """From each beam's next tokens, (beams, tokens), to each new beam's parent; none if the search is over."""
+        totals = (log_probs[: len(self.live)] + [[beam.log_prob] for beam in self.live]).ravel()
+        order = (-totals).argsort(kind="stable")[: 2 * self._width].tolist()
+        least = max(totals.item(order[0]), self._best.log_prob if self._best else -np.inf) - MARGIN
         parents: list[int] = []
         live: list[Beam] = []
-        for rank, (log_prob, parent, token) in enumerate(candidates):
-            if len(live) == self._width:
+        for rank, index in enumerate(order):
+            log_prob, parent, token = totals.item(index), index // tokens.shape[1], tokens.item(index)
+            if len(live) == self._width or log_prob < least:
                 break
             if token != self._end_token:
                 parents.append(parent)
@@ -61,6 +63,8 @@ class BeamSearch:
             if rank == 0 and self._best is None:  # settled now, so that it does not depend on `nbest`
                 self._best = max(self._ended, key=lambda beam: beam.mean_log_prob)
         self.live = live
+        if not live:
+            return []
         leader = live[0]
         is_full = len(leader.tokens) >= self._max_tokens
         if self._best:
@@ -74,7 +78,10 @@ class BeamSearch:
             return []
         return parents
 
-    def results(self) -> list[Beam]:
+    def unbiased(self) -> Beam:
         assert self._best
+        return self._best
+
+    def results(self) -> list[Beam]:
         others = (beam for beam in self._ended if beam is not self._best)
-        return [self._best, *sorted(others, key=lambda beam: -beam.mean_log_prob)]
+        return [self.unbiased(), *sorted(others, key=lambda beam: -beam.mean_log_prob)]

@@ -11,10 +11,11 @@ import msgspec
 from arnlu.audio.segments import Segment
 from arnlu.errors import ArnluError
 from arnlu.records.hypotheses import Hypothesis
+from arnlu.values.bias import Bias
 
 
 class TranscriptCache:
-    """Entries are keyed by the settings and by the audio file's state, so none can be taken for another's."""
+    """Entries are keyed by the settings, the bias and the audio file's state, so none can be taken for another's."""
 
     def __init__(self, file: BinaryIO, settings: object) -> None:
         self._file, self._settings = file, settings
@@ -28,20 +29,20 @@ class TranscriptCache:
         if not line.endswith(b"\n"):
             file.write(b"\n")
 
-    def get(self, segment: Segment) -> list[Hypothesis] | None:
-        return self._earlier.get(self._key(segment)) if self._earlier else None
+    def get(self, segment: Segment, bias: Bias | None) -> list[Hypothesis] | None:
+        return self._earlier.get(self._key(segment, bias)) if self._earlier else None
 
-    def put(self, segment: Segment, hypotheses: list[Hypothesis]) -> None:
-        self._file.write(msgspec.json.encode((self._key(segment), hypotheses)) + b"\n")
+    def put(self, segment: Segment, bias: Bias | None, hypotheses: list[Hypothesis]) -> None:
+        self._file.write(msgspec.json.encode((self._key(segment, bias), hypotheses)) + b"\n")
         self._file.flush()
 
-    def _key(self, segment: Segment) -> str:
+    def _key(self, segment: Segment, bias: Bias | None) -> str:
         try:
             path = Path(segment.path).resolve()
             state = path.stat()
         except (OSError, ValueError):  # reading it will say why
             return ""
-        identity = self._settings, str(path), state.st_size, state.st_mtime_ns, segment[1:]
+        identity = self._settings, bias and bias.fingerprint, str(path), state.st_size, state.st_mtime_ns, segment[1:]
         return hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
 
 

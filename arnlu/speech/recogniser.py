@@ -1,11 +1,8 @@
 """Runs any backend on recordings of any length, in bounded memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, lru_cache, partial
-from itertools import chain
-
-import numpy as np
 
 from arnlu import registry
 from arnlu.audio.segments import Segment
@@ -15,6 +12,7 @@ from arnlu.protocols import AsrBackend
 from arnlu.records.hypotheses import Hypothesis
 from arnlu.speech.hypotheses import as_hypotheses, delayed, joined
 from arnlu.speech.windows import Pool, Recording, Window, read_pools
+from arnlu.values.bias import Bias
 
 MOST_HYPOTHESES = 20
 _WINDOW_SECONDS = 30.0
@@ -29,20 +27,36 @@ Outcome = list[Hypothesis] | AudioError
 
 
 class Recogniser:
-    """`spec` is `NAME[:SOURCE]`. A language or a device that the backend cannot take is refused."""
+    """`spec` is `NAME[:SOURCE]`. A choice that the backend cannot take is refused."""
 
-    def __init__(self, spec: str, language: str | None = None, nbest: int = 1, device: str | None = None) -> None:
+    def __init__(
+        self, spec: str, language: str | None = None, nbest: int = 1, device: str | None = None, words: bool = False
+    ) -> None:
         if not 1 <= nbest <= MOST_HYPOTHESES:
             raise SettingsError(f"nbest must be from 1 to {MOST_HYPOTHESES}, not {nbest}.")
-        self.spec, self.language, self.nbest, self.device = spec, language, nbest, device
+        self.spec, self.language, self.nbest, self.device, self.words = spec, language, nbest, device, words
         self._name, self._source = registry.split_spec(spec)
         registry.offer("ASR backend", self._name)
-        if language and not hasattr(registry.find("ASR backend", self._name), "configure"):
-            raise SettingsError(
-                f'The backend "{self._name}" has no choice of language.\nChoose a model for yours: {self._name}:MODEL.'
-            )
-        if device and not hasattr(registry.find("ASR backend", self._name), "use_device"):
-            raise SettingsError(f'The backend "{self._name}" has no choice of device.\nLeave --device out.')
+        if language:
+            self.require("configure", "has no choice of language", f"Choose a model for yours: {self._name}:MODEL.")
+        if device:
+            self.require("use_device", "has no choice of device", "Leave --device out.")
+        if words:
+            self.require("time_words", "cannot be asked for the times of words", "Leave --words out.")
+
+    @property
+    def choices(self) -> tuple[str, str | None, int, bool]:
+        """Those that a transcript depends on."""
+        return self.spec, self.language, self.nbest, self.words
+
+    @property
+    def takes_bias(self) -> bool:
+        return hasattr(registry.find("ASR backend", self._name), "use_bias")
+
+    def require(self, member: str, lack: str, remedy: str) -> None:
+        """Refuse a backend that does not have one of the optional members."""
+        if not hasattr(registry.find("ASR backend", self._name), member):
+            raise SettingsError(f'The backend "{self._name}" {lack}.\n{remedy}')
 
     @cached_property
     def _backend(self) -> AsrBackend:
@@ -52,18 +66,19 @@ class Recogniser:
             backend.use_device(self.device)
         if hasattr(backend, "configure"):
             backend.configure(language=self.language, nbest=self.nbest)
+        if self.words and hasattr(backend, "time_words"):
+            backend.time_words()
         return backend
 
     def prepare(self) -> None:
-        """Load the backend, and let it build what it builds on first use."""
-        rate = self._backend.sample_rate
-        self._backend.transcribe([np.random.default_rng(0).normal(0, 0.1, rate).astype(np.float32)])
+        """Load the backend now."""
+        _ = self._backend
 
     @property
     def _batch_factor(self) -> int:
         return getattr(self._backend, "batch_factor", 1)
 
-    def transcribe(self, segments: Sequence[Segment]) -> Iterator[tuple[Segment, Outcome]]:
+    def transcribe(self, segments: Sequence[Segment], bias: Bias | None = None) -> Iterator[tuple[Segment, Outcome]]:
         """Each segment's outcome as soon as it is known, which is not in their order."""
         if not segments:
             return
@@ -75,13 +90,23 @@ class Recogniser:
                 window.recording.pending += 1
             yield from self._count_down(pool.ended)
             for batch in self._batches(pool.windows):
-                self._transcribe_batch(batch)
+                self._transcribe_batch(batch, bias)
                 yield from self._count_down(window.recording for window in batch)
 
-    def transcribe_on(self, cluster: Cluster, segments: Sequence[Segment]) -> Iterator[tuple[Segment, Outcome]]:
-        parts = (segments[start : start + _CLIPS_A_TASK] for start in range(0, len(segments), _CLIPS_A_TASK))
-        work = partial(_transcribe_on_worker, (self.spec, self.language, self.nbest, self.device))
-        return chain.from_iterable(cluster.map(work, parts, wants_gpu=self.device != "cpu"))
+    def transcribe_all(
+        self, by_bias: Mapping[Bias | None, Sequence[Segment]], cluster: Cluster | None
+    ) -> Iterator[tuple[Bias | None, Segment, Outcome]]:
+        """`transcribe` for segments that have different biases, here or on a cluster."""
+        if cluster is None:
+            return ((bias, *found) for bias, segments in by_bias.items() for found in self.transcribe(segments, bias))
+        tasks = [
+            (bias, segments[start : start + _CLIPS_A_TASK])
+            for bias, segments in by_bias.items()
+            for start in range(0, len(segments), _CLIPS_A_TASK)
+        ]
+        work = partial(_transcribe_on_worker, (self.spec, self.language, self.nbest, self.device, self.words))
+        results = cluster.map(work, tasks, wants_gpu=self.device != "cpu")
+        return ((bias, *found) for (bias, _), outcomes in zip(tasks, results, strict=True) for found in outcomes)
 
     def _batches(self, windows: list[Window]) -> Iterator[list[Window]]:
         """Of like length. Each must be transcribed before the next is asked for."""
@@ -108,7 +133,9 @@ class Recogniser:
                 undecided.add(window.recording)
         return ready, waiting
 
-    def _transcribe_batch(self, batch: Sequence[Window]) -> None:
+    def _transcribe_batch(self, batch: Sequence[Window], bias: Bias | None) -> None:
+        if hasattr(self._backend, "use_bias"):
+            self._backend.use_bias(bias)
         clips = [window.samples for window in batch]
         languages = [window.recording.language for window in batch]
         if hasattr(self._backend, "transcribe_in"):
@@ -140,9 +167,10 @@ shared_recogniser = lru_cache(maxsize=2)(Recogniser)
 
 
 def _transcribe_on_worker(
-    choices: tuple[str, str | None, int, str | None], segments: Sequence[Segment]
+    choices: tuple[str, str | None, int, str | None, bool], task: tuple[Bias | None, Sequence[Segment]]
 ) -> list[tuple[Segment, Outcome]]:
-    return list(shared_recogniser(*choices).transcribe(segments))
+    bias, segments = task
+    return list(shared_recogniser(*choices).transcribe(segments, bias))
 
 
 def _read_ahead(pools: Iterator[Pool]) -> Iterator[Pool]:

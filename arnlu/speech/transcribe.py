@@ -1,21 +1,21 @@
-"""`arnlu.transcribe`: gives rows the `asr` of their `audio`."""
+"""One run of a recogniser over rows, which gives them the `asr` of their `audio`."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
 from arnlu.audio.segments import Segment, segment_of
 from arnlu.errors import AudioError, InputError, first_line
-from arnlu.parallel.cluster import Cluster, connected
-from arnlu.parallel.filesets import FileSet, Sources
-from arnlu.records import Record, Row, Source, in_chunks, line_with, read_rows, replacing_asr, with_fields
-from arnlu.records.files import FilePath, is_stream
-from arnlu.speech.cache import TranscriptCache, open_cache
+from arnlu.parallel.cluster import Cluster
+from arnlu.records import Record, Row, in_chunks, replacing_asr, with_fields
+from arnlu.speech.cache import TranscriptCache
 from arnlu.speech.hypotheses import asr_fields
 from arnlu.speech.recogniser import Outcome, Recogniser
+from arnlu.values.bias import Bias
+from arnlu.values.lists import lists_in_row
 
 DEFAULT_BACKEND = "whisper"
 
@@ -31,91 +31,26 @@ class TranscriptionSummary:
         return f"Transcribed {self.rows - self.failed:,} rows.{earlier}"
 
 
-def transcribe(
-    rows: Source,
-    *,
-    asr: str = DEFAULT_BACKEND,
-    language: str | None = None,
-    nbest: int = 1,
-    device: str | None = None,
-    keep_going: bool = False,
-) -> list[Record]:
-    """Copies of the rows, each with the `asr` of its `audio`. Fields that were made from an earlier `asr` are removed.
-
-    A row with `agent_audio` and no `agent` gets that too.
-
-    Args:
-        rows: The path of a JSON Lines file, or dictionaries.
-        asr: The recogniser, as `NAME[:SOURCE]`. If it gives probabilities, they go in `asr_scores`.
-        language: A code such as "de". By default it is the model's own, or is detected once for each recording.
-        nbest: The most hypotheses for a row. The best goes in `asr`, and the rest in `nbest`.
-        device: Such as "cpu" or "cuda:1". By default, a GPU if there is one.
-        keep_going: Give a row whose audio cannot be read an `asr_error`, instead of raising.
-
-    Example:
-        rows = arnlu.transcribe([{"audio": "order.wav"}], asr="whisper:openai/whisper-small", nbest=5)
-        print(rows[0]["asr"], rows[0]["asr_scores"])
-    """
-    job = Transcription(Recogniser(asr, language, nbest, device), keep_going=keep_going)
-    return [with_fields(row.fields, new) for row, new in job.fields(read_rows(rows))]
-
-
-def transcribe_file(
-    source: Sources,
-    output: FilePath,
-    *,
-    asr: str = DEFAULT_BACKEND,
-    language: str | None = None,
-    nbest: int = 1,
-    device: str | None = None,
-    keep_going: bool = False,
-    progress: bool = False,
-    ray: str | None = None,
-) -> TranscriptionSummary:
-    """`transcribe` from files to files. The arguments that are not listed here are as for `transcribe`.
-
-    Until every row is done, `OUTPUT.unfinished` holds the work so far, and a repeated call goes on from there.
-
-    Args:
-        source: A JSON Lines file, several of them, or a folder of them.
-        output: A file; or a folder, if there are several sources.
-        progress: Draw a progress bar on the terminal.
-        ray: The address of a Ray cluster to work on.
-
-    Example:
-        summary = arnlu.transcribe_file("calls.jsonl", "transcribed.jsonl", language="en", keep_going=True)
-        print(summary.rows, summary.failed)
-    """
-    recogniser = Recogniser(asr, language, nbest, device)
-    files = FileSet(source, output)
-    cache_path = None if is_stream(output) and not Path(output).is_dir() else Path(f"{Path(output)}.unfinished")
-    with (
-        connected(ray) as cluster,
-        files.writer() as write,
-        open_cache(cache_path, (asr, language, nbest)) if cache_path else nullcontext() as cache,
-    ):
-        job = Transcription(recogniser, cache, keep_going=keep_going, progress=progress, cluster=cluster)
-        for row, new in job.fields(files.rows()):
-            write(row.file, line_with(row.line, new))
-    if cache_path and not job.summary.failed:
-        cache_path.unlink(missing_ok=True)
-    return job.summary
+class _Request(NamedTuple):
+    segment: Segment
+    bias: Bias | None
 
 
 class Transcription:
-    """One run of a recogniser over rows. A segment that several rows share is transcribed once."""
+    """A segment that several rows share is transcribed once. A row's `vocabulary` is added to any `bias`."""
 
     def __init__(
         self,
         recogniser: Recogniser,
         cache: TranscriptCache | None = None,
         *,
+        bias: Bias | None = None,
         keep_going: bool = False,
         progress: bool = False,
         cluster: Cluster | None = None,
     ) -> None:
         self._recogniser, self._cache, self._cluster = recogniser, cache, cluster
-        self._keep_going, self._progress = keep_going, progress
+        self._bias, self._keep_going, self._progress = bias, keep_going, progress
         self.summary = TranscriptionSummary()
 
     def fields(self, rows: Iterable[Row]) -> Iterator[tuple[Row, Record]]:
@@ -123,20 +58,20 @@ class Transcription:
         # disable=None draws the bar on a terminal only.
         with tqdm(unit=" recordings", leave=False, disable=None if self._progress else True) as bar:
             for chunk in in_chunks(rows):
-                wanted = [(row, self._segments(row)) for row in chunk]
-                first_rows: dict[Segment, Row] = {}
-                for row, segments in wanted:
-                    for segment in segments.values() if isinstance(segments, dict) else ():
-                        first_rows.setdefault(segment, row)
-                outcomes: dict[Segment, Outcome] = {}
-                for segment, outcome in self._outcomes(first_rows):
+                wanted = [(row, self._requests(row)) for row in chunk]
+                first_rows: dict[_Request, Row] = {}
+                for row, requests in wanted:
+                    for request in requests.values() if isinstance(requests, dict) else ():
+                        first_rows.setdefault(request, row)
+                outcomes: dict[_Request, Outcome] = {}
+                for request, outcome in self._outcomes(first_rows):
                     if isinstance(outcome, AudioError) and not self._keep_going:
-                        raise first_rows[segment].error(str(outcome))
-                    outcomes[segment] = outcome
+                        raise first_rows[request].error(str(outcome))
+                    outcomes[request] = outcome
                     bar.update()
-                for row, segments in wanted:
+                for row, requests in wanted:
                     self.summary.rows += 1
-                    yield row, replacing_asr(self._new_fields(segments, outcomes))
+                    yield row, replacing_asr(self._new_fields(requests, outcomes))
 
     def of_recorded(self, rows: Iterable[Row], *, replace: bool) -> Iterator[tuple[Row, Record]]:
         """Every row, transcribed if it has audio, and the fields that this changed. `replace` redoes an `asr`."""
@@ -150,38 +85,42 @@ class Transcription:
                 new = next(transcribed)[1] if is_due(row) else {}
                 yield row._replace(fields=with_fields(row.fields, new)), new
 
-    def _segments(self, row: Row) -> dict[str, Segment] | InputError:
-        """By the field that each one's text goes in."""
+    def _requests(self, row: Row) -> dict[str, _Request] | InputError:
+        """By the field that each one's text goes in. The agent does not speak as users do, and gets no bias."""
         try:
-            segments = {"asr": segment_of(row)}
+            requests = {"asr": _Request(segment_of(row), self._bias_of(row))}
             if row.fields.get("agent") is None and row.fields.get("agent_audio") is not None:
-                segments["agent"] = segment_of(row, "agent_audio")
+                requests["agent"] = _Request(segment_of(row, "agent_audio"), None)
         except InputError as error:
             if not self._keep_going:
                 raise
             return error
-        return segments
+        return requests
 
-    def _outcomes(self, segments: Iterable[Segment]) -> Iterator[tuple[Segment, Outcome]]:
-        new = []
-        for segment in segments:
-            if self._cache and (earlier := self._cache.get(segment)):
+    def _bias_of(self, row: Row) -> Bias | None:
+        if self._bias is None:
+            return None
+        return self._bias.with_names(lists_in_row(row, "vocabulary")) or None
+
+    def _outcomes(self, requests: Iterable[_Request]) -> Iterator[tuple[_Request, Outcome]]:
+        new: defaultdict[Bias | None, list[Segment]] = defaultdict(list)
+        for request in requests:
+            if self._cache and (earlier := self._cache.get(*request)):
                 self.summary.resumed += 1
-                yield segment, earlier
+                yield request, earlier
             else:
-                new.append(segment)
-        recogniser, cluster = self._recogniser, self._cluster
-        for segment, outcome in recogniser.transcribe_on(cluster, new) if cluster else recogniser.transcribe(new):
+                new[request.bias].append(request.segment)
+        for bias, segment, outcome in self._recogniser.transcribe_all(new, self._cluster):
             if self._cache and isinstance(outcome, list):
-                self._cache.put(segment, outcome)
-            yield segment, outcome
+                self._cache.put(segment, bias, outcome)
+            yield _Request(segment, bias), outcome
 
-    def _new_fields(self, segments: dict[str, Segment] | InputError, outcomes: dict[Segment, Outcome]) -> Record:
-        if isinstance(segments, InputError):
-            return self._failure(segments)
+    def _new_fields(self, requests: dict[str, _Request] | InputError, outcomes: dict[_Request, Outcome]) -> Record:
+        if isinstance(requests, InputError):
+            return self._failure(requests)
         new: Record = {}
-        for field, segment in segments.items():
-            outcome = outcomes[segment]
+        for field, request in requests.items():
+            outcome = outcomes[request]
             if isinstance(outcome, AudioError):
                 return self._failure(outcome)
             if field == "asr":

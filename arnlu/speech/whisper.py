@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from transformers import AutoModelForSpeechSeq2Seq
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 from arnlu.audio.pauses import is_silent, quietest_point
@@ -18,15 +18,23 @@ from arnlu.errors import ModelError, SettingsError, unknown_name
 from arnlu.ops import hardware
 from arnlu.ops.hardware import choose_device, halving, to_device, without_cudnn_attention
 from arnlu.records.hypotheses import Hypothesis
-from arnlu.speech.beams import BeamSearch, Candidate
+from arnlu.speech.beams import BeamSearch
+from arnlu.speech.biased_beams import BiasedSearch
 from arnlu.speech.hypotheses import distinct, joined
 from arnlu.speech.whisper_network import Decoding, WhisperNetwork
+from arnlu.values._native import Pieces
+from arnlu.values.bias import Bias
 
 _BEAMS = 5
+_BIASED_TOKENS = 48  # of each beam, among which the bias may choose
+_DEAD = -1  # as a parent, for a beam that costs nothing
+_EXPECTED_LANGUAGE_NATS = 4.0  # for the language of a bias, in detecting a clip's
 _PROMPT_TOKENS = 4
 _SHORTEST_RETRY = 4  # seconds
 # Whisper's authors' test for a clip with no speech: it says so itself, and it is unsure of what it wrote.
 _NO_SPEECH_PROB, _UNSURE_LOG_PROB = 0.6, -1.0
+
+Search = BeamSearch | BiasedSearch
 
 
 class _Request(NamedTuple):
@@ -35,7 +43,7 @@ class _Request(NamedTuple):
 
 
 class _Result(NamedTuple):
-    search: BeamSearch
+    search: Search
     no_speech_prob: float
     language: str
 
@@ -58,6 +66,7 @@ class Whisper:
             self._language_tokens = {name[2:-2]: token for name, token in self._generation.lang_to_id.items()}
         self._language = self._trained_language()
         self._nbest = 1
+        self._bias: Bias | None = None
 
     def use_device(self, name: str) -> None:
         self._network.device = choose_device(name)
@@ -65,6 +74,9 @@ class Whisper:
     def configure(self, *, language: str | None, nbest: int) -> None:
         self._language = self._language_code(language) if language else self._trained_language()
         self._nbest = nbest
+
+    def use_bias(self, bias: Bias | None) -> None:
+        self._bias = bias
 
     @property
     def batch_factor(self) -> int:
@@ -106,9 +118,9 @@ class Whisper:
             cut = quietest_point(clip, self.sample_rate, len(clip) // 3, 2 * len(clip) // 3)
             halves = [half for half in (clip[:cut], clip[cut:]) if not is_silent(half, self.sample_rate)]
             return joined(self.transcribe_in(halves, [result.language] * len(halves))[0])
-        beams = result.search.results()
-        if result.no_speech_prob > _NO_SPEECH_PROB and beams[0].mean_log_prob < _UNSURE_LOG_PROB:
+        if result.no_speech_prob > _NO_SPEECH_PROB and result.search.unbiased().mean_log_prob < _UNSURE_LOG_PROB:
             return [Hypothesis("", result.no_speech_prob)]
+        beams = result.search.results()
         return distinct(Hypothesis(self._text(beam.tokens), math.exp(beam.log_prob)) for beam in beams)
 
     def _text(self, tokens: Sequence[int]) -> str:
@@ -138,35 +150,46 @@ class Whisper:
     def _feed_languages(self, decoding: Decoding, logits: Tensor, languages: Sequence[str | None]) -> Tensor:
         """Feed each clip's language, or the likeliest where it has none, and return their indexes."""
         tokens = to_device(list(self._language_tokens.values()), self._network.device)
-        is_barred = [[language not in (None, code) for code in self._language_tokens] for language in languages]
-        indexes = (
-            logits.index_select(1, tokens).masked_fill(to_device(is_barred, self._network.device), -torch.inf).argmax(1)
-        )
+        expected = self._bias.language if self._bias else None
+        priors = [
+            [
+                _EXPECTED_LANGUAGE_NATS * (code == expected) if language in (None, code) else -math.inf
+                for code in self._language_tokens
+            ]
+            for language in languages
+        ]
+        indexes = (logits.index_select(1, tokens) + to_device(priors, self._network.device)).argmax(1)
         decoding.feed(tokens.index_select(0, indexes)[:, None])
         return indexes
 
-    def _search(self, decoding: Decoding, clip_count: int, width: int) -> list[BeamSearch]:
-        searches = [BeamSearch(width, self._nbest, self._end_token, self._max_tokens) for _ in range(clip_count)]
+    def _search(self, decoding: Decoding, clip_count: int, width: int) -> list[Search]:
+        searches = [self._new_search(width) for _ in range(clip_count)]
         active = searches
         while True:
-            next_tokens = decoding.next_tokens(2 * width)
-            so_far = np.array([[beam.log_prob for beam in search.live] for search in active], np.float32)
-            log_probs = next_tokens.log_probs + so_far[..., None]
-            parents = list(map(BeamSearch.advance, active, _likeliest(next_tokens.tokens, log_probs, 2 * width)))
+            tokens, log_probs, _ = decoding.next_tokens(_BIASED_TOKENS if self._bias else 2 * width)
+            parents = [search.advance(*rows) for search, *rows in zip(active, tokens, log_probs, strict=True)]
             if not (clips := _compacted([bool(beams) for beams in parents])):
                 return searches
             active = [active[clip] for clip in clips]
-            decoding.keep(clips, [parents[clip] for clip in clips])
-            decoding.feed([[beam.tokens[-1] for beam in search.live] for search in active])
+            most = max(map(len, parents))
+            decoding.keep(clips, [_padded(parents[clip], most, _DEAD) for clip in clips])
+            decoding.feed([_padded([beam.tokens[-1] for beam in search.live], most, 0) for search in active])
+
+    def _new_search(self, width: int) -> Search:
+        if not self._bias:
+            return BeamSearch(width, self._nbest, self._end_token, self._max_tokens)
+        return BiasedSearch(width, self._bias.start(), self._pieces, self._end_token, self._max_tokens)
+
+    @cached_property
+    def _pieces(self) -> Pieces:
+        """Each token's UTF-8, which may be part of a character."""
+        tokens = self._tokenizer.convert_ids_to_tokens(range(self._end_token))
+        byte_of = {ord(letter): byte for byte, letter in bytes_to_unicode().items()}
+        return Pieces([token.translate(byte_of).encode("latin-1") for token in tokens])
 
 
-def _likeliest(tokens: NDArray[np.int64], log_probs: NDArray[np.float32], count: int) -> list[list[Candidate]]:
-    """For each clip, from its beams' next tokens and the totals that they would give: (clips, beams, tokens)."""
-    tokens_a_beam = tokens.shape[2]
-    tokens, log_probs = tokens.reshape(len(tokens), -1), log_probs.reshape(len(tokens), -1)
-    order = np.argsort(-log_probs, 1, kind="stable")[:, :count]
-    columns = np.take_along_axis(log_probs, order, 1), order // tokens_a_beam, np.take_along_axis(tokens, order, 1)
-    return [list(map(Candidate, *clip)) for clip in zip(*(column.tolist() for column in columns), strict=True)]
+def _padded(values: list[int], length: int, filler: int) -> list[int]:
+    return values + [filler] * (length - len(values))
 
 
 def _compacted(goes_on: Sequence[bool]) -> list[int]:

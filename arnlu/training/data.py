@@ -17,15 +17,14 @@ from arnlu.simulation.profile import Profile
 from arnlu.simulation.rows import read_profile, simulated_fields
 from arnlu.simulation.simulator import Run, Simulator
 from arnlu.simulation.value_forms import vary_value_forms
-from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Example
 from arnlu.tasks.postprocessing.step import SIMULATED_ASR
+from arnlu.training.cascade import Cascade
 from arnlu.training.copies import copy_keys
 from arnlu.training.plan import sample_groups, split_rows
 from arnlu.training.settings import Recipe, suited_to
 from arnlu.training.spellings import check_label_spellings
 from arnlu.training.swapping import EntitySwapper
-from arnlu.training.team import Team
 from arnlu.values.given import GivenLists, by_known_label, catalogue_of, known_labels, read_setting_lists
 
 T = TypeVar("T")
@@ -68,7 +67,7 @@ def _take(items: Sequence[T], indices: Iterable[int]) -> list[T]:
 class Data:
     """`train` and `dev` hold the examples of `train_rows` and `dev_rows`, before any errors are simulated."""
 
-    def __init__(self, train: Source, dev: Source | None, recipe: Recipe, cascade: Transcription | None) -> None:
+    def __init__(self, train: Source, dev: Source | None, recipe: Recipe, cascade: Cascade | None) -> None:
         self.recipe, self._cascade = recipe, cascade
         self.is_sequential = recipe.task_class.sequential
         snap = read_setting_lists(recipe.loop.snap)
@@ -182,12 +181,8 @@ class Data:
     def _read(self, source: Source) -> list[Row]:
         stream: Stream = "audio" if self.recipe.modality == "audio" else "asr"
         rows = [row._replace(line=b"", stream=stream) for row in read_rows(source)]
-        if cascade := self._cascade:
-
-            def transcribed(share: list[Row]) -> list[Row]:
-                return [row for row, _ in cascade.of_recorded(share, replace=True)]
-
-            rows = Team().share_out(transcribed, rows, [[index] for index in range(len(rows))])
+        if self._cascade:
+            rows = self._cascade.transcribed(rows)
         if not rows:
             raise no_rows(source)
         return rows

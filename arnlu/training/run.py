@@ -18,15 +18,14 @@ from arnlu.errors import SettingsError
 from arnlu.models.card import base_models, write_card
 from arnlu.models.hub import trained_folder
 from arnlu.models.manifest import Manifest, read_manifest, write_postprocessing
-from arnlu.models.model import Model, Options, cascade_recogniser, load
+from arnlu.models.model import Model, Options, load
 from arnlu.models.weights import build_encoder, load_task, save_task
 from arnlu.ops.hardware import choose_device, dtype_for, precision_of
 from arnlu.records import Record, Source
 from arnlu.records.files import FilePath
-from arnlu.speech.cache import open_cache
-from arnlu.speech.transcribe import Transcription
 from arnlu.tasks.base import Task
 from arnlu.tasks.postprocessing.pipeline import Pipeline
+from arnlu.training.cascade import open_cascade
 from arnlu.training.checkpoint import Position
 from arnlu.training.coverage import check_script_coverage
 from arnlu.training.data import Data
@@ -119,7 +118,7 @@ def _run(
 ) -> Model:
     team = Team()
     specs = {"encoder": recipe.loop.encoder, **recipe.task_class.companions(recipe.task, recipe.modality)}
-    with _cascade(recipe.loop, folder, progress) as cascade:
+    with open_cascade(recipe, folder.transcripts, progress) as cascade:
         data = Data(*sources, recipe, cascade)
     recipe = data.recipe
     schema = recipe.task_class.describe(data.train, recipe.task)
@@ -233,16 +232,6 @@ def _build(recipe: Recipe, specs: Mapping[str, str], schema: Record) -> Task:
     for other in earlier:
         network.start_from(other)
     return network
-
-
-@contextmanager
-def _cascade(settings: LoopSettings, folder: RunFolder, progress: bool) -> Iterator[Transcription | None]:
-    if settings.asr is None:
-        yield None
-        return
-    recogniser = cascade_recogniser(settings.asr, settings.language, settings.device)
-    with open_cache(folder.transcripts, (settings.asr, settings.language)) as cache:
-        yield Transcription(recogniser, cache, progress=progress)
 
 
 def _config_choices(config: FilePath | None, task: object) -> Record:

@@ -1,6 +1,9 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 # form, start, end, score, log likelihood, log prior, log background
 RawMatch: TypeAlias = tuple[int, int, int, float, float, float, float]
 
@@ -40,3 +43,52 @@ class Catalogue:
     def find(
         self, texts: tuple[str, ...], words: WordModel, rate: float, min_score: float, threads: int, /
     ) -> list[list[RawMatch]]: ...
+
+Ngrams: TypeAlias = Sequence[tuple[Sequence[str], float]]
+
+def words_in(text: str, /) -> list[str]: ...
+
+class GeneralWords:
+    def __init__(self, counts: dict[str, int], /) -> None: ...
+
+class Scorer:
+    def __init__(
+        self,
+        phrases: Ngrams,
+        classes: Sequence[tuple[Ngrams, dict[str, float]]],
+        anywhere: dict[str, float],
+        general: GeneralWords,
+        weight: float,
+        /,
+    ) -> None: ...
+
+class Prefix:
+    def __init__(self, scorers: Sequence[Scorer], strength: float, /) -> None: ...
+    def after(self, piece: str | bytes, /) -> Prefix: ...
+    @property
+    def bonus(self) -> float: ...
+    @property
+    def final_bonus(self) -> float: ...
+    @property
+    def key(self) -> int: ...
+    @property
+    def letters(self) -> int: ...
+
+class Pieces:
+    def __init__(self, pieces: Sequence[str | bytes], /) -> None: ...
+
+# score, log-probability, parent, token, prefix
+Extension: TypeAlias = tuple[float, float, int, int, Prefix]
+
+def extend(
+    live: Sequence[tuple[Prefix, float]],
+    tokens: NDArray[np.int64],
+    log_probs: NDArray[np.float32],
+    pieces: Pieces,
+    count: int,
+    reach: float,
+    /,
+) -> list[Extension]: ...
+def search_ctc(
+    log_probs: NDArray[np.float32], pieces: Pieces, blank: int, start: Prefix, width: int, reach: float, /
+) -> list[tuple[list[int], float, Prefix]]: ...

@@ -1,9 +1,11 @@
 """What a catalogue knows of a language. Each part is loaded when it is first needed, and then shared."""
 
+import re
+from collections.abc import Sequence
 from functools import cache
 
 from arnlu.alignment.languages import language_code
-from arnlu.simulation.vocabulary import pronouncing_dictionary, word_counts
+from arnlu.simulation.vocabulary import looks_english, pronouncing_dictionary, word_counts
 from arnlu.values import _native
 
 # The list of frequencies counts capitalised words far too low, and these are everyday ones.
@@ -12,6 +14,8 @@ _CALENDAR = (
     "january february march april may june july august september october november december"
 )
 _CALENDAR_FREQUENCY = 2e-4
+_LISTED_LANGUAGES = "en", "de", "es", "fr", "it", "nl", "pt", "ru"
+_TEXTS_TO_TELL_BY = 500
 
 
 @cache
@@ -31,3 +35,14 @@ def word_model(language: str) -> _native.WordModel:
         least = round(_CALENDAR_FREQUENCY * sum(counts.values()))
         counts |= {word: max(counts.get(word, 0), least) for word in _CALENDAR.split()}
     return _native.WordModel(counts)
+
+
+def likeliest_language(texts: Sequence[str]) -> str:
+    """The language whose list of frequencies has most of the words; "und" if none has half of them."""
+    sample = texts[:: len(texts) // _TEXTS_TO_TELL_BY + 1]
+    if looks_english(sample):
+        return "en"
+    written = re.findall(r"[^\W\d_]+", " ".join(sample).lower())
+    known = {language: sum(map(word_counts(language).__contains__, written)) for language in _LISTED_LANGUAGES}
+    best = max(known, key=known.__getitem__)
+    return best if 2 * known[best] >= len(written) else "und"

@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 
 void bind_alignment(pybind11::module_& module);
+void bind_bias(pybind11::module_& module);
 void bind_kernels(pybind11::module_& module);
 void bind_noise(pybind11::module_& module);
 void bind_values(pybind11::module_& module);
@@ -9,6 +10,7 @@ void bind_whisper(pybind11::module_& module);
 
 PYBIND11_MODULE(_core, module) {
   bind_alignment(module);
+  bind_bias(module);
   bind_kernels(module);
   bind_noise(module);
   bind_values(module);

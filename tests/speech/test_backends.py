@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 import torch
 from speech.sounds import tones
@@ -10,6 +11,7 @@ from arnlu import ArnluError
 from arnlu.ops import hardware
 from arnlu.speech.beams import BeamSearch, without_loop
 from arnlu.speech.ctc import Ctc
+from arnlu.speech.ctc_search import CtcRequest
 from arnlu.speech.whisper import Whisper, _Result
 
 CLIPS = [tones(text) for text in ("one two three", "seven", "zero five", "six six one four")]
@@ -74,7 +76,7 @@ def test_a_clip_that_runs_away_is_tried_again_in_halves(whisper_folder, monkeypa
         requests.append(request)
         search = BeamSearch(1, 1, END, 100)
         tokens = iter([1, 2] * 50 if len(request.clip) > 5 * 16000 else [3, END])
-        while search.advance([(-0.1, 0, next(tokens)), (-9, 0, 4)]):
+        while search.advance(np.array([[next(tokens), 4]]), np.array([[-0.1, -9]])):
             pass
         return _Result(search, 0.0, "de")
 
@@ -129,9 +131,11 @@ def test_a_ctc_texts_probability_sums_over_its_paths(tmp_path):
     blank, letter = ctc._tokenizer.convert_tokens_to_ids(["<pad>", "A"])
     probs = torch.zeros(2, len(ctc._tokenizer))
     probs[:, blank], probs[:, letter] = 0.4, 0.6
-    assert ctc._hypothesis(probs.log())[:2] == ("a", pytest.approx(1 - 0.4 * 0.4))
+    frames = probs.log().numpy()
+    assert ctc._search.hypotheses(frames, CtcRequest(), None)[0][:2] == ("a", pytest.approx(1 - 0.4 * 0.4))
     probs[:, blank], probs[:, letter] = 0.6, 0.4
-    assert ctc._hypothesis(probs.log())[:2] == ("", pytest.approx(0.6 * 0.6))
+    best, other = ctc._search.hypotheses(probs.log().numpy(), CtcRequest(nbest=3), None)
+    assert (best[:2], other[:2]) == (("", pytest.approx(0.6 * 0.6)), ("a", pytest.approx(1 - 0.6 * 0.6)))
 
 
 def test_both_run_in_bf16(whisper_folder, tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from arnlu.alignment.words import plain_words
 from arnlu.audio.clips import Clip, clip_of
+from arnlu.audio.reading import Samples
 from arnlu.errors import InputError, SettingsError
 from arnlu.ops.ctc import BLANK, ctc_loss
 from arnlu.protocols import ClipReader, Encoder
@@ -16,6 +17,7 @@ from arnlu.records import Record, Row
 from arnlu.records.labels import transcript_of
 from arnlu.tasks.base import Example
 from arnlu.tasks.inputs import training_size
+from arnlu.tasks.runtime import Floats, Runtime
 from arnlu.tasks.settings import Share
 from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask
 
@@ -29,6 +31,7 @@ class Recording(NamedTuple):
     text: str
 
 
+_BATCH_SECONDS = 120
 _PRESET = {"encoder": "wav2vec2", "batch_size": 8}
 
 
@@ -82,6 +85,16 @@ class CtcTask(NetworkTask):
         logits = self.head(torch.cat(states))
         targets = [[self._units[letter] for letter in recording.text] for recording in batch]
         return {"ctc": ctc_loss(logits, logits.detach().cpu(), list(map(len, states)), targets).mean}
+
+    def frame_log_probs(self, clips: Sequence[Samples], sample_rate: int) -> list[Floats]:
+        """Each clip's (frames, units), from samples that are already in memory."""
+
+        def work(runtime: Runtime, batch: Sequence[Samples]) -> list[Floats]:
+            states = runtime.encoder.sample_states(batch)
+            log_probs = self.head(torch.cat(states).float()).float().log_softmax(-1).cpu()
+            return [frames.numpy() for frames in log_probs.split(list(map(len, states)))]
+
+        return self.runtime.map_batched(work, clips, len, _BATCH_SECONDS * sample_rate)
 
     def _likeliest_units(self, *states: Tensor) -> Tensor:
         units: Tensor = self.head(torch.cat(states).float()).argmax(-1)

@@ -1,20 +1,25 @@
 """A predictor, followed by the steps that work on its predictions."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from arnlu.records import Record, Row
 from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.postprocessing.entity_confidence import EntityConfidence
 from arnlu.tasks.postprocessing.intent_confidence import IntentConfidence
+from arnlu.tasks.postprocessing.phrasing import Phrasing
 from arnlu.tasks.postprocessing.resolving.resolver import Resolver
 from arnlu.tasks.postprocessing.state_confidence import StateConfidence
 from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step
 from arnlu.tasks.postprocessing.written import WrittenForms
 from arnlu.tasks.predictor import FixedSettingError, Predictor
+from arnlu.values.bias import Bias
 from arnlu.values.given import GivenLists
+from arnlu.values.lists import Lists
+from arnlu.values.phrases import Phrases
 
-STEPS: tuple[type[Step], ...] = (IntentConfidence, WrittenForms, Resolver, EntityConfidence, StateConfidence)
+STEPS: tuple[type[Step], ...] = (IntentConfidence, WrittenForms, Resolver, EntityConfidence, StateConfidence, Phrasing)
 
 
 class Pipeline(Predictor):
@@ -46,6 +51,20 @@ class Pipeline(Predictor):
 
     def state(self) -> dict[str, Record]:
         return {step.name: step.state() for step in self._steps}
+
+    @property
+    def phrases(self) -> Phrases:
+        return next((step.phrases for step in self._steps if isinstance(step, Phrasing)), Phrases())
+
+    @property
+    def lists(self) -> Lists:
+        return next((step.lists for step in self._steps if isinstance(step, Resolver)), {})
+
+    @cached_property
+    def bias(self) -> Bias | None:
+        """For the recogniser of a cascade. None if the setting `bias` is false."""
+        is_used = any(step.is_used for step in self._steps if isinstance(step, Phrasing))
+        return Bias.of(self.phrases, self.lists) if is_used else None
 
     def kept_text(self) -> list[str]:
         return [*self._predictor.kept_text(), *(statement for step in self._steps for statement in step.kept_text())]
@@ -87,3 +106,4 @@ class Pipeline(Predictor):
             raise FixedSettingError(key, adjustable) from None
         for step in self._steps:
             step.notice(key, value)
+        vars(self).pop("bias", None)

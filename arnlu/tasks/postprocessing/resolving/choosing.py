@@ -16,6 +16,7 @@ LEAST_TO_CHANGE = 0.45
 LEAST_TO_ADD = 0.45
 _LEAST_IF_COMPLETE = 0.2  # where the label's list lacks next to nothing, words that are not in it were misheard
 _STRONG_PROB = 0.8
+_CLOSED_UNLISTED_PROB = 0.05  # a label with fewer new values than this has a fixed set of them
 _LEAST_IF_TYPED = 0.7  # for a learnt value, in a text that no recogniser wrote
 
 
@@ -74,10 +75,11 @@ def _choice(text: str, candidate: Candidate, prob: float) -> Choice:
     if source is None:
         value = None
     elif source.kind == "learnt" and not source.learnt[candidate.value].is_labelled:
-        # The training rows are no list: they have no say in the spelling of words that were rightly heard.
-        if candidate.entity is not None and any(
-            same_speech(heard, form) for form in source.learnt[candidate.value].wordings
-        ):
+        # The training rows are no list: they have no say in the spelling of words that were rightly heard. But
+        # where they show a fixed set of values, an application must get "twelve ounce" for "12-ounce" too.
+        is_open = source.unlisted_prob > _CLOSED_UNLISTED_PROB
+        wordings = source.learnt[candidate.value].wordings
+        if is_open and candidate.entity is not None and any(same_speech(heard, form) for form in wordings):
             value = None
         elif heard.casefold() == candidate.value.casefold():
             value = heard

@@ -20,7 +20,7 @@ from arnlu.tasks.postprocessing.resolving.phrases import Projection
 from arnlu.tasks.postprocessing.resolving.ranking import Judged, Ranker, Weights, fit_weights, is_right, rivals
 from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step, thinned
 from arnlu.tasks.predictor import Postprocess, Predictor
-from arnlu.values.given import by_known_label, known_labels, read_setting_lists
+from arnlu.values.given import GivenLists, by_known_label, known_labels, read_setting_lists
 from arnlu.values.lists import Lists, lists_from_json, lists_in_row, lists_to_json
 from arnlu.values.patterns import Pattern
 
@@ -65,14 +65,18 @@ class Resolver(Step):
     def _lists(self) -> tuple[Lists, Lists]:
         return lists_from_json(self._state.snap), lists_from_json(self._state.catalogue)
 
+    @property
+    def lists(self) -> Lists:
+        """Those that the user gave."""
+        return GivenLists(*self._lists).merged()
+
     @cached_property
     def _inventory(self) -> Inventory:
         return Inventory.of_model(*self._lists, self._state.learnt, self._state.language)
 
     @cached_property
     def _patterns(self) -> list[tuple[str | None, Pattern, float]]:
-        snap, catalogue = self._lists
-        return self._trusted(catalogue | snap)
+        return self._trusted(self.lists)
 
     def _trusted(self, lists: Lists) -> list[tuple[str | None, Pattern, float]]:
         measured = {(label, pattern): share for label, pattern, share in self._state.precisions}

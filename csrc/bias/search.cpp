@@ -1,0 +1,151 @@
+#include "bias/search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <numeric>
+
+namespace arnlu::bias {
+
+namespace {
+
+constexpr double kImpossible = -std::numeric_limits<double>::infinity();
+constexpr std::size_t kMostUnits = 10;  // that are tried in one frame
+
+double log_sum(double first, double second) {
+  const auto [low, high] = std::minmax(first, second);
+  return low == kImpossible ? high : high + std::log1p(std::exp(low - high));
+}
+
+// A text that some of a CTC search's beams have, or had.
+struct Spelling {
+  int parent, unit;
+  Prefix prefix;
+};
+
+struct CtcBeam {
+  int spelling;
+  double in_blank = kImpossible, in_unit = kImpossible;  // the paths that end in a blank, and in the last unit
+  double score = kImpossible;
+
+  double log_prob() const { return log_sum(in_blank, in_unit); }
+};
+
+std::vector<int> likeliest_units(std::span<const float> frame, int blank, double reach) {
+  const double least = *std::ranges::max_element(frame) - reach;
+  std::vector<int> units;
+  for (int unit = 0; unit < std::ssize(frame); ++unit) {
+    if (unit != blank && frame[unit] >= least) units.push_back(unit);
+  }
+  if (units.size() > kMostUnits) {
+    std::ranges::nth_element(units, units.begin() + kMostUnits, std::greater{}, [&](int unit) { return frame[unit]; });
+    units.resize(kMostUnits);
+  }
+  return units;
+}
+
+}  // namespace
+
+std::vector<Extension> extend(std::span<const Beam> beams, const Pieces& pieces, std::size_t count, double reach) {
+  double best = kImpossible, likeliest = kImpossible;
+  for (const Beam& beam : beams) {
+    const double log_prob = beam.log_prob + *std::ranges::max_element(beam.log_probs);
+    best = std::max(best, log_prob + beam.prefix->bonus());
+    likeliest = std::max(likeliest, log_prob);
+  }
+
+  std::vector<Extension> extensions;
+  std::vector<std::uint64_t> keys;
+  std::vector<double> likeliest_spellings;
+  for (int parent = 0; parent < std::ssize(beams); ++parent) {
+    const Beam& beam = beams[parent];
+    for (std::size_t index = 0; index < beam.tokens.size(); ++index) {
+      const double log_prob = beam.log_prob + beam.log_probs[index];
+      const bool is_in_reach = log_prob + beam.prefix->bonus() >= best - reach || log_prob == likeliest;
+      if (!is_in_reach || log_prob == kImpossible) continue;
+      const auto token = static_cast<std::size_t>(beam.tokens[index]);
+      const bool ends = token >= pieces.size();
+      Prefix prefix = ends ? *beam.prefix : beam.prefix->after(pieces[token]);
+      const double bonus = ends ? prefix.final_bonus() : prefix.bonus();
+      const std::uint64_t key = ends ? ~prefix.final_key() : prefix.key();
+      Extension extension{log_prob + bonus, log_prob, parent, static_cast<int>(token), std::move(prefix)};
+
+      // "Latte." and "latte," would take two beams. The likelier goes on for both.
+      const std::size_t same = std::ranges::find(keys, key) - keys.begin();
+      if (same == keys.size()) {
+        keys.push_back(key);
+        likeliest_spellings.push_back(log_prob);
+        extensions.push_back(std::move(extension));
+        continue;
+      }
+      const double total = log_sum(extensions[same].log_prob, log_prob);
+      if (log_prob > likeliest_spellings[same]) {
+        likeliest_spellings[same] = log_prob;
+        extensions[same] = std::move(extension);
+      }
+      extensions[same].score += total - extensions[same].log_prob;
+      extensions[same].log_prob = total;
+    }
+  }
+
+  std::vector<std::size_t> order(extensions.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto unbiased = std::ranges::max_element(extensions, {}, &Extension::log_prob) - extensions.begin();
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t index) { return extensions[index].score; });
+  std::vector<Extension> chosen;
+  for (std::size_t rank = 0; rank < order.size(); ++rank) {
+    if (rank < count || std::cmp_equal(order[rank], unbiased)) chosen.push_back(std::move(extensions[order[rank]]));
+  }
+  return chosen;
+}
+
+std::vector<CtcHypothesis> search_ctc(std::span<const float> log_probs, const Pieces& pieces, int blank,
+                                      const Prefix& start, std::size_t width, double reach) {
+  std::vector<Spelling> spellings{{-1, -1, start}};
+  std::map<std::pair<int, int>, int> children;
+  std::vector<CtcBeam> beams{{0, 0, kImpossible, 0}}, next;
+  const auto beam_of = [&](int spelling) -> CtcBeam& {
+    const auto found = std::ranges::find(next, spelling, &CtcBeam::spelling);
+    return found == next.end() ? next.emplace_back(CtcBeam{spelling}) : *found;
+  };
+
+  for (std::size_t offset = 0; offset < log_probs.size(); offset += pieces.size()) {
+    const std::span<const float> frame = log_probs.subspan(offset, pieces.size());
+    const std::vector<int> units = likeliest_units(frame, blank, reach);
+    const double least = beams[0].score + *std::ranges::max_element(frame) - reach;
+    next.clear();
+    for (const CtcBeam& beam : beams) {
+      const int last = spellings[beam.spelling].unit;
+      next.push_back(
+          {beam.spelling, beam.log_prob() + frame[blank], last < 0 ? kImpossible : beam.in_unit + frame[last]});
+    }
+    for (const CtcBeam& beam : beams) {
+      const int last = spellings[beam.spelling].unit;
+      const double log_prob = beam.log_prob();
+      for (const int unit : units) {
+        if (beam.score + frame[unit] < least) continue;
+        const auto [child, is_new] = children.try_emplace({beam.spelling, unit}, static_cast<int>(spellings.size()));
+        if (is_new) spellings.push_back({beam.spelling, unit, spellings[beam.spelling].prefix.after(pieces[unit])});
+        CtcBeam& longer = beam_of(child->second);
+        longer.in_unit = log_sum(longer.in_unit, (unit == last ? beam.in_blank : log_prob) + frame[unit]);
+      }
+    }
+    for (CtcBeam& beam : next) beam.score = beam.log_prob() + spellings[beam.spelling].prefix.bonus();
+    std::ranges::stable_sort(next, std::greater{}, &CtcBeam::score);
+    next.resize(std::min(next.size(), width));
+    while (next.size() > 1 && next.back().score < next[0].score - reach) next.pop_back();
+    std::swap(beams, next);
+  }
+
+  std::vector<CtcHypothesis> hypotheses;
+  for (const CtcBeam& beam : beams) {
+    std::vector<int> units;
+    for (int index = beam.spelling; index; index = spellings[index].parent) units.push_back(spellings[index].unit);
+    std::ranges::reverse(units);
+    hypotheses.push_back({std::move(units), beam.log_prob(), spellings[beam.spelling].prefix});
+  }
+  return hypotheses;
+}
+
+}  // namespace arnlu::bias

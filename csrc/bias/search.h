@@ -1,0 +1,41 @@
+// The parts of beam searches that consult a bias.
+#pragma once
+
+#include "bias/prefix.h"
+
+namespace arnlu::bias {
+
+using Pieces = std::vector<std::string>;  // each token's UTF-8
+
+// A beam with one more token.
+struct Extension {
+  double score;     // with the bonus
+  double log_prob;  // the recogniser's own, of all the spellings that were merged into this one
+  int parent;
+  int token;
+  Prefix prefix;
+};
+
+struct Beam {
+  const Prefix* prefix;
+  double log_prob;
+  std::span<const std::int64_t> tokens;  // that may come next
+  std::span<const float> log_probs;
+};
+
+// One step of a search over tokens: the `count` best extensions, best first, and then the one that the recogniser
+// finds likeliest, if it is not among them. Any token that has no piece ends the text.
+// A token is tried only if it would come within `reach` of the best with its beam's bonus so far.
+std::vector<Extension> extend(std::span<const Beam> beams, const Pieces& pieces, std::size_t count, double reach);
+
+struct CtcHypothesis {
+  std::vector<int> units;
+  double log_prob;  // of the paths that the search saw
+  Prefix prefix;
+};
+
+// CTC's prefix beam search (Hannun et al. 2014). `log_probs` holds each frame's units.
+std::vector<CtcHypothesis> search_ctc(std::span<const float> log_probs, const Pieces& pieces, int blank,
+                                      const Prefix& start, std::size_t width, double reach);
+
+}  // namespace arnlu::bias
