@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "values/batch_viterbi.h"
 #include "values/quick_viterbi.h"
 
 namespace arnlu::values {
@@ -12,6 +13,7 @@ constexpr int kMostUnindexed = 256;
 constexpr int kShortlist = 1536;     // readings that are compared by their letters
 constexpr int kSlowShortlist = 256;  // where QuickViterbi cannot do that
 constexpr int kFinalists = 40;       // that are compared by their phonemes too
+constexpr int kMostPronounced = 2048;
 static_assert(kMostUnindexed <= kSlowShortlist);
 constexpr std::size_t kPrefetchDistance = 8;
 
@@ -42,9 +44,14 @@ Catalogue::Catalogue(std::span<const Form> forms, std::span<const double> entry_
   if (readings_.size() > kMostUnindexed) index_.emplace(readings_);
 }
 
-const UnlistedModel& Catalogue::unlisted_model() const {
-  std::call_once(unlisted_model_built_, [&] { unlisted_model_.emplace(readings_); });
-  return *unlisted_model_;
+void Catalogue::prepare_search() const {
+  unlisted_model_.emplace(readings_);
+  if (readings_.size() > kMostPronounced) return;
+  std::vector<Symbol> phonemes;
+  for (int reading = 0; reading < readings_.size(); ++reading) {
+    channel_->pronounce(readings_[reading], phonemes);
+    phonemes_.add(phonemes);
+  }
 }
 
 // Of two entries that differ only in case, accents or punctuation, the one that is written as it was heard is first.
@@ -58,6 +65,13 @@ void Catalogue::rank(std::vector<Match>& matches, const Text& text) const {
     const double joint_a = a.log_likelihood + a.log_prior, joint_b = b.log_likelihood + b.log_prior;
     return joint_a != joint_b ? joint_a > joint_b : tie_break(a) < tie_break(b);
   });
+}
+
+std::vector<double> Catalogue::letter_edits(std::span<const int> readings, Symbols heard) const {
+  std::vector<Symbols> said;
+  said.reserve(readings.size());
+  for (const int reading : readings) said.push_back(readings_[reading]);
+  return batch_viterbi(channel_->letters(), said, heard);
 }
 
 // The readings that share most n-grams with what was heard, then those of them whose letters are nearest.
@@ -75,16 +89,21 @@ std::vector<int> Catalogue::finalists(Symbols heard, int count) const {
   if (std::ssize(readings) <= count) return readings;
 
   std::optional<QuickViterbi> quick;
-  if (is_quick) quick.emplace(channel_->letters(), heard);
+  std::vector<double> exact;
+  if (is_quick) {
+    quick.emplace(channel_->letters(), heard);
+  } else {
+    exact = letter_edits(readings, heard);
+  }
   std::vector<std::pair<float, int>> costs(readings.size());
   for (std::size_t at = 0; at < readings.size(); ++at)
     costs[at] = {-forms_[form_of_reading_[readings[at]]].log_prior, readings[at]};
   for (std::size_t at = 0; at < readings.size(); ++at) {
     if (at + kPrefetchDistance < readings.size()) readings_.prefetch(readings[at + kPrefetchDistance]);
     const Symbols said = readings_[readings[at]];
-    costs[at].first -= channel_->edits(said, {}, quick ? (*quick)(said) : channel_->letters().viterbi(said, heard));
+    costs[at].first -= channel_->edits(said, {}, quick ? (*quick)(said) : exact[at]);
   }
-  std::ranges::partial_sort(costs, costs.begin() + count);
+  std::ranges::nth_element(costs, costs.begin() + count);
   readings.clear();
   for (int at = 0; at < count; ++at) readings.push_back(costs[at].second);
   if (index_) index_->spelt_as(hash_letters(heard), readings);
@@ -95,9 +114,13 @@ void Catalogue::add_matches(Symbols heard, int limit, double plausibility, std::
   std::vector<Symbol> heard_phonemes;
   channel_->pronounce(heard, heard_phonemes);
   plausibility = channel_->bounded(plausibility, heard, heard_phonemes);
-  for (const int reading : finalists(heard, std::max(kFinalists, 2 * std::min(limit, readings_.size())))) {
+  const std::vector<int> readings = finalists(heard, std::max(kFinalists, 2 * std::min(limit, readings_.size())));
+  const std::vector<double> by_letters = letter_edits(readings, heard);
+  for (std::size_t at = 0; at < readings.size(); ++at) {
+    const int reading = readings[at];
     const Symbols said = readings_[reading];
-    const double edits = channel_->edits(said, heard_phonemes, channel_->letters().viterbi(said, heard));
+    const double edits = phonemes_.size() ? channel_->edits(said, phonemes_[reading], heard_phonemes, by_letters[at])
+                                          : channel_->edits(said, heard_phonemes, by_letters[at]);
     const double log_likelihood = channel_->log_likelihood(edits, plausibility, same_letters(said, heard));
     const int form = form_of_reading_[reading];
     matches.push_back({form, {}, 0, log_likelihood, forms_[form].log_prior, 0});
@@ -105,13 +128,14 @@ void Catalogue::add_matches(Symbols heard, int limit, double plausibility, std::
 }
 
 std::vector<Match> Catalogue::search(const Text& text, int limit, double unlisted_prob) const {
+  std::call_once(search_prepared_, [&] { prepare_search(); });
   thread_local Pronouncer pronouncer;
   std::vector<Match> matches;
   double log_background = -std::numeric_limits<double>::infinity();
   pronouncer.for_each_reading(text, channel_->english(), fillers_, [&] {
     const Symbols heard = pronouncer.symbols();
     if (std::ssize(heard) > 2 * readings_.longest() + 64) return;  // far too long to be any entry
-    const Background background = unlisted_model()(heard);
+    const Background background = (*unlisted_model_)(heard);
     log_background = std::max(log_background, background.log_prob);
     add_matches(heard, limit, background.plausibility, matches);
   });

@@ -44,10 +44,11 @@ class Catalogue {
   };
   class Spotter;
 
+  std::vector<double> letter_edits(std::span<const int> readings, Symbols heard) const;
   std::vector<int> finalists(Symbols heard, int count) const;
   void add_matches(Symbols heard, int limit, double plausibility, std::vector<Match>& matches) const;
   void rank(std::vector<Match>& matches, const Text& text) const;
-  const UnlistedModel& unlisted_model() const;
+  void prepare_search() const;
 
   std::shared_ptr<const Channel> channel_;
   std::vector<Key> fillers_;  // that are words of some entry, as in "Um Qasr"
@@ -55,9 +56,10 @@ class Catalogue {
   Readings readings_;
   std::vector<int> form_of_reading_;
   std::optional<GramIndex> index_;  // a short list is read through instead
-  // Only `search` needs it, so a list that is made for one call of `find` does not pay for it.
-  mutable std::once_flag unlisted_model_built_;
+  // Only `search` needs these, so a list that is made for one call of `find` does not pay for them.
+  mutable std::once_flag search_prepared_;
   mutable std::optional<UnlistedModel> unlisted_model_;
+  mutable Readings phonemes_;  // of each reading; a long list pronounces only its finalists, at each search
 };
 
 }  // namespace arnlu::values

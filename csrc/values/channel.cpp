@@ -48,7 +48,11 @@ double Channel::edits(Symbols said, Symbols heard_phonemes, double letter_edits)
   if (heard_phonemes.empty()) return by_letters(letter_edits, said.size());
   thread_local std::vector<Symbol> said_phonemes;
   pronounce(said, said_phonemes);
-  if (said_phonemes.empty()) return by_letters(letter_edits, said.size());
+  return edits(said, said_phonemes, heard_phonemes, letter_edits);
+}
+
+double Channel::edits(Symbols said, Symbols said_phonemes, Symbols heard_phonemes, double letter_edits) const {
+  if (said_phonemes.empty() || heard_phonemes.empty()) return by_letters(letter_edits, said.size());
   return by_both(letter_edits, phonemes_.forward(said_phonemes, heard_phonemes), said_phonemes.size());
 }
 

@@ -30,6 +30,8 @@ class Channel {
   // The evidence of the edits from `said` to `heard`, given the log probability of those between their letters.
   // With no phonemes, it is estimated from the letters alone.
   double edits(Symbols said, Symbols heard_phonemes, double letter_edits) const;
+  // The same, where `said` has been pronounced already.
+  double edits(Symbols said, Symbols said_phonemes, Symbols heard_phonemes, double letter_edits) const;
   // A Background's plausibility, lowered where it would make even the nearest mishearing all but certain.
   double bounded(double plausibility, Symbols heard, Symbols heard_phonemes) const;
   // log P(heard | said).

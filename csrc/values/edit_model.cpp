@@ -18,6 +18,8 @@ EditModel::EditModel(const EditTable<double>& probs, int classes)
   for (const auto& row : probs) {
     std::vector<Score>& scores = scores_.emplace_back();
     for (const double prob : row) scores.push_back(to_score(std::log(prob)));
+    std::vector<float>& log_probs = log_probs_.emplace_back();
+    for (const Score score : scores) log_probs.push_back(static_cast<float>(to_log_prob(score)));
   }
 }
 

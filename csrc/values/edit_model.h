@@ -27,7 +27,9 @@ class EditModel {
 
   int nothing() const { return nothing_; }
   int same_letter() const { return same_letter_; }
-  double log_prob(int said, int outcome) const { return to_log_prob(scores_[said][outcome]); }
+  double log_prob(int said, int outcome) const { return log_probs_[said][outcome]; }
+  // The log probability of each outcome.
+  const float* log_probs(int said) const { return log_probs_[said].data(); }
 
   // log P(heard | said), along the likeliest alignment.
   double viterbi(Symbols said, Symbols heard) const;
@@ -52,6 +54,7 @@ class EditModel {
   int nothing_, same_letter_;  // the last row and the two last columns
   EditTable<double> probs_;
   EditTable<Score> scores_;
+  EditTable<float> log_probs_;
 };
 
 }  // namespace arnlu::values
