@@ -2,6 +2,7 @@
 
 import resource
 from collections import deque
+from functools import partial
 
 import torch
 from loops import DEVICE, synchronise, training_loop
@@ -14,10 +15,13 @@ from arnlu.models.weights import build_encoder
 from arnlu.records import read_rows
 from arnlu.records.dialogues import in_dialogues
 from arnlu.tasks.dst import search
+from arnlu.tasks.dst.codec import Codec
 from arnlu.tasks.dst.grammar import DecodeState
+from arnlu.tasks.dst.search import StateSearch
 from arnlu.tasks.dst.turns import read_steps
 
 DIALOGUES = 32
+LIVE_DIALOGUES = 6
 WHISPER_FRAMES = 3000  # of the 30 s that the stock encoder must be given
 
 
@@ -26,16 +30,16 @@ def hold_to_true_changes(task, rows, monkeypatch):
     codec, steps = task.codec, read_steps(list(read_rows(rows)), task.settings)
     true_changes = {codec.source(step.before, step.asr): codec.target(step.before, step.after) for step in steps}
     by_exchange = {step.asr: codec.target(step.before, step.after) for step in steps}
-    turn_input, write, waiting = codec.turn_input, task.generator.write, deque()
+    turn_input, run_search, waiting = Codec.turn_input, StateSearch.__call__, deque()
 
-    def noted_input(before, exchange):
-        given = turn_input(before, exchange)
+    def noted_input(codec, before, exchange):
+        given = turn_input(codec, before, exchange)
         true_changes.setdefault(given.source, by_exchange[exchange])  # the state may be spelled otherwise by now
         return given
 
-    def guided_write(memory, least_odds):
-        waiting.extend(true_changes[source] for source in memory.sources)
-        return write(memory, 0.0)
+    def guided_search(state_search, start, sources, lengths, least_odds):
+        waiting.extend(true_changes[source] for source in sources)
+        return run_search(state_search, start, sources, lengths, 0.0)
 
     class GuidedState(DecodeState):
         def __init__(self, *arguments):
@@ -50,9 +54,24 @@ def hold_to_true_changes(task, rows, monkeypatch):
                 self.add_value(token)
             return token
 
-    monkeypatch.setattr(codec, "turn_input", noted_input)
-    monkeypatch.setattr(task.generator, "write", guided_write)
+    monkeypatch.setattr(Codec, "turn_input", noted_input)
+    monkeypatch.setattr(StateSearch, "__call__", guided_search)
     monkeypatch.setattr(search, "DecodeState", GuidedState)
+
+
+def untrained_tracker(data, folder, count):
+    """A MultiWOZ tracker after a step or two, which knows the slots and the values, and `count` of its dialogues."""
+    rows = list(read_rows(data / "multiwoz/dstc11-test.jsonl.gz"))
+    options = {"task": "dst", "minutes": 0.01, "resume": True, "settings": {"dev_share": 0, "noise": 0}}
+    model = arnlu.load(arnlu.train([row.fields for row in rows], folder, **options).folder)
+    return model, [[rows[index].fields for index in indices] for indices in in_dialogues(rows)[-count:]]
+
+
+def track_live(model, dialogues):
+    for dialogue in dialogues:
+        tracker = arnlu.Tracker(model)
+        for row in dialogue:
+            tracker.update(row.get("asr", row["text"]), agent=row["agent"])
 
 
 def test_tracking(benchmark, report, data, tiny, tmp_path, monkeypatch):
@@ -60,13 +79,8 @@ def test_tracking(benchmark, report, data, tiny, tmp_path, monkeypatch):
 
     Both are held to the true states' tokens, so neither needs to be trained.
     """
-    rows = list(read_rows(data / "multiwoz/dstc11-test.jsonl.gz"))
-    chosen = in_dialogues(rows)[-(1 if tiny else DIALOGUES) :]
-    dialogues = [[rows[index].fields for index in indices] for indices in chosen]
+    model, dialogues = untrained_tracker(data, tmp_path / "tracker", 1 if tiny else DIALOGUES)
     turns = [row for dialogue in dialogues for row in dialogue]
-    # A step or two, for a folder that knows the slots and the values.
-    options = {"task": "dst", "minutes": 0.01, "settings": {"dev_share": 0, "noise": 0}}
-    model = arnlu.load(arnlu.train([row.fields for row in rows], tmp_path / "tracker", **options).folder)
     hold_to_true_changes(model.task, turns, monkeypatch)
     t5 = T5().to(DEVICE).eval()
 
@@ -84,22 +98,34 @@ def test_tracking(benchmark, report, data, tiny, tmp_path, monkeypatch):
             batch = t5.tokenizer(inputs, padding=True, return_tensors="pt").to(DEVICE)
             t5.model.generate(**batch, min_new_tokens=length, max_new_tokens=length, do_sample=False, num_beams=1)
 
-    def live():
-        for dialogue in dialogues:
-            tracker = arnlu.Tracker(model)
-            for row in dialogue:
-                tracker.update(row.get("asr", row["text"]), agent=row["agent"])
-
     predicted = []
     contenders = {
         "arnlu": timed(lambda: predicted.extend(model.predict(turns))),
-        "arnlu, a turn at a time": timed(live),
+        "arnlu, a turn at a time": timed(lambda: track_live(model, dialogues)),
         "whole state": timed(whole_state),
     }
     usages = race(benchmark, contenders, rounds=1)
     assert arnlu.score(predicted)["jga"].value > 0.9, "arnlu did not write the true states, so its work was not equal"
     for name, usage in usages.items():
         report(f"tracking {len(turns)} turns", name, usage.seconds, **{"turns/s": f"{len(turns) / usage.seconds:.1f}"})
+
+
+def test_exported_turn(benchmark, report, data, models, tiny, monkeypatch):
+    """One live MultiWOZ turn, in torch and exported. All are held to the true changes, so they do the same work."""
+    model, dialogues = untrained_tracker(data, models / "tracker", 1 if tiny else LIVE_DIALOGUES)
+    turns = [row for dialogue in dialogues for row in dialogue]
+    hold_to_true_changes(model.task, turns, monkeypatch)
+    trackers = {}
+    for name, precision in ("arnlu", "int8"), ("arnlu, fp32", "fp32"):
+        if not (folder := models / f"tracker-{precision}").exists():
+            arnlu.export(model, folder, int8=precision == "int8", check=dialogues[0])
+        trackers[name] = arnlu.load(folder)
+    trackers["in torch"] = model
+    for tracker in trackers.values():
+        track_live(tracker, dialogues[:1])
+    contenders = {name: timed(partial(track_live, tracker, dialogues)) for name, tracker in trackers.items()}
+    for name, usage in race(benchmark, contenders, rounds=1 if tiny else 3).items():
+        report("an exported tracker's turn", name, usage.seconds / len(turns), turns=len(turns))
 
 
 def padded_pass(model, mels):

@@ -97,3 +97,10 @@ def tracker_folder(tmp_path_factory, tiny_t5):
     settings |= {"corrupt": 0, "quiet_share": 1}  # with either, so small a model is not always right
     arnlu.train(dialogue_rows(150), folder, task="dst", encoder=f"t5:{tiny_t5}", epochs=16, settings=settings)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tracker_export(tmp_path_factory, tracker_folder):
+    folder = tmp_path_factory.mktemp("tracker") / "export"
+    arnlu.export(tracker_folder, folder, check=dialogue_rows(25, seed=1))
+    return folder

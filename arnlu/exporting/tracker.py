@@ -99,9 +99,11 @@ def _decoder_graph(task: DstTask, t5: T5) -> onnx_ir.Model:
 
 @torch.no_grad()
 def _vector_tables(task: DstTask, t5: T5) -> dict[str, Tensor]:
-    """The input vectors of the vocabulary and the slots. The output vectors are there only where they differ."""
+    """The input vectors of the vocabulary, the slots and doubts. The output vectors are there only where they differ."""
     tokens = range(max(t5.vocabulary_size, task.generator.search.marks[-1] + 1))
     tables = {"input": task.generator.vectors(tokens)}
+    if (doubt_vectors := task.generator.doubt_vectors()) is not None:
+        tables["doubts"] = doubt_vectors
     outputs = t5.model.get_output_embeddings().weight[: t5.vocabulary_size].detach()
     return tables if torch.equal(outputs, tables["input"][: len(outputs)]) else tables | {"output": outputs}
 

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from arnlu.models.manifest import Manifest
 from arnlu.models.onnx_graph import Graph, equal_length_groups
 from arnlu.tasks.dst.codec import Codec, TurnInput
+from arnlu.tasks.dst.doubts import doubt_features
 from arnlu.tasks.dst.grammar import Decoded
 from arnlu.tasks.dst.search import Candidates, StateSearch
 from arnlu.tasks.dst.settings import DstSettings
@@ -57,6 +58,7 @@ class TrackerTables:
         tables = load_file(folder / VECTORS)
         self._input_vectors = tables["input"]
         self._output_vectors = tables.get("output", self._input_vectors)  # T5 has one table, and Flan-T5 two
+        self._doubt_vectors = tables.get("doubts")
 
     def input_vectors(self, tokens: Sequence[int]) -> Floats:
         return self._input_vectors.take(tokens, 0).astype(np.float32, copy=False)
@@ -65,7 +67,11 @@ class TrackerTables:
         return self._output_vectors.take(tokens, 0).astype(np.float32, copy=False)
 
     def turn_vectors(self, turn: TurnInput) -> Floats:
-        return self.input_vectors(turn.source)
+        """As `Generator.input_vectors` gives them."""
+        vectors = self.input_vectors(turn.source)
+        if turn.weights and self._doubt_vectors is not None:
+            vectors += doubt_features(turn.weights) @ self._doubt_vectors.astype(np.float32)
+        return vectors
 
 
 class OnnxWriter:
