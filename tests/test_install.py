@@ -22,6 +22,7 @@ import arnlu
 
 ROOT = Path(__file__).parents[1]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+NEED_MORE = {"train", "export", "report", "align_report", "compare"}
 
 
 def requirements(choice):
@@ -107,7 +108,7 @@ def test_an_export_is_served(python, tracker_export):
 
 
 def test_the_text_tools_and_the_help_work(python):
-    names = ["Catalogue", "Tracker", "align", "convert", "correct", "evaluate", "load", "noise", "score", "transcribe", "wer"]
+    names = sorted({*arnlu.__all__} - NEED_MORE)
     done = run(python, "-c", f"import huggingface_hub.file_download, arnlu; [getattr(arnlu, name) for name in {names}]")
     assert done.returncode == 0, done.stderr
     assert "export" in run(python, "-m", "arnlu", "--help").stdout

@@ -99,7 +99,7 @@ def _decoder_graph(task: DstTask, t5: T5) -> onnx_ir.Model:
 
 @torch.no_grad()
 def _vector_tables(task: DstTask, t5: T5) -> dict[str, Tensor]:
-    """The input vectors of the vocabulary, the slots and doubts. The output vectors are there only where they differ."""
+    """The input vectors of the vocabulary, the slots and doubts. Output vectors are there only where they differ."""
     tokens = range(max(t5.vocabulary_size, task.generator.search.marks[-1] + 1))
     tables = {"input": task.generator.vectors(tokens)}
     if (doubt_vectors := task.generator.doubt_vectors()) is not None:
