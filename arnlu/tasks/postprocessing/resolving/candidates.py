@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
 from rapidfuzz.distance import Indel
 
 from arnlu.tasks.postprocessing.resolving.inventory import Inventory, Kind, Source
@@ -33,6 +34,8 @@ _STRONG_LOG_ODDS = 10.0
 _CLOSE_LOG_LIKELIHOOD = -9.0
 _MANY_ROWS = 50
 _FLOOR = 0.003  # added to a probability before its logarithm is taken
+_LOG_FLOOR = math.log(_FLOOR)
+_NOTHING_LEARNT = LearntLabel()
 
 
 class FinderSpan(NamedTuple):
@@ -43,7 +46,7 @@ class FinderSpan(NamedTuple):
     entity: int | None  # its index among the predicted entities; None for a runner-up
 
 
-class Features(NamedTuple):
+class Features(msgspec.Struct, gc=False):
     """What the ranker weighs. Probabilities are given as logarithms."""
 
     bias: float = 1.0
@@ -80,6 +83,17 @@ class Features(NamedTuple):
     match_odds: float = 0.0  # of the value against an unlisted one, at one of the finder's spans
     inflected: float = 0.0  # 1 if one is the other with an ending, as trains is
     shrinks: float = 0.0  # 1 if it lies within a longer entity
+
+
+class _Reading(NamedTuple):
+    """What the features of all the candidates in one text share."""
+
+    text: str
+    intent: str | None
+    kept_counts: dict[str, int]  # the finder's entities, by label
+    garbled: float
+    hesitation: float
+    inventories: Sequence[Inventory]
 
 
 @dataclass(slots=True)
@@ -160,7 +174,11 @@ def merged(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _log(prob: float) -> float:
-    return math.log(max(prob, 0.0) + _FLOOR)
+    return math.log(prob + _FLOOR) if prob > 0 else _LOG_FLOOR
+
+
+def _clipped(value: float, least: float, most: float) -> float:
+    return least if value < least else most if value > most else value
 
 
 class CandidateFinder:
@@ -195,8 +213,9 @@ class CandidateFinder:
             if entity is not None and entity not in listed:
                 heard = text[start:end]
                 candidates.append(Candidate(start, end, label, heard, heard, None, entity, support=prob))
+        candidates = [found for found in candidates if not self._is_far_fetched(found)]
         self._describe(candidates, text, spans, intent, inventories)
-        return [found for found in candidates if not _is_presumptuous(found) and not self._is_far_fetched(found)]
+        return [found for found in candidates if not _is_presumptuous(found)]
 
     def _is_far_fetched(self, candidate: Candidate) -> bool:
         """With no real mishearings to go by, a few rooms in the training rows do not make "dining" into "living"."""
@@ -205,6 +224,8 @@ class CandidateFinder:
 
     def _could_be_said(self, inventory: Inventory, intent: str | None) -> bool:
         """Not if the training rows have this intent often, and never with a label of the lists."""
+        if not inventory.listed:
+            return False
         if self._learnt.intents.get(intent or "", 0) < _MANY_ROWS:
             return True
         labels = (self._learnt.labels.get(label or "") for label, _ in inventory.listed)
@@ -262,101 +283,96 @@ class CandidateFinder:
         intent: str | None,
         inventories: Sequence[Inventory],
     ) -> None:
+        if not candidates:
+            return
         touched: list[list[FinderSpan]] = [[] for _ in candidates]
         for index, other in touching_pairs(candidates, spans):
             touched[index].append(spans[other])
-        kept_counts: defaultdict[str, int] = defaultdict(int)
-        for span in spans:
-            kept_counts[span.label] += span.entity is not None
-        garbled = self._garbled(text, spans)
-        hesitation = math.log1p(5 * sum(span.prob * (1 - span.prob) for span in spans))
+        kept = [span for span in spans if span.entity is not None]
+        hesitation = math.log1p(5 * sum([span.prob * (1 - span.prob) for span in spans]))
+        kept_counts: dict[str, int] = {}
+        for span in kept:
+            kept_counts[span.label] = kept_counts.get(span.label, 0) + 1
+        reading = _Reading(text, intent, kept_counts, self._garbled(text, kept), hesitation, inventories)
         for candidate, nearby in zip(candidates, touched, strict=True):
-            sources = [source for inventory in inventories for source in inventory.sources_of(candidate.label)]
-            candidate.features = self._features(candidate, text, nearby, kept_counts[candidate.label], intent, sources)
-            if not candidate.is_exact:
-                heard = text[candidate.start : candidate.end].lower().split()
-                ordinary = math.log1p(min(self._learnt.words.get(word, 0) for word in heard)) / 3
-                candidate.features = candidate.features._replace(
-                    garbled=garbled, hesitation=hesitation, ordinary=ordinary
-                )
-            elif candidate.entity is None:
-                candidate.features = candidate.features._replace(garbled_exact=garbled, hesitation_exact=hesitation)
+            candidate.features = self._features(candidate, nearby, reading)
 
-    def _garbled(self, text: str, spans: Sequence[FinderSpan]) -> float:
+    def _garbled(self, text: str, entities: Sequence[FinderSpan]) -> float:
         if not self._learnt.words:
             return 0.5
-        words = words_outside(text, [span for span in spans if span.entity is not None])
+        words = words_outside(text, entities)
         strange = sum(1 / (1 + self._learnt.words.get(word, 0) / 5) for word in words)
         return math.log1p(20 * strange / (len(words) + 3)) / 2
 
-    def _features(
-        self,
-        candidate: Candidate,
-        text: str,
-        nearby: Sequence[FinderSpan],
-        kept_of_label: int,
-        intent: str | None,
-        sources: Sequence[Source],
-    ) -> Features:
+    def _features(self, candidate: Candidate, nearby: Sequence[FinderSpan], reading: _Reading) -> Features:
         start, end, label, source = candidate.start, candidate.end, candidate.label, candidate.source
+        kept_of_label, is_unclaimed = reading.kept_counts.get(label, 0), True
         same_label = other_label = leftover = overrules = 0.0
-        for span in nearby:
-            shared = min(end, span.end) - max(start, span.start)
-            if span.label == label:
-                same_label += span.prob * shared / max(end - start, span.end - span.start)
-                kept_of_label -= span.entity is not None
-            else:
-                other_label = max(other_label, span.prob * shared / (end - start))
-            if span.entity is not None and span.entity != candidate.entity:
-                overrules = max(overrules, -_log(1 - span.prob) / 3)
-                leftover = max(leftover, 1 - shared / (span.end - span.start))
-        unlisted_prob = source.unlisted_prob if source else min((s.unlisted_prob for s in sources), default=1.0)
-        heard = text[start:end]
-        shared_features = Features(
+        for span_start, span_end, span_label, prob, entity in nearby:
+            shared = (end if end < span_end else span_end) - (start if start > span_start else span_start)
+            if span_label == label:
+                same_label += prob * shared / max(end - start, span_end - span_start)
+                kept_of_label -= entity is not None
+            elif (claim := prob * shared / (end - start)) > other_label:
+                other_label = claim
+            if entity is not None:
+                is_unclaimed = False
+                if entity != candidate.entity:
+                    overrules = max(overrules, -_log(1 - prob) / 3)
+                    leftover = max(leftover, 1 - shared / (span_end - span_start))
+        heard, is_exact = reading.text[start:end], candidate.is_exact
+        features = Features(
             support=_log(candidate.support),
             doubt=_log(1 - candidate.support),
             length=math.log(len(heard)),
-            unlisted=_log(unlisted_prob),
-            list_size=math.log1p(sum(len(listed.entries) for listed in sources)) / 3,
+            list_size=math.log1p(sum([inventory.size_of(label) for inventory in reading.inventories])) / 3,
             unknown_words="unk>" in heard.lower(),
         )
+        if not is_exact:
+            features.garbled, features.hesitation = reading.garbled, reading.hesitation
+            features.ordinary = math.log1p(min([self._learnt.words.get(word, 0) for word in heard.lower().split()])) / 3
+        elif candidate.entity is None:
+            features.garbled_exact, features.hesitation_exact = reading.garbled, reading.hesitation
         if source is None:
-            return shared_features
-        label_given_intent, intent_given_value = self._context(candidate, source, intent)
-        is_unclaimed = all(span.entity is None for span in nearby)
+            sources = (source for inventory in reading.inventories for source in inventory.sources_of(label))
+            features.unlisted = _log(min((source.unlisted_prob for source in sources), default=1.0))
+            return features
         said, meant = speech_key(heard), speech_key(candidate.form)
-        log_likelihood = 0.0 if candidate.is_exact else max(candidate.log_likelihood, _LEAST_LOG_LIKELIHOOD)
-        return shared_features._replace(
-            match=_log(candidate.match),
-            spotted=_log(candidate.spotted),
-            spotted_odds=min(max(candidate.spotted_odds, -10), 25) / 5,
-            unclaimed=min(max(candidate.spotted_odds - 5, 0), 10) / 5 if is_unclaimed else 0.0,
-            likelihood=log_likelihood / 5,
-            likelihood_a_letter=max(log_likelihood / len(candidate.form), -3),
-            prior=math.log1p(seen.count) / 3 if (seen := source.learnt.get(candidate.value)) else 0.0,
-            exact=candidate.is_exact,
-            usual=_log(candidate.usual) - _log(0),
-            kept=candidate.entity is not None,
-            same_label=_log(same_label),
-            other_label=other_label,
-            leftover=leftover,
-            overrules=overrules,
-            unlikeness=Indel.normalized_distance(said, meant),
-            edits=math.log1p(Indel.distance(said, meant)),
-            match_odds=min(max(candidate.match_odds, -10), 15) / 5,
-            inflected=not candidate.is_exact and (said.startswith(meant) or meant.startswith(said)),
-            shrinks=leftover > 0 and candidate.is_exact,
-            elsewhere=kept_of_label > 0,
-            label_given_intent=label_given_intent,
-            intent_given_value=intent_given_value,
-        )
+        if not is_exact:
+            log_likelihood = max(candidate.log_likelihood, _LEAST_LOG_LIKELIHOOD)
+            features.likelihood = log_likelihood / 5
+            features.likelihood_a_letter = max(log_likelihood / len(candidate.form), -3)
+            features.inflected = said.startswith(meant) or meant.startswith(said)
+        if said != meant:
+            edits = Indel.distance(said, meant)
+            features.unlikeness, features.edits = edits / (len(said) + len(meant)), math.log1p(edits)
+        if is_unclaimed:
+            features.unclaimed = _clipped(candidate.spotted_odds - 5, 0, 10) / 5
+        if seen := source.learnt.get(candidate.value):
+            features.prior = math.log1p(seen.count) / 3
+        features.unlisted = _log(source.unlisted_prob)
+        features.match = _log(candidate.match)
+        features.match_odds = _clipped(candidate.match_odds, -10, 15) / 5
+        features.spotted = _log(candidate.spotted)
+        features.spotted_odds = _clipped(candidate.spotted_odds, -10, 25) / 5
+        features.usual = _log(candidate.usual) - _LOG_FLOOR
+        features.exact = is_exact
+        features.kept = candidate.entity is not None
+        features.same_label = _log(same_label)
+        features.other_label = other_label
+        features.leftover = leftover
+        features.overrules = overrules
+        features.shrinks = leftover > 0 and is_exact
+        features.elsewhere = kept_of_label > 0
+        features.label_given_intent, features.intent_given_value = self._context(candidate, source, reading.intent)
+        return features
 
     def _context(self, candidate: Candidate, source: Source, intent: str | None) -> tuple[float, float]:
         """How well the label, and then the value, go with the predicted intent. Both are 0 where nothing is known."""
         rows = self._learnt.intents.get(intent or "")
         if intent is None or not rows:
             return 0.0, 0.0
-        seen = self._learnt.labels.get(candidate.label, LearntLabel())
+        seen = self._learnt.labels.get(candidate.label, _NOTHING_LEARNT)
         with_label = seen.intents.get(intent, 0)
         value = source.learnt.get(candidate.value)
         lift = 1.0

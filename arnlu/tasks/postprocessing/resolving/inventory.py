@@ -59,6 +59,7 @@ class Inventory:
         self.listed = [(label, source) for label, source in self.sources if source.kind == "listed"]
         self._learnt, self._language = learnt, language
         self.sources_of = lru_cache(maxsize=None)(self._sources_of)
+        self.size_of = lru_cache(maxsize=None)(self._size_of)
 
     @classmethod
     def of_lists(cls, lists: Lists, learnt: Learnt, language: str) -> "Inventory":
@@ -84,6 +85,9 @@ class Inventory:
         for _, source in self.sources:
             source.search("a")
         self.spot("a")
+
+    def _size_of(self, label: str) -> int:
+        return sum(len(source.entries) for source in self.sources_of(label))
 
     def spot(self, text: str) -> list[Match]:
         return self._all.find([text], min_score=_LEAST_SPOTTED)[0] if self.listed else []

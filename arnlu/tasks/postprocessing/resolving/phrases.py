@@ -24,6 +24,11 @@ class Located(Protocol):
     def end(self) -> int: ...
 
 
+@lru_cache(maxsize=16)  # a row's hypotheses are each split several times
+def _words_of(text: str) -> Sequence[Span]:
+    return marked_word_spans(text)
+
+
 @lru_cache(maxsize=1 << 16)
 def speech_key(phrase: str) -> str:
     """Equal for phrases that differ only in case, spacing, punctuation or the way that a number is written."""
@@ -51,7 +56,7 @@ def is_another_number(heard: str, form: str) -> bool:
 
 def spelt_runs(text: str) -> Iterator[Span]:
     """The longest runs of numbers, and of numbers and single letters: where a code may have been read out."""
-    words = marked_word_spans(text)
+    words = _words_of(text)
     for with_letters in (False, True):
         is_spelt = partial(_is_spelt, text, with_letters=with_letters)
         for spelt, run in groupby(words, is_spelt):
@@ -71,7 +76,7 @@ def is_unheard(words: str) -> bool:
 
 
 def phrase_key(text: str) -> str:
-    return " ".join(text[start:end] for start, end in marked_word_spans(text)).lower()
+    return " ".join(text[start:end] for start, end in _words_of(text)).lower()
 
 
 def words_outside(text: str, spans: Iterable[Located]) -> list[str]:
@@ -79,7 +84,7 @@ def words_outside(text: str, spans: Iterable[Located]) -> list[str]:
     is_inside = bytearray(len(text))
     for span in spans:
         is_inside[span.start : span.end] = b"\1" * (span.end - span.start)
-    return [text[start:end].lower() for start, end in marked_word_spans(text) if not is_inside[start]]
+    return [text[start:end].lower() for start, end in _words_of(text) if not is_inside[start]]
 
 
 def openings(phrases: Sequence[str]) -> set[str]:
@@ -89,7 +94,7 @@ def openings(phrases: Sequence[str]) -> set[str]:
 
 def phrases_in(text: str, known_openings: Container[str]) -> Iterator[tuple[int, int, str]]:
     """The runs of words that are among `known_openings`, with their offsets."""
-    words = marked_word_spans(text)
+    words = _words_of(text)
     lowered = [text[start:end].lower() for start, end in words]
     for first, phrase in enumerate(lowered):
         last = first
@@ -125,7 +130,7 @@ class Projection:
     def __init__(self, source: str, target: str) -> None:
         self._blocks = Levenshtein.opcodes(source, target, score_hint=32).as_list()
         self._block_starts = [block[1] for block in self._blocks]
-        self._words = marked_word_spans(target)
+        self._words = _words_of(target)
         self._middles = [(start + end) / 2 for start, end in self._words]
 
     def __call__(self, start: int, end: int) -> Span | None:

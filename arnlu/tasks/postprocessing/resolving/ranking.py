@@ -6,6 +6,7 @@ from operator import mul
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from arnlu.alignment.written import same_value
@@ -65,11 +66,12 @@ Floats = NDArray[np.float64]
 
 class Ranker:
     def __init__(self, weights: Mapping[str, Sequence[float]]) -> None:
-        table = [weights.get(name) or DEFAULT_WEIGHTS.get(name, (0, 0, 0)) for name in Features._fields]
+        table = [weights.get(name) or DEFAULT_WEIGHTS.get(name, (0, 0, 0)) for name in Features.__struct_fields__]
         self._weights = dict(zip(KINDS, zip(*table, strict=True), strict=True))
 
     def odds(self, candidate: Candidate) -> float:
-        return math.exp(min(sum(map(mul, self._weights[candidate.kind], candidate.features)), _MOST_LOG_ODDS))
+        log_odds = sum(map(mul, self._weights[candidate.kind], astuple(candidate.features)))
+        return math.exp(min(log_odds, _MOST_LOG_ODDS))
 
 
 def rivals(candidates: Sequence[Candidate], *, in_place: bool) -> list[tuple[int, int]]:
@@ -108,7 +110,7 @@ def fit_weights(
     transcripts: Sequence[Judged], prior: Weights = DEFAULT_WEIGHTS, strength: float = _PRIOR_STRENGTH
 ) -> Weights:
     """The likeliest weights, given the prior. With few transcripts they stay close to it."""
-    centre = np.array([prior.get(name, (0, 0, 0)) for name in Features._fields], float).T.ravel()
+    centre = np.array([prior.get(name, (0, 0, 0)) for name in Features.__struct_fields__], float).T.ravel()
     objective = _Objective(transcripts, centre, strength)
     weights = centre
     loss, step = objective(weights)
@@ -121,7 +123,7 @@ def fit_weights(
             break
         weights, loss, step = weights - rate * step, new_loss, new_step
     table = weights.reshape(len(KINDS), -1).T.round(3).tolist()
-    return dict(zip(Features._fields, map(tuple, table), strict=True))
+    return dict(zip(Features.__struct_fields__, map(tuple, table), strict=True))
 
 
 class _Objective:
@@ -130,8 +132,8 @@ class _Objective:
     def __init__(self, transcripts: Sequence[Judged], centre: Floats, strength: float) -> None:
         candidates = [candidate for judged in transcripts for candidate in judged.candidates]
         self._kinds = np.array([KINDS.index(candidate.kind) for candidate in candidates], int)
-        self._features = np.array([candidate.features for candidate in candidates], float)
-        self._features = self._features.reshape(-1, len(Features._fields))
+        self._features = np.array([astuple(candidate.features) for candidate in candidates], float)
+        self._features = self._features.reshape(-1, len(Features.__struct_fields__))
         self._right = np.array([is_right for judged in transcripts for is_right in judged.are_right], bool)
         pairs, offset = [np.empty((0, 2), int)], 0
         for judged in transcripts:
