@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+from functools import lru_cache
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -47,13 +48,17 @@ def _refuse_web_pages(headers: Headers) -> None:
 
     Its browser then sends an Origin. If the page's own name has been pointed at loopback, that name is the Host.
     """
-    try:
-        host = urlsplit(f"//{headers.get('host', 'localhost')}").hostname or ""
-    except ValueError:
-        host = ""
-    if "origin" in headers or not is_loopback(host):
+    if "origin" in headers or not _names_loopback(headers.get("host", "localhost")):
         raise Refusal(
             HTTPStatus.FORBIDDEN,
             "Without a token, the server answers no web page, and only to the names localhost and 127.0.0.1.\n"
             f"Start it with a token in {TOKEN_VARIABLE}.",
         )
+
+
+@lru_cache(maxsize=16)
+def _names_loopback(host_and_port: str) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host_and_port}").hostname or "")
+    except ValueError:
+        return False

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from functools import wraps
 from http import HTTPStatus
+from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -23,13 +24,26 @@ from arnlu.serving.failures import failure
 from arnlu.serving.rows import body_of, rows_in
 from arnlu.serving.service import Service
 
-Handler = Callable[[Request], Awaitable[Response]]
-
 _JSON = "application/json"
 _AUDIO_TYPES = "audio/", "video/", "application/octet-stream", "application/ogg"
-_CLIENT_HUNG_UP = 499  # as nginx counts it
 _MESSAGE = msgspec.json.Decoder(rasa.Message)
 _LISTS = msgspec.json.Decoder(list[object] | dict[str, object])
+
+
+class _Route(APIRoute):
+    """Gives its function the bare request, turns any error into an answer, and counts it."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self._handle
+
+    async def _handle(self, request: Request) -> Response:
+        began = time.perf_counter()
+        try:
+            response: Response = await self.endpoint(request)
+        except Exception as error:
+            response = failure(error)
+        request.app.state.service.metrics.count_request(self.path, response.status_code, time.perf_counter() - began)
+        return response
 
 
 def make_app(service: Service, access: Access) -> FastAPI:
@@ -43,24 +57,9 @@ def make_app(service: Service, access: Access) -> FastAPI:
         exception_handlers={HTTPException: _no_such_route},
         generate_unique_id_function=lambda route: route.name,
     )
+    app.router.route_class = _Route
+    app.state.service = service
     bodies = Bodies()
-
-    def counted(handler: Handler) -> Handler:
-        @wraps(handler)
-        async def handle(request: Request) -> Response:
-            began = time.perf_counter()
-            try:
-                response = await handler(request)
-            except ClientDisconnect:
-                response = Response(status_code=_CLIENT_HUNG_UP)
-            except Exception as error:
-                response = failure(error)
-            service.metrics.count_request(
-                request.scope["route"].path, response.status_code, time.perf_counter() - began
-            )
-            return response
-
-        return handle
 
     def checked_rows(body: bytes, content_type: str) -> tuple[list[Row], list[Query]]:
         is_audio = content_type.lower().startswith(_AUDIO_TYPES)
@@ -68,7 +67,6 @@ def make_app(service: Service, access: Access) -> FastAPI:
         return rows, list(map(service.check, rows))
 
     @app.post("/predict", **description.PREDICT)
-    @counted
     async def predict(request: Request) -> Response:
         """Give each row a prediction. A body that is an audio file stands for one row."""
         access.check(request.headers)
@@ -83,7 +81,6 @@ def make_app(service: Service, access: Access) -> FastAPI:
         return Response(body_of(rows, answers), media_type=_JSON)
 
     @app.post("/model/parse", **description.PARSE)
-    @counted
     async def parse(request: Request) -> Response:
         """Answer one message as Rasa does. The token may also be sent as "token" in the query or in the body."""
         async with bodies.read(request, limits.MESSAGE_BYTES) as body:
@@ -100,7 +97,6 @@ def make_app(service: Service, access: Access) -> FastAPI:
         return Response(msgspec.json.encode(result), media_type=_JSON)
 
     @app.put("/lists", **description.LISTS)
-    @counted
     async def replace_lists(request: Request) -> Response:
         """Replace the lists of values, as --set snap=FILE gives them. They are in use when this answers."""
         access.check(request.headers)
@@ -109,19 +105,17 @@ def make_app(service: Service, access: Access) -> FastAPI:
         return Response(status_code=HTTPStatus.NO_CONTENT)
 
     @app.get("/health", **description.HEALTH)
-    async def health() -> Response:
+    async def health(request: Request) -> Response:
         """The server takes no connection until its model is warm, so any answer is a healthy one."""
         return Response(msgspec.json.encode(description.Health()), media_type=_JSON)
 
     @app.get("/metrics", **description.METRICS)
-    @counted
     async def prometheus_metrics(request: Request) -> Response:
         """Counts and timings, for Prometheus."""
         access.check(request.headers)
         return Response(service.metrics.text(), media_type=metrics.CONTENT_TYPE)
 
     @app.get("/openapi.json", include_in_schema=False)
-    @counted
     async def openapi(request: Request) -> Response:
         access.check(request.headers)
         document = description.completed(app.openapi(), needs_token=access.needs_token)

@@ -1,10 +1,14 @@
 """uvicorn's HTTP protocol, with the deadlines and the limit on headers that it lacks."""
 
 import asyncio
+import re
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from arnlu.serving import limits
+
+# Java offers HTTP/2 by default. httptools would then take the body for another protocol, and drop it.
+_OFFER_OF_HTTP2 = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
 
 class Connection(HttpToolsProtocol):
@@ -30,6 +34,8 @@ class Connection(HttpToolsProtocol):
             self._is_receiving = True
             _cancel(self._receive_deadline)
             self._receive_deadline = self._deadline()
+            if offer := _OFFER_OF_HTTP2.search(data, 0, data.find(b"\r\n\r\n") + 2):
+                data = data[: offer.start()] + data[offer.end() :]
         self._header_bytes += len(data)
         super().data_received(data)
         if self._header_bytes > limits.HEADER_BYTES and not self.transport.is_closing():

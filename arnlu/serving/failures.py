@@ -6,12 +6,14 @@ from http import HTTPStatus
 
 import msgspec
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from arnlu import __version__
 from arnlu.errors import InputError, SettingsError
 from arnlu.serving.limits import Refusal
 
+_CLIENT_HUNG_UP = 499  # as nginx counts it
 _HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
@@ -31,6 +33,18 @@ class Failure(msgspec.Struct):
 
 
 def failure(error: Exception) -> Response:
+    response = _response_to(error)
+    # An error that came through a future is in a cycle with its frames, which would keep the request's body alive.
+    cause: BaseException | None = error
+    while cause is not None:
+        cause.__traceback__ = None
+        cause = cause.__context__
+    return response
+
+
+def _response_to(error: Exception) -> Response:
+    if isinstance(error, ClientDisconnect):
+        return Response(status_code=_CLIENT_HUNG_UP)
     if isinstance(error, Refusal):
         return _response(error.status, str(error))
     if isinstance(error, InputError | SettingsError):

@@ -73,6 +73,8 @@ class Service:
 
     async def replace_lists(self, document: object) -> None:
         """Requests are answered with the old lists until the new ones are ready to be searched."""
+        if {"entities", "state"}.isdisjoint(self.model.task.predicts):
+            raise InputError("This model finds no values, so it has no lists.\nServe a joint, ner or dst model.")
         with self._slow.taken():
             async with self._replacing_lists:
                 self.model = await asyncio.to_thread(self._model_with, document)

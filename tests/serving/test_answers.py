@@ -43,11 +43,17 @@ def test_a_torch_model_is_served_too(tmp_path):
     model = arnlu.load(released("intent", tmp_path))
     with serving(model) as client:
         assert client.predict(RAIN) == model.predict([RAIN])
+        assert "no lists" in client.ask("PUT", "/lists", ["rain"]).body["message"]
 
 
 def test_a_body_as_windows_tools_save_it_is_read(client):
     body = b"\xef\xbb\xbf" + json.dumps({"rows": [RAIN]}, indent=2).replace("\n", "\r\n").encode()
     assert client.ask("POST", "/predict", body).body["rows"] == client.predict(RAIN)
+
+
+def test_an_offer_of_http2_does_not_lose_the_body(client):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    assert client.post(RAIN, **offer).body["rows"] == client.predict(RAIN)
 
 
 def test_a_requests_lists_reach_no_other_answer(client):
@@ -120,9 +126,12 @@ def test_a_tracker_that_listens_takes_bytes(tmp_path):
     assert row["prediction"]["state"] == row["tracker"]["state"] == {"digit": "two"}
 
 
-def test_turns_need_no_server_to_remember_them(tracker_folder):
-    rows, model = dialogue_rows(6, seed=1), arnlu.load(tracker_folder)
-    with serving(model) as first, serving(arnlu.load(tracker_folder)) as second:
+@pytest.mark.parametrize(("kind", "workers"), [("tracker_folder", 1), ("tracker_export", 2)])
+def test_turns_need_no_server_to_remember_them(request, monkeypatch, kind, workers):
+    monkeypatch.setattr("arnlu.serving.service.Service._open_requests", lambda service: 2)
+    folder = request.getfixturevalue(kind)
+    rows, model = dialogue_rows(6, seed=1), arnlu.load(folder)
+    with serving(model, workers=workers) as first, serving(arnlu.load(folder)) as second:
         expected = model.predict(rows)
         assert first.predict(*rows) == expected
         for index, (row, wanted) in enumerate(zip(rows, expected, strict=True)):

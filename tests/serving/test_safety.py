@@ -1,5 +1,6 @@
 """Safe by default: who is answered, what is never opened or logged, the limits, and clients that misbehave."""
 
+import gc
 import io
 import os
 import re
@@ -7,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -228,6 +230,20 @@ def test_a_client_that_hangs_up_is_dropped_from_the_queue(held, caplog):
     patient = pool.submit(client.predict, ROW)
     gate.opened.set()
     assert patient.result() and gate.batches == [[ROW["asr"]]] and not caplog.text
+
+
+def test_a_failed_request_leaves_nothing_for_the_collector(client):
+    padding = {"mine": "a" * 1_000_000}
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for row in [{"asr": 5}, {"asr": "a", "nbest": [""] * 200}] * 5:
+            assert client.post(row | padding).status in (400, 413)
+            client.connect(raw_request(*[ROW] * 500, ROW | padding)).close()
+        wait_until(lambda: tracemalloc.get_traced_memory()[0] < 5_000_000)
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_a_full_queue_is_503(held):
