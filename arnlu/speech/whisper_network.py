@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from arnlu.audio.reading import Samples
-from arnlu.encoders.internals.whisper_decoder import Decoder, StockDecoder, decoder_class
+from arnlu.encoders.internals.whisper_decoder import Decoder, StockDecoder, decoder_class, read_transcript
 from arnlu.encoders.internals.whisper_encoder import unpadded_states, whisper_pass
 from arnlu.encoders.internals.whisper_int8 import Int8Whisper, in_int8
 from arnlu.encoders.internals.whisper_padding import Frames, PooledPadding, concatenated, encoded
@@ -27,6 +27,14 @@ class NextTokens(NamedTuple):
     tokens: NDArray[np.int64]  # (clips, beams, count), each beam's likeliest first
     log_probs: NDArray[np.float32]  # of `tokens`
     favoured_log_probs: NDArray[np.float32]  # (clips, beams, favoured)
+
+
+class Reading(NamedTuple):
+    """What the decoder makes of a given transcript."""
+
+    probs: NDArray[np.float32]  # of each token
+    attention: NDArray[np.float32]  # (tokens + 1, frames): where it looks in choosing each token, and then the end
+    frame_seconds: float
 
 
 class Decoding(Protocol):
@@ -119,6 +127,8 @@ class WhisperNetwork:
         is_usual_encoder = whisper_pass(model.get_encoder()) is unpadded_states
         self._pools_padding = is_usual_encoder and self._decoder_class is not StockDecoder
         self._features = features
+        self.sample_rate: int = features.sampling_rate
+        self._frame_samples: int = features.n_samples // model.config.max_source_positions
         self.device = choose_device()  # may be changed until the first use
 
     @property
@@ -136,6 +146,16 @@ class WhisperNetwork:
             return Int8Decoding(self._int8, self._encode(clips), self._suppressions)
         audio = concatenated(list(self._encode(clips)))
         return TorchDecoding(self._decoder_class(self._model, audio, width), self._suppressions)
+
+    def read(self, clip: Samples, prompt: Sequence[int], tokens: Sequence[int]) -> Reading | None:
+        """Go over a clip again with its transcript. None for a model that runs in its stock form."""
+        if self._decoder_class is StockDecoder:
+            return None
+        inputs, frames = to_device([*prompt, *tokens], self.device), -(-len(clip) // self._frame_samples)
+        logits, attention = read_transcript(self._model, self._encode_at_once([clip]), inputs, len(prompt) - 1, frames)
+        log_probs = logits[:-1, : self._suppressions.shape[1]].add(self._suppressions[1]).log_softmax(1)
+        probs = log_probs.gather(1, inputs[len(prompt) :, None])[:, 0].exp()
+        return Reading(probs.cpu().numpy(), attention.cpu().numpy(), self._frame_samples / self.sample_rate)
 
     @cached_property
     def _int8(self) -> Int8Whisper | None:
@@ -172,9 +192,8 @@ class WhisperNetwork:
         if not self._pools_padding:
             states = encoder(self._log_mel(clips, self._features.n_samples)).last_hidden_state
             return Frames(states, states.new_zeros(states.shape[:2]))
-        samples_a_frame = self._features.n_samples // encoder.config.max_source_positions
-        sound_frames = [len(clip) // samples_a_frame for clip in clips]
-        mel = self._log_mel(clips, samples_a_frame * self._padding.frames_needed(max(sound_frames)))
+        sound_frames = [len(clip) // self._frame_samples for clip in clips]
+        mel = self._log_mel(clips, self._frame_samples * self._padding.frames_needed(max(sound_frames)))
         inputs = self._padding.embed(mel, sound_frames)
         return self._int8.encoded(inputs) if self._int8 else encoded(encoder, inputs)
 

@@ -76,7 +76,7 @@ class SharedAudioDecoder:
             states = states + self._attend(layer.self_attn, normed, past).view_as(states)
             normed = layer.encoder_attn_layer_norm(states)
             states = states + self._attend(layer.encoder_attn, normed, audio, self._audio_bias)
-            states = states + layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(states))))
+            states = states + _feed_forward(layer, states)
         return states
 
     def logits(self, states: Tensor) -> Tensor:
@@ -94,16 +94,14 @@ class SharedAudioDecoder:
         self._audio_bias = self._audio_bias[: len(clips)]
 
     def _store(self, cache: Tensor, attention: Any, states: Tensor) -> None:
-        cache[0].copy_(self._split_heads(attention.k_proj(states)))
-        cache[1].copy_(self._split_heads(attention.v_proj(states)))
+        cache[0].copy_(_split_heads(attention.k_proj(states), self._heads))
+        cache[1].copy_(_split_heads(attention.v_proj(states), self._heads))
 
     def _attend(self, attention: Any, states: Tensor, cache: Tensor, bias: Tensor | None = None) -> Tensor:
-        attended = scaled_dot_product_attention(self._split_heads(attention.q_proj(states)), cache[0], cache[1], bias)
-        merged: Tensor = attention.out_proj(attended.transpose(1, 2).flatten(2))
+        queries = _split_heads(attention.q_proj(states), self._heads)
+        attended = scaled_dot_product_attention(queries, cache[0], cache[1], bias)
+        merged: Tensor = attention.out_proj(_merge_heads(attended))
         return merged
-
-    def _split_heads(self, states: Tensor) -> Tensor:
-        return torch.unflatten(states, -1, (self._heads, -1)).transpose(1, 2)
 
 
 class StockDecoder:
@@ -126,3 +124,47 @@ class StockDecoder:
     def keep(self, clips: Sequence[int], beams: Tensor) -> None:
         self._cache.reorder_cache(beams)
         self._audio = self._audio.index_select(0, beams)
+
+
+def read_transcript(model: Any, audio: Frames, tokens: Tensor, first: int, frames: int) -> tuple[Tensor, Tensor]:
+    """One pass over one clip's tokens, for a model that `SharedAudioDecoder` is right for.
+
+    For each token from `first` on, it returns the next one's logits, and how much more than the others it attends to
+    each of the first `frames`. All heads of the later layers count: a checkpoint's list of alignment heads, if it has
+    one, gave worse times.
+    """
+    decoder, attention = model.get_decoder(), []
+    states = decoder.embed_tokens(tokens[None]) + decoder.embed_positions.weight[: len(tokens)]
+
+    def project(module: Any, queries: Tensor, sources: Tensor) -> list[Tensor]:
+        parts = module.q_proj(queries), module.k_proj(sources), module.v_proj(sources)
+        return [_split_heads(part, model.config.decoder_attention_heads) for part in parts]
+
+    for index, layer in enumerate(decoder.layers):
+        normed = layer.self_attn_layer_norm(states)
+        attended = scaled_dot_product_attention(*project(layer.self_attn, normed, normed), is_causal=True)
+        states = states + layer.self_attn.out_proj(_merge_heads(attended))
+        queries, keys, values = project(layer.encoder_attn, layer.encoder_attn_layer_norm(states), audio.states)
+        if index >= len(decoder.layers) // 2:
+            scores = queries[0, :, first:].float() @ keys[0, :, :frames].float().mT / keys.shape[-1] ** 0.5
+            weights = scores.softmax(-1)
+            deviations, means = torch.std_mean(weights, 1, correction=0, keepdim=True)
+            attention.append(((weights - means) / (deviations + 1e-9)).mean(0))
+        attended = scaled_dot_product_attention(queries, keys, values, audio.attention_bias)
+        states = states + layer.encoder_attn.out_proj(_merge_heads(attended))
+        states = states + _feed_forward(layer, states)
+    logits = model.get_output_embeddings()(decoder.layer_norm(states[0, first:]))
+    return logits.float(), torch.stack(attention).mean(0)
+
+
+def _feed_forward(layer: Any, states: Tensor) -> Tensor:
+    output: Tensor = layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(states))))
+    return output
+
+
+def _split_heads(states: Tensor, heads: int) -> Tensor:
+    return torch.unflatten(states, -1, (heads, -1)).transpose(1, 2)
+
+
+def _merge_heads(states: Tensor) -> Tensor:
+    return states.transpose(1, 2).flatten(2)

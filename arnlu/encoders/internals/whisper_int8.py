@@ -14,7 +14,7 @@ from arnlu.encoders.internals.whisper_decoder import SharedAudioDecoder
 from arnlu.encoders.internals.whisper_padding import Frames, encoded
 
 _PROBE_FRAMES = 8
-_TOLERANCE = 0.15  # of the largest state or logit; the published models are within a third of this
+_TOLERANCE = 0.15  # of the largest state or logit
 
 
 class Int8Whisper:
@@ -68,6 +68,7 @@ def in_int8(model: Any) -> Int8Whisper | None:
             audio = encoded(model.get_encoder(), inputs)
             decoder = SharedAudioDecoder(model, audio, 1)
             logits = decoder.logits(decoder.step(torch.from_numpy(token)))
+        logits = logits - logits.mean()  # which changes no probability
         return torch.cat([part.flatten() / part.abs().max() for part in (audio.states, logits)])
 
     return fast_or_stock(model, lambda: Int8Whisper(model), None, probe, _TOLERANCE)
