@@ -30,9 +30,8 @@ def main(export, data, minutes):
     with tempfile.TemporaryDirectory() as folder, arnlu_server(export, "--workers", 2) as server:
         path = write_requests(Path(folder) / "requests", requests(data))
         server.wait_until_up()
-        print(
-            f"| minute | requests | errors | MB |\n|---|---|---|---|\n| 0 | | | {megabytes(server.process.pid):.1f} |"
-        )
+        print("| minute | requests | errors | MB |\n|---|---|---|---|")
+        print(f"| 0 | | | {megabytes(server.process.pid):.1f} |")
         for minute in range(1, minutes + 1):
             figures = server.load(path, 60)
             memory = megabytes(server.process.pid)

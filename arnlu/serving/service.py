@@ -1,6 +1,7 @@
 """A model that answers many requests at once. Nothing here knows HTTP."""
 
 import asyncio
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -79,6 +80,7 @@ class Service:
             async with self._replacing_lists:
                 self.model = await asyncio.to_thread(self._model_with, document)
                 await self._copy_to_workers()
+                gc.collect()  # the old lists' indexes are large, and their caches keep them in cycles
 
     async def warm_up(self) -> None:
         """Load and compile whatever a first request would, on the threads that will use it."""

@@ -30,10 +30,8 @@ def test_a_restored_tracker_goes_on_as_if_it_had_never_stopped(tracker_folder, h
         restored.update(row["asr"], agent=row["agent"])
         steady.update(row["asr"], agent=row["agent"])
         assert seen(restored) == seen(steady)
-        assert (steady.state, steady.confidence) == (
-            expected["prediction"]["state"],
-            expected["prediction"]["confidence"],
-        )
+        assert steady.state == expected["prediction"]["state"]
+        assert steady.confidence == expected["prediction"]["confidence"]
     assert len(steady.save()["history"]) == history
 
 

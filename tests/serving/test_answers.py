@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,6 +14,7 @@ from serving.clients import released, serving, upload, wav
 
 import arnlu
 from arnlu.serving import rasa, workers
+from arnlu.tasks.postprocessing.resolving.resolver import Resolver
 
 RAIN = {"asr": "the forecast for rain today"}
 
@@ -82,6 +84,15 @@ def test_lists_are_replaced_whole_or_not_at_all(export, tmp_path):
         assert values(*client.predict(RAIN)) == ["RAIN"]
         assert client.ask("PUT", "/lists", {}).status == 204
         assert values(*client.predict(RAIN)) == ["rain"]
+
+
+def test_lists_that_were_replaced_are_freed(export, monkeypatch):
+    steps, prepare = [], Resolver.prepare
+    monkeypatch.setattr(Resolver, "prepare", lambda step: (steps.append(weakref.ref(step)), prepare(step)))
+    with serving(arnlu.load(export)) as client:
+        for value in ("Rain", "RAIN"):
+            client.ask("PUT", "/lists", {"weather_slot": [value]})
+        assert [step() is None for step in steps[1:]] == [True, False]
 
 
 def test_workers_have_the_servers_settings_and_lists_and_may_die(export, monkeypatch, caplog):
