@@ -19,17 +19,6 @@ from arnlu.tasks.postprocessing.resolving.resolver import Resolver
 RAIN = {"asr": "the forecast for rain today"}
 
 
-@pytest.fixture(scope="module")
-def export(tmp_path_factory):
-    return released("joint-export", tmp_path_factory.mktemp("joint"))
-
-
-@pytest.fixture(scope="module")
-def client(export):
-    with serving(arnlu.load(export)) as client:
-        yield client
-
-
 def values(row):
     return [entity["value"] for entity in row["prediction"]["entities"]]
 

@@ -15,24 +15,13 @@ from contextlib import suppress
 import numpy as np
 import pytest
 import soundfile
-from serving.clients import PATIENCE, Client, Gate, raw_request, released, serving, upload, wait_until, wav
+from serving.clients import PATIENCE, Client, Gate, raw_request, serving, upload, wait_until, wav
 from speech.sounds import ToneRecogniser
 
 import arnlu
 from arnlu.serving import limits
 
 ROW = {"asr": "play song for me"}
-
-
-@pytest.fixture(scope="module")
-def export(tmp_path_factory):
-    return released("joint-export", tmp_path_factory.mktemp("joint"))
-
-
-@pytest.fixture(scope="module")
-def client(export):
-    with serving(arnlu.load(export)) as client:
-        yield client
 
 
 @pytest.fixture
