@@ -10,6 +10,7 @@ Window = list[int]
 Indices = NDArray[np.int64]
 
 _CACHED_TEXTS = 500_000
+_CACHED_WORDS = 20_000
 
 
 class Framing(msgspec.Struct, frozen=True):
@@ -40,7 +41,7 @@ class Windower:
         return [fresh.get(text) or self._known[text] for text in texts]
 
     def word_ids(self, words: Sequence[str]) -> list[Window]:
-        if len(self._words) > _CACHED_TEXTS:
+        if len(self._words) > _CACHED_WORDS:
             self._words = {}
         known = self._words  # another thread may start a new cache meanwhile
         if new := list({word for word in words if word not in known}):

@@ -36,7 +36,7 @@ class Source:
         self.values = {entry.value for entry in entries}
         self.value_of_learnt = {seen.value: value for value, seen in learnt.items()}
         self._channel, self._language = channel, language
-        self.search = lru_cache(maxsize=4096)(self._search)
+        self.search = lru_cache(maxsize=512)(self._search)
 
     @cached_property
     def _catalogue(self) -> Catalogue:

@@ -29,7 +29,7 @@ def _words_of(text: str) -> Sequence[Span]:
     return marked_word_spans(text)
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 14)
 def speech_key(phrase: str) -> str:
     """Equal for phrases that differ only in case, spacing, punctuation or the way that a number is written."""
     return spoken_form(phrase).replace(" ", "") or phrase
@@ -41,7 +41,7 @@ def _number_words() -> frozenset[str]:
     return frozenset(spoken_form(" , ".join(map(str, (*numerals, "1st", "2nd", "3rd", "30th")))).split())
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 14)
 def _numbers_in(phrase: str) -> tuple[str, ...]:
     return tuple(word for word in spoken_form(phrase).split() if word in _number_words())
 
