@@ -57,8 +57,8 @@ def _started(arguments_for):
             process.terminate()
 
 
-def arnlu_server(model, *options):
-    return _started(lambda port: ["-m", "arnlu", "serve", model, "--port", port, *options])
+def arnlu_server(*arguments):
+    return _started(lambda port: ["-m", "arnlu", *arguments, "--port", port])
 
 
 def plain_server(model, kind):

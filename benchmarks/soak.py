@@ -27,7 +27,7 @@ def megabytes(pid):
 
 
 def main(export, data, minutes):
-    with tempfile.TemporaryDirectory() as folder, arnlu_server(export, "--workers", 2) as server:
+    with tempfile.TemporaryDirectory() as folder, arnlu_server("serve", export, "--workers", 2) as server:
         path = write_requests(Path(folder) / "requests", requests(data))
         server.wait_until_up()
         print("| minute | requests | errors | MB |\n|---|---|---|---|")

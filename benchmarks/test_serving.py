@@ -35,11 +35,11 @@ def rows(data):
 
 
 @pytest.mark.skipif(not shutil.which("wrk"), reason="needs wrk")
-def test_speed(export, rows, report, tmp_path, tiny):
+def test_speed(export, rows, benchmark, report, tmp_path, tiny):
     requests = write_requests(tmp_path / "requests", (("/predict", {"rows": [row]}) for row in rows))
     with ExitStack() as stack:
         servers = {
-            "arnlu": stack.enter_context(arnlu_server(export)),
+            "arnlu": stack.enter_context(arnlu_server("serve", export)),
             "plain FastAPI": stack.enter_context(plain_server(export, "def")),
             "plain FastAPI, async": stack.enter_context(plain_server(export, "async")),
         }
@@ -48,13 +48,17 @@ def test_speed(export, rows, report, tmp_path, tiny):
         for server in servers.values():
             server.wait_until_up()
         alone = _lone_seconds({"Python": model} | servers, rows[-(20 if tiny else 150) :])
-        rounds = [{name: server.load(requests, 2) for name, server in servers.items()} for _ in range(1 if tiny else 3)]
+        rounds = []
+        benchmark.pedantic(
+            lambda: rounds.append({name: server.load(requests, 2) for name, server in servers.items()}),
+            rounds=1 if tiny else 3,
+        )
     for name in servers:
         runs = [figures[name] for figures in rounds]
         assert sum(run["errors"] for run in runs) == 0
         rates = sorted(round(run["requests"] / run["seconds"]) for run in runs)
         report(
-            " ".join(["serve", export.name]),
+            f"serve {export.name}, {CLIENTS} clients",
             name,
             1 / statistics.median(rates),
             a_second=rates,
@@ -78,7 +82,7 @@ def _lone_seconds(contenders, rows):
 
 def test_concurrent_clients_get_the_answers_of_predict(export, data):
     rows = [row.fields for row in read_rows(data / "snips/dev.jsonl.gz")]
-    with arnlu_server(export, "--workers", 2) as server, ThreadPoolExecutor(CLIENTS) as pool:
+    with arnlu_server("serve", export, "--workers", 2) as server, ThreadPoolExecutor(CLIENTS) as pool:
         server.wait_until_up()
 
         def one_by_one(first):
@@ -94,7 +98,7 @@ def test_schemathesis_finds_no_fault(export, tmp_path, tiny):
     pytest.importorskip("schemathesis")
     # A row that fits the description may still be refused: it may have no text, or a label that the model lacks.
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    with arnlu_server(export) as server:
+    with arnlu_server("serve", export) as server:
         server.wait_until_up()
         options = ["--checks", checks, "--max-examples", "10" if tiny else "200", "--seed", "0"]
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options]
