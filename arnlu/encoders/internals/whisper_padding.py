@@ -7,6 +7,7 @@ looks to see that speech is over.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ def concatenated(batches: Sequence[Frames]) -> Frames:
     return Frames(states, torch.cat([pad(batch.log_counts, (0, gap), value=-torch.inf) for batch, gap in gaps]))
 
 
+@cache
 def run_edges(sound_frames: int, window_frames: int) -> NDArray[np.int64]:
     """Where each run starts, and then where the last ends. A frame of sound is a run by itself."""
     pooled_end = max(0, window_frames - _UNPOOLED_AT_END)
