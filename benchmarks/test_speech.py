@@ -1,10 +1,13 @@
-"""`transcribe` beside the transformers pipeline, and the speed of `noise`."""
+"""`transcribe` beside the transformers pipeline and faster-whisper, and the speed of `noise`."""
 
 import json
+import math
+from functools import partial
 
 import numpy as np
 import pytest
 import soundfile
+import torch
 from racing import race, run_python, timed
 
 import arnlu
@@ -74,6 +77,51 @@ def test_transcribe(benchmark, report, data, backend, tiny):
             usage.seconds,
             **quality(rows, texts[name]),
         )
+
+
+@pytest.mark.parametrize("size", ["tiny", "base"])
+def test_whisper_beside_faster_whisper(benchmark, report, data, models, tmp_path, size, tiny, request, monkeypatch):
+    """Five beams on one thread, from files to texts, with the models loaded. whisper_peers.py compares the errors."""
+    faster_whisper = pytest.importorskip("faster_whisper")
+    import whisper_peers as peers
+    from speech_sets import RATE, Clip, from_rows
+
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
+    orders, synthetic, calls = (from_rows(data / name)[: 1 if tiny else None] for name in SETS)
+    ours, in_fp32 = (Recogniser(f"whisper:openai/whisper-{size}", "en", device="cpu") for _ in range(2))
+    in_fp32._backend._network._int8 = None  # as on a processor with no AVX2
+    monkeypatch.setattr("arnlu.ops.hardware.has_fast_bf16", lambda device: False)
+    peer = peers.faster_whisper(f"openai/whisper-{size}", models)
+    batched = faster_whisper.BatchedInferencePipeline(peer)
+    clips = peers.saved((orders + synthetic + calls)[::4], tmp_path / "short")
+    three_seconds = min(synthetic, key=lambda clip: abs(len(clip.samples) - 3 * RATE))
+    talk = Clip(np.concatenate([clip.samples for clip in synthetic + calls]))  # with hardly a pause
+    one, long = peers.saved([three_seconds, talk], tmp_path / "other")
+
+    def contenders(paths, options, repeats=1):
+        return {
+            "arnlu": timed(lambda: peers.texts_of(ours, paths), repeats),
+            "faster-whisper": timed(lambda: [peers.text_of(peer, path, **options) for path in paths], repeats),
+        }
+
+    groups = {
+        "one clip of 3 s": contenders([one], peers.QUICKEST, 3),
+        f"{len(clips)} short clips": contenders(clips, peers.QUICKEST)
+        | {
+            "arnlu, giving up no beam": timed(lambda: peers.texts_of(ours, clips, margin=math.inf)),
+            "arnlu, in fp32": timed(lambda: peers.texts_of(in_fp32, clips)),
+        },
+        f"one recording of {len(talk.samples) / RATE:.0f} s": contenders([long], peers.SEQUENTIAL)
+        | {"faster-whisper, batched": timed(lambda: peers.text_of(batched, long, **peers.QUICKEST))},
+    }
+    peers.texts_of(in_fp32, [one])
+    for warm_up in contenders([one], peers.QUICKEST).values():
+        warm_up()
+    runs = {(group, name): run for group, named in groups.items() for name, run in named.items()}
+    kernels = torch.backends.cpu.get_cpu_capability()
+    for (group, name), usage in race(benchmark, runs, rounds=1).items():
+        report(f"whisper-{size}, {kernels}, {group}", name, usage.seconds, CPU=f"{usage.cpu_seconds:.3f} s")
 
 
 def test_an_hour_of_audio(benchmark, report, data, tmp_path):
