@@ -1,5 +1,7 @@
 """Exports beside the transformers pipeline and plain ONNX Runtime, on the same encoder."""
 
+from functools import partial
+
 import numpy as np
 import onnxruntime
 import plain
@@ -78,6 +80,13 @@ def stock_pipeline(task, model):
     return pipeline("ner", tagger, tokenizer=AutoTokenizer.from_pretrained(encoder), aggregation_strategy="first")
 
 
+def on_new_texts(folder, calls, warming_texts):
+    """The other contenders meet the same texts in every round, so their resolver has looked up every span before."""
+    model = arnlu.load(folder)
+    model.predict(warming_texts)
+    return timed(lambda: list(map(model.predict, calls)))()
+
+
 @pytest.mark.parametrize("way", ["one at a time", "in bulk"])
 def test_inference(way, exported, plain_runtimes, benchmark, report):
     task, ours, texts = exported
@@ -88,6 +97,8 @@ def test_inference(way, exported, plain_runtimes, benchmark, report):
     for run in runs.values():
         run(texts[:3])
     contenders = {name: timed(lambda run=run: list(map(run, calls))) for name, run in runs.items()}
+    if task != "intent":
+        contenders["arnlu, new texts"] = partial(on_new_texts, ours["-int8"].folder, calls, texts[-3:])
     check = ours["-int8"].manifest.export["check"]
     changes = {
         name: f"{100 * score['model']:.2f} to {100 * score['export']:.2f}" for name, score in check["scores"].items()
