@@ -52,7 +52,7 @@ class _PositionBias:
         """For the last `queries` of `keys` positions."""
         distances = torch.arange(keys) - torch.arange(keys - queries, keys)[:, None]
         columns = distances.clamp(-self._furthest, self._furthest) + self._furthest
-        return self._table.index_select(2, columns.flatten()).unflatten(2, (queries, keys))
+        return torch.unflatten(self._table.index_select(2, columns.flatten()), 2, (queries, keys))
 
 
 def _encoder_graph(t5: T5) -> onnx_ir.Model:
