@@ -71,13 +71,13 @@ def clip_sets(data, sounds):
     orders, noise = speech_sets.from_rows(data / "barista/dev.jsonl.gz")[-160:], speech_sets.kitchen(data)
     prompts, words = speech_sets.prompts(sounds, 4), speech_sets.prompts(sounds, 1, 3)
     pause = np.zeros(RATE // 2, np.float32)
-    joined = np.concatenate([part for clip in prompts[:60] for part in (clip.samples, pause)])
+    joined = np.concatenate([part for clip in prompts[:40] for part in (clip.samples, pause)])
     return {
         "orders, clean": orders[:60],
         "orders, noisy": in_noise(orders[60:], noise),
-        "prompts, clean": prompts[:60] + words[:20],
-        "prompts, noisy": in_noise(prompts[60:140] + words[20:40], noise),
-        "one long recording": [Clip(joined, " ".join(clip.text for clip in prompts[:60]))],
+        "prompts, clean": prompts[:55] + words[:15],
+        "prompts, noisy": in_noise(prompts[55:110] + words[15:30], noise),
+        "one long recording": [Clip(joined, " ".join(clip.text for clip in prompts[:40]))],
     }
 
 
