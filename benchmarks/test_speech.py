@@ -116,6 +116,7 @@ def test_whisper_beside_faster_whisper(benchmark, report, data, models, tmp_path
         | {"faster-whisper, batched": timed(lambda: peers.text_of(batched, long, **peers.QUICKEST))},
     }
     peers.texts_of(in_fp32, [one])
+    peers.texts_of(ours, clips)  # or only its first contender would pay for new memory
     for warm_up in contenders([one], peers.QUICKEST).values():
         warm_up()
     runs = {(group, name): run for group, named in groups.items() for name, run in named.items()}

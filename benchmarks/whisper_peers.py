@@ -41,7 +41,9 @@ def faster_whisper(model, work):
 
 
 def text_of(peer, path, **options):
-    return "".join(segment.text for segment in peer.transcribe(str(path), **options)[0]).strip()
+    # Given a path, it collects garbage after reading, which takes 0.2 s once torch is loaded.
+    samples, _ = soundfile.read(path, dtype="float32")
+    return "".join(segment.text for segment in peer.transcribe(samples, **options)[0]).strip()
 
 
 def texts_of(recogniser, paths, margin=beams.MARGIN):
