@@ -20,9 +20,10 @@ from arnlu.values._native import words_in
 from arnlu.values.bias import Bias
 from arnlu.values.given import catalogue_of
 from arnlu.values.lists import Lists, entries_in, forms_of, lists_in_row, read_lists
-from arnlu.values.phrases import Phrases, Utterance, learn_phrases, utterances_in
+from arnlu.values.phrases import Phrases, Utterance, utterances_in
+from arnlu.values.sharpness import fit_phrases
 
-BiasSource = FilePath | Model | Iterable[str | Mapping[str, Any]] | Mapping[str, Any]
+BiasSource = FilePath | Model | Bias | Iterable[str | Mapping[str, Any]] | Mapping[str, Any]
 """A model or its folder; a file of phrases, names or rows; or the lists that such a file would hold."""
 
 _FEWEST_PHRASE_WORDS = 4  # in the middle entry of a list of phrases; names are shorter
@@ -34,6 +35,8 @@ log = logging.getLogger(__name__)
 
 def read_bias(source: BiasSource, language: str | None) -> Bias:
     """`language` is the one that the recogniser is told to hear, if any."""
+    if isinstance(source, Bias):
+        return source
     if isinstance(source, Model):
         return _of_model(source.pipeline.phrases, source.pipeline.lists, source.folder)
     if not isinstance(source, str | os.PathLike):
@@ -66,7 +69,7 @@ def _of_model(phrases: Phrases, lists: Lists, folder: Path) -> Bias:
 def _of_rows(rows: list[Row], name: str, language: str | None) -> Bias:
     if not (utterances := utterances_in(rows, ("entities", "state"))):
         raise InputError(f'{name} has no row with "text" to take phrases from.')
-    return Bias.of(learn_phrases(utterances, 1, language), catalogue_of(rows))
+    return Bias.of(fit_phrases(utterances, 1, language), catalogue_of(rows))
 
 
 def _of_lists(lists: Lists, name: str, language: str | None) -> Bias:
@@ -76,4 +79,4 @@ def _of_lists(lists: Lists, name: str, language: str | None) -> Bias:
     sample = texts[:: len(texts) // _SAMPLE_ENTRIES + 1]
     are_phrases = None in lists and median(len(words_in(text)) for text in sample) >= _FEWEST_PHRASE_WORDS
     utterances = [Utterance(text, (), index) for index, text in enumerate(texts)] if are_phrases else []
-    return Bias.of(learn_phrases(utterances, 1, language), lists)
+    return Bias.of(fit_phrases(utterances, 1, language), lists)

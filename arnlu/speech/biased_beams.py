@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arnlu.speech.beams import MARGIN, Beam, without_loop
-from arnlu.speech.weighing import Ended, most_loss, score_beside, weighed
+from arnlu.speech.weighing import NATS_A_SOUND, Ended, most_cost, weighed
 from arnlu.values._native import Pieces, Prefix, extend
 
 REACH = 16.0  # a token that is less likely than this, in nats, cannot be saved by its bonus
+LATE = 4.0
 _EXTRA_TOKENS = 8  # that a text may have beyond those of the recogniser's own
 
 Tokens = tuple[int, ...]
@@ -20,7 +21,7 @@ class _Live(NamedTuple):
     prefix: Prefix
     log_prob: float  # the recogniser's own
     tokens: Tokens
-    score: float = 0.0  # with the bonus
+    score: float = 0.0  # with the bonus, and less the cost of its sounds
     parent: int = 0
 
 
@@ -36,7 +37,9 @@ class BiasedSearch:
 
     def advance(self, tokens: NDArray[np.int64], log_probs: NDArray[np.float32]) -> list[int]:
         """From each beam's next tokens, (beams, tokens), to each new beam's parent; none if the search is over."""
-        extensions = extend([beam[:2] for beam in self.live], tokens, log_probs, self._pieces, 2 * self._width, REACH)
+        unbiased = self._unbiased and (self._unbiased.prefix, self._unbiased.log_prob)
+        limits = 2 * self._width, REACH, NATS_A_SOUND, most_cost(len(self.live[0].prefix.sounds))
+        extensions = extend([beam[:2] for beam in self.live], tokens, log_probs, self._pieces, unbiased, *limits)
         going_on = []
         for score, log_prob, parent, token, prefix in extensions:
             if token == self._end_token:
@@ -60,21 +63,16 @@ class BiasedSearch:
             self._unbiased = Ended(tuple(kept), likeliest.prefix, likeliest.log_prob)
             self._ended = [self._unbiased]
             return []
-        least_log_prob = likeliest.log_prob - most_loss(likeliest.prefix)
-        beams = [beam for beam in beams if beam.log_prob >= least_log_prob]
         best = [beam for beam in beams[: self._width] if beam.score >= beams[0].score - MARGIN]
         return best if any(beam is likeliest for beam in best) else [*best[: self._width - 1], likeliest]
 
     def _able_to_win(self, beams: list[_Live], unbiased: Ended[Tokens]) -> list[_Live]:
         """The best beams once the recogniser's own text has ended."""
-        least_log_prob = unbiased.log_prob - most_loss(unbiased.prefix)
-        least_score = max(score_beside(ended, unbiased) for ended in self._ended) - MARGIN
-        most_tokens = min(len(unbiased.content) + _EXTRA_TOKENS, self._max_tokens - 1)
-        return [
-            beam
-            for beam in beams
-            if beam.log_prob >= least_log_prob and beam.score >= least_score and len(beam.tokens) <= most_tokens
-        ][: self._width]
+        if not beams or len(beams[0].tokens) >= min(len(unbiased.content) + _EXTRA_TOKENS, self._max_tokens):
+            return []
+        best_ended = unbiased.log_prob + max(ended.score_beside(unbiased) for ended in self._ended)
+        least = max(best_ended - LATE, beams[0].score - MARGIN)
+        return [beam for beam in beams[: self._width] if beam.score >= least]
 
     def unbiased(self) -> Beam:
         """What the recogniser would have written by itself."""

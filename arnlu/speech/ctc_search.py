@@ -46,8 +46,8 @@ class CtcSearch:
             start = (request.bias or Bias()).start(STRENGTH)
             found = _native.search_ctc(frames, self._native_pieces, self._blank, start, _BEAMS, _REACH)
             others = [Ended(units, prefix, log_prob) for units, log_prob, prefix in found if units != greedy]
-            unbiased = Ended(greedy, start.after("".join(self._pieces[unit] for unit in greedy)), ranked[0][1])
             if request.bias:
+                unbiased = Ended(greedy, start.after("".join([self._pieces[unit] for unit in greedy])), ranked[0][1])
                 ranked = weighed([unbiased, *others], unbiased)
             else:
                 ranked += [(ended.content, ended.log_prob) for ended in others]

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from arnlu.values._native import Prefix
 
 T = TypeVar("T")
 
-LOSS = 20.0
-LOSS_A_LETTER = 0.1
-FREE_LETTERS = 3
-NATS_A_LETTER = 0.7
+_MOST_COST = 22.0  # in nats, of a short text beside the recogniser's own, whatever its bonus
+_MOST_COST_A_SOUND = 0.1  # for a long text, which may hold many mishearings
+NATS_A_SOUND = 1.0
 
 
 class Ended(NamedTuple, Generic[T]):
@@ -22,18 +22,19 @@ class Ended(NamedTuple, Generic[T]):
     prefix: Prefix
     log_prob: float  # the recogniser's own
 
+    def score_beside(self, unbiased: "Ended[T]") -> float:
+        """Its bonus, less what it costs to prefer it to the recogniser's own text.
 
-def most_loss(unbiased: Prefix) -> float:
-    """By how many nats a text may be less likely than the recogniser's own choice, whatever its bonus."""
-    return LOSS + LOSS_A_LETTER * unbiased.letters
+        A recogniser gives any fluent sentence some probability, whatever was said. So a text pays for being less
+        likely, and again for each sound in which it differs from what the recogniser heard.
+        """
+        heard = unbiased.prefix.sounds
+        cost = unbiased.log_prob - self.log_prob + NATS_A_SOUND * Levenshtein.distance(self.prefix.sounds, heard)
+        return self.prefix.final_bonus - cost if cost <= most_cost(len(heard)) else -np.inf
 
 
-def score_beside(ended: Ended[T], unbiased: Ended[T]) -> float:
-    """With its bonus. A recogniser is surer of how much was said than of what, so a text pays for another length."""
-    if ended.log_prob < unbiased.log_prob - most_loss(unbiased.prefix):
-        return -np.inf
-    letters = max(abs(ended.prefix.letters - unbiased.prefix.letters) - FREE_LETTERS, 0)
-    return ended.log_prob + ended.prefix.final_bonus - NATS_A_LETTER * letters
+def most_cost(sounds: int) -> float:
+    return _MOST_COST + _MOST_COST_A_SOUND * sounds
 
 
 def weighed(found: Iterable[Ended[T]], unbiased: Ended[T]) -> list[tuple[T, float]]:
@@ -46,7 +47,7 @@ def weighed(found: Iterable[Ended[T]], unbiased: Ended[T]) -> list[tuple[T, floa
     scores: dict[int, float] = {}
     total = -np.inf
     for ended in sorted(found, key=lambda ended: -ended.log_prob):
-        if (score := score_beside(ended, unbiased)) > -np.inf:
+        if (score := ended.score_beside(unbiased)) > -np.inf:
             key = ended.prefix.key
             spellings.setdefault(key, ended.content)
             scores[key] = np.logaddexp(scores[key], score) if key in scores else score

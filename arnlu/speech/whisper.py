@@ -26,7 +26,7 @@ from arnlu.values._native import Pieces
 from arnlu.values.bias import Bias
 
 _BEAMS = 5
-_BIASED_TOKENS = 48  # of each beam, among which the bias may choose
+_BIASED_TOKENS, _NARROW_TOKENS = 32, 96  # of each beam, among which a bias may choose
 _DEAD = -1  # as a parent, for a beam that costs nothing
 _EXPECTED_LANGUAGE_NATS = 4.0  # for the language of a bias, in detecting a clip's
 _PROMPT_TOKENS = 4
@@ -164,9 +164,11 @@ class Whisper:
 
     def _search(self, decoding: Decoding, clip_count: int, width: int) -> list[Search]:
         searches = [self._new_search(width) for _ in range(clip_count)]
-        active = searches
+        active, count = searches, 2 * width
+        if self._bias:
+            count = max(count, _NARROW_TOKENS if self._bias.is_narrow else _BIASED_TOKENS)
         while True:
-            tokens, log_probs, _ = decoding.next_tokens(_BIASED_TOKENS if self._bias else 2 * width)
+            tokens, log_probs, _ = decoding.next_tokens(count)
             parents = [search.advance(*rows) for search, *rows in zip(active, tokens, log_probs, strict=True)]
             if not (clips := _compacted([bool(beams) for beams in parents])):
                 return searches

@@ -72,7 +72,7 @@ class Prefix:
     @property
     def key(self) -> int: ...
     @property
-    def letters(self) -> int: ...
+    def sounds(self) -> bytes: ...
 
 class Pieces:
     def __init__(self, pieces: Sequence[str | bytes], /) -> None: ...
@@ -85,8 +85,11 @@ def extend(
     tokens: NDArray[np.int64],
     log_probs: NDArray[np.float32],
     pieces: Pieces,
+    unbiased: tuple[Prefix, float] | None,
     count: int,
     reach: float,
+    nats_a_sound: float,
+    most_cost: float,
     /,
 ) -> list[Extension]: ...
 def search_ctc(

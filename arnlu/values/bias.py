@@ -4,7 +4,6 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
-from typing import NamedTuple
 
 import msgspec
 
@@ -17,29 +16,15 @@ from arnlu.values.ngrams import parse_ngrams
 from arnlu.values.phrases import Phrases
 
 _LEAST_WORD_COUNT = 100  # in the list of frequencies, whose rarer words are no likelier than their spelling makes them
-
-
-class Priors(NamedTuple):
-    """See csrc/bias/phrase_model.h."""
-
-    outside_at_start: float = 0.1
-    switching: float = 1e-4
-    entry_rate: float = 0.03
-    listed_share: float = 0.5
-    context_nats: float = 1.0
-    inside_nats: float = 1.0
-    gamma: float = 0.8
-    weight: float = 0.8
-
-
-_PRIORS = Priors()
+# The weight of a bias grows with the sharpness of its phrases, between two bounds.
+_LEAST_WEIGHT, _MOST_WEIGHT, _WEIGHT_A_NAT = 0.5, 0.9, 0.25
+_NARROW_SHARPNESS = 5.0
 
 
 class _Source(msgspec.Struct, frozen=True):
     phrases: Phrases
     classes: dict[str, dict[str, float]]  # by label, the ways to say its listed values, with their weights
     anywhere: dict[str, float]
-    priors: Priors
 
 
 class Bias:
@@ -53,32 +38,39 @@ class Bias:
         True
     """
 
-    def __init__(self, sources: tuple[bytes, ...] = (), language: str | None = None) -> None:
-        self._sources = sources
+    def __init__(self, sources: tuple[bytes, ...] = (), language: str | None = None, sharpness: float = 0.0) -> None:
+        self._sources, self._sharpness = sources, sharpness
         self.language = language
         """That of the phrases, or that which the user named. A list of names tells none."""
 
     @classmethod
-    def of(cls, phrases: Phrases, lists: Lists, priors: Priors = _PRIORS) -> "Bias":
+    def of(cls, phrases: Phrases, lists: Lists) -> "Bias":
         """A label's list fills its class. Entries that have no class in the phrases may be said anywhere."""
         classes: dict[str, dict[str, float]] = {}
         anywhere: list[str | Entry] = []
         tokens = set(phrases.ngrams.split())
         said_labels = {label for index, label in enumerate(phrases.values) if f"<{index}>" in tokens}
         for label, listed in lists.items():
-            if label in said_labels:
+            if label is not None and label in said_labels:
                 classes[label] = _weights(entries_in(listed))
             else:
                 anywhere += entries_in(listed)
         if not phrases.ngrams and not anywhere:
             return cls((), phrases.language)
-        return cls((msgspec.json.encode(_Source(phrases, classes, _weights(anywhere), priors)),), phrases.language)
+        source = msgspec.json.encode(_Source(phrases, classes, _weights(anywhere)))
+        return cls((source,), phrases.language, phrases.sharpness)
 
     def with_names(self, lists: Lists) -> "Bias":
         """With further entries, which may be said anywhere. What this bias has is not built again."""
         if not lists:
             return self
-        return Bias(self._sources + Bias.of(Phrases(language=self.language), lists)._sources, self.language)
+        names = Bias.of(Phrases(language=self.language), lists)
+        return Bias(self._sources + names._sources, self.language, self._sharpness)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether so few words can come next that a search should seek them among the unlikeliest."""
+        return self._sharpness >= _NARROW_SHARPNESS
 
     def __bool__(self) -> bool:
         """Whether it gives any bonus."""
@@ -90,8 +82,8 @@ class Bias:
     def __hash__(self) -> int:
         return hash(self._sources)
 
-    def __reduce__(self) -> tuple[type["Bias"], tuple[tuple[bytes, ...], str | None]]:
-        return Bias, (self._sources, self.language)
+    def __reduce__(self) -> tuple[type["Bias"], tuple[object, ...]]:
+        return Bias, (self._sources, self.language, self._sharpness)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -115,6 +107,13 @@ class Bias:
         return list(map(_scorer, self._sources))
 
 
+def weight_of(phrases: Phrases) -> float:
+    """What the logarithm of a text's likelihood ratio is multiplied by. Names alone get the full weight."""
+    if not phrases.ngrams:
+        return _MOST_WEIGHT
+    return min(max(_WEIGHT_A_NAT * phrases.sharpness, _LEAST_WEIGHT), _MOST_WEIGHT)
+
+
 def _weights(entries: Iterable[str | Entry]) -> dict[str, float]:
     weights: defaultdict[str, float] = defaultdict(float)
     for entry in entries:
@@ -136,9 +135,7 @@ def _scorer(encoded: bytes) -> _native.Scorer:
     phrases = source.phrases
     classes = [(parse_ngrams(ngrams), source.classes.get(label, {})) for label, ngrams in phrases.values.items()]
     general = _general_words(phrases.language or "en")
-    return _native.Scorer(
-        parse_ngrams(phrases.ngrams), classes, source.anywhere, general, source.priors, source.priors.weight
-    )
+    return _native.Scorer(parse_ngrams(phrases.ngrams), classes, source.anywhere, general, weight_of(phrases))
 
 
 @cache

@@ -32,6 +32,8 @@ class Phrases(msgspec.Struct, frozen=True):
     ngrams: str = ""  # in which "<0>" stands for a value of the first label
     values: dict[str, str] = {}  # by label, the n-grams of its values
     language: str | None = None
+    sharpness: float = 0.0
+    """How much likelier a held-out word is here than in the language at large, in nats: 0 if the phrases are no help."""
 
 
 def learn_phrases(utterances: Sequence[Utterance], min_groups: int, language: str | None) -> Phrases:

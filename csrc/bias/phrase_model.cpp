@@ -12,6 +12,10 @@ namespace {
 using Path = PhraseModel::Path;
 
 constexpr std::string_view kStartToken = "<s>", kEndToken = "</s>";
+constexpr double kOutsideProb = 0.1;     // that a text does not begin as one of the domain's
+constexpr double kSwitchingProb = 1e-4;  // that it leaves the domain at some word, or begins a phrase anew
+constexpr double kEntryRate = 0.03;      // that one of the entries with no class begins at some word
+constexpr double kListedShare = 0.5;     // of a class's values, if it has both entries and n-grams
 constexpr double kGeneralEndProb = 0.1;  // that speech at large ends after a word
 constexpr double kLeastBackoff = 1e-3;
 constexpr double kLeastWeight = 1e-7;
@@ -39,8 +43,8 @@ void keep_heaviest(std::vector<Path>& paths, std::size_t count) {
 }  // namespace
 
 PhraseModel::PhraseModel(const std::vector<Ngram>& phrases, const std::vector<ValueClass>& classes,
-                         const Entries& anywhere, std::shared_ptr<const GeneralWords> general, const Priors& priors)
-    : general_(std::move(general)), priors_(priors), contexts_(1) {
+                         const Entries& anywhere, std::shared_ptr<const GeneralWords> general)
+    : general_(std::move(general)), contexts_(1) {
   std::vector<std::string> words;
   const auto note_words = [&](const std::vector<Ngram>& ngrams) {
     for (const Ngram& ngram : ngrams) {
@@ -69,7 +73,7 @@ PhraseModel::PhraseModel(const std::vector<Ngram>& phrases, const std::vector<Va
   std::vector<std::vector<Start>> starts(classes.size());
   for (std::size_t index = 0; index < classes.size(); ++index) {
     const bool has_ngrams = !classes[index].ngrams.empty();
-    const double listed_share = lists[index].empty() ? 0 : has_ngrams ? priors.listed_share : 1;
+    const double listed_share = lists[index].empty() ? 0 : has_ngrams ? kListedShare : 1;
     if (listed_share) starts[index].push_back({add_entries(lists[index]), listed_share});
     if (has_ngrams) starts[index].push_back({add_ngrams(classes[index].ngrams, {}).start, 1 - listed_share});
   }
@@ -168,15 +172,13 @@ int PhraseModel::add_entries(const Spelt& spelt) {
 
 PhraseModel::Word PhraseModel::look_up(std::string_view word, bool is_whole) const {
   const Range ids = words_.find(word, is_whole);
-  if (ids.empty()) return {ids, 0};
-  return {ids, std::exp(-priors_.context_nats) / std::pow(general_->prob(word, is_whole), priors_.gamma)};
+  return {ids, ids.empty() ? 0 : 1 / general_->prob(word, is_whole)};
 }
 
 PhraseModel::Frontier PhraseModel::start() const {
   if (phrases_.start == kNone) return opened({{kOutside, kNone, 1}}, 0);
-  const double outside = priors_.outside_at_start;
-  Frontier frontier = opened({{kOutside, kNone, outside}, {phrases_.start, kNone, 1 - outside}}, 0);
-  frontier.end_ratio = outside;  // no phrase is empty
+  Frontier frontier = opened({{kOutside, kNone, kOutsideProb}, {phrases_.start, kNone, 1 - kOutsideProb}}, 0);
+  frontier.end_ratio = kOutsideProb;  // no phrase is empty
   return frontier;
 }
 
@@ -212,14 +214,9 @@ PhraseModel::Frontier PhraseModel::opened(std::vector<Path> paths, double log_ra
   frontier.log_ratio = log_ratio;
   frontier.end_ratio = 0;
   for (const Path& path : paths) follow(path, true, frontier);
-  follow({kOutside, kNone, priors_.switching}, true, frontier);
-  if (phrases_.start != kNone) follow({phrases_.start, kNone, priors_.switching}, false, frontier);
+  follow({kOutside, kNone, kSwitchingProb}, true, frontier);
+  if (phrases_.start != kNone) follow({phrases_.start, kNone, kSwitchingProb}, false, frontier);
   keep_heaviest(frontier.known, kMostKnown);
-  const double inside = std::exp(-priors_.inside_nats);
-  for (Path& path : frontier.known)
-    if (path.resume != kOutside) path.weight *= inside;
-  for (Path& path : frontier.unknown)
-    if (path.context != kOutside) path.weight *= inside;
   for (const Path& path : frontier.unknown) frontier.unknown_weight += path.weight;
   return frontier;
 }
@@ -229,7 +226,7 @@ void PhraseModel::follow(Path path, bool may_end, Frontier& frontier) const {
   const bool is_value = path.resume != kNone;
   if (!is_value && anywhere_ != kNone) {
     const int resume = path.context == kOutside ? kOutside : phrases_.root;
-    add(frontier.known, {anywhere_, resume, path.weight * priors_.entry_rate});
+    add(frontier.known, {anywhere_, resume, path.weight * kEntryRate});
   }
   if (path.context == kOutside) {
     add(frontier.unknown, path);

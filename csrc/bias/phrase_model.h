@@ -26,16 +26,6 @@ struct ValueClass {
   Entries entries;
 };
 
-struct Priors {
-  double outside_at_start;  // that a text does not begin as one of the domain's
-  double switching;         // that it leaves the domain at some word, or begins a phrase anew
-  double entry_rate;        // that one of the entries with no class begins at some word
-  double listed_share;      // of a class's values, if it has both entries and n-grams
-  double context_nats;      // by which a recogniser expects a word more than its frequency alone would
-  double inside_nats;
-  double gamma;
-};
-
 class PhraseModel {
  public:
   // A word or the beginning of one, looked up.
@@ -61,7 +51,7 @@ class PhraseModel {
   };
 
   PhraseModel(const std::vector<Ngram>& phrases, const std::vector<ValueClass>& classes, const Entries& anywhere,
-              std::shared_ptr<const GeneralWords> general, const Priors& priors);
+              std::shared_ptr<const GeneralWords> general);
 
   Word look_up(std::string_view word, bool is_whole) const;
   Frontier start() const;
@@ -105,7 +95,6 @@ class PhraseModel {
   std::span<const Arc> arcs_of(int context, Range ids, double& prob) const;
 
   std::shared_ptr<const GeneralWords> general_;
-  Priors priors_;
   SortedWords words_;
   std::vector<Context> contexts_;
   std::vector<Arc> arcs_;

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "bias/rough_sounds.h"
+
 namespace arnlu::bias {
 
 using align::Kind;
@@ -35,7 +37,7 @@ const Scorer::Reading& Scorer::read(const Codes& chunk) {
   const std::vector<std::string> words = said_words(chunk);
   for (const std::string& word : words) {
     reading.whole.push_back(model.look_up(word, true));
-    reading.letters += static_cast<int>(word.size());
+    append_sounds(reading.sounds, word);
   }
   reading.may_go_on = !words.empty() && !is_break(chunk.back());
   if (reading.may_go_on) reading.beginning = model.look_up(words.back(), false);
@@ -83,7 +85,11 @@ double Prefix::final_bonus() const {
   return strength_ * bonus;
 }
 
-int Prefix::letters() const { return cursors_.empty() ? 0 : letters_ + cursors_[0].scorer->read(chunk_).letters; }
+std::string Prefix::sounds() const {
+  if (cursors_.empty()) return {};
+  const std::string_view last = cursors_[0].scorer->read(chunk_).sounds;
+  return std::string(sounds_).append(last.substr(!last.empty() && sounds_.ends_with(last[0])));
+}
 
 std::uint64_t Prefix::key() const { return mixed(mixed(key_, last_break_), missing_bytes_ ? partial_ + 1 : 0); }
 
@@ -91,7 +97,7 @@ void Prefix::append(char32_t code) {
   const char32_t before = chunk_.empty() ? U' ' : chunk_.back();
   if (!chunk_.empty() && (starts_chunk(before, code) || chunk_.size() == kLongestChunk)) {
     for (Cursor& cursor : cursors_) cursor.node = after_words(cursor, cursor.scorer->read(chunk_).whole);
-    letters_ = letters();
+    sounds_ = sounds();
     chunk_.clear();
   }
   if (kind_of(code) != Kind::kSpace) chunk_ += code;

@@ -14,7 +14,7 @@ class Scorer {
     std::vector<PhraseModel::Word> whole;
     PhraseModel::Word beginning;  // the last of them, if it should go on
     bool may_go_on = false;
-    int letters = 0;
+    std::string sounds;
   };
 
   Scorer(PhraseModel model, double weight) : model(std::move(model)), weight(weight) {}
@@ -39,8 +39,8 @@ class Prefix {
   double bonus() const { return bonus_; }
   // If the text ends here.
   double final_bonus() const;
-  // How long the text is when it is read aloud, in bytes of UTF-8. It is 0 with no scorer.
-  int letters() const;
+  // See rough_sounds.h. There are none with no scorer.
+  std::string sounds() const;
   // Equal for texts that differ only in case and punctuation, and that end alike: inside a word, or after one.
   std::uint64_t key() const;
   // The same for whole texts.
@@ -66,7 +66,7 @@ class Prefix {
   int missing_bytes_ = 0;    // and how many of its bytes are to come
   std::uint64_t key_ = 0;    // of the letters and digits, and the breaks between them
   char32_t last_break_ = 0;  // that is not yet in `key_`
-  int letters_ = 0;          // before `chunk_`
+  std::string sounds_;       // before `chunk_`
   double strength_;
   double bonus_ = 0;
 };

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <limits>
 #include <map>
-#include <numeric>
+
+#include "bias/rough_sounds.h"
 
 namespace arnlu::bias {
 
@@ -45,9 +46,7 @@ std::vector<int> likeliest_units(std::span<const float> frame, int blank, double
   return units;
 }
 
-}  // namespace
-
-std::vector<Extension> extend(std::span<const Beam> beams, const Pieces& pieces, std::size_t count, double reach) {
+std::vector<Extension> distinct_extensions(std::span<const Beam> beams, const Pieces& pieces, double reach) {
   double best = kImpossible, likeliest = kImpossible;
   for (const Beam& beam : beams) {
     const double log_prob = beam.log_prob + *std::ranges::max_element(beam.log_probs);
@@ -88,15 +87,36 @@ std::vector<Extension> extend(std::span<const Beam> beams, const Pieces& pieces,
       extensions[same].log_prob = total;
     }
   }
+  return extensions;
+}
 
-  std::vector<std::size_t> order(extensions.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto unbiased = std::ranges::max_element(extensions, {}, &Extension::log_prob) - extensions.begin();
-  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t index) { return extensions[index].score; });
-  std::vector<Extension> chosen;
-  for (std::size_t rank = 0; rank < order.size(); ++rank) {
-    if (rank < count || std::cmp_equal(order[rank], unbiased)) chosen.push_back(std::move(extensions[order[rank]]));
+}  // namespace
+
+std::vector<Extension> extend(std::span<const Beam> beams, const Pieces& pieces, const Beam* unbiased,
+                              const Limits& limits) {
+  std::vector<Extension> extensions = distinct_extensions(beams, pieces, limits.reach);
+  if (extensions.empty()) return {};
+  std::vector<Extension*> order;
+  for (Extension& extension : extensions) order.push_back(&extension);
+  std::ranges::stable_sort(order, std::greater{}, &Extension::score);
+  Extension* likeliest = *std::ranges::max_element(order, {}, &Extension::log_prob);
+  const std::string heard = (unbiased ? *unbiased->prefix : likeliest->prefix).sounds();
+  const double heard_log_prob = unbiased ? unbiased->log_prob : likeliest->log_prob;
+
+  std::vector<Extension*> best;
+  for (Extension* extension : order) {
+    // Its sounds can only lower a score, so most extensions need not be compared.
+    const bool is_outdone = best.size() == limits.count && extension->score <= best.back()->score;
+    if (is_outdone && extension != likeliest) continue;
+    const double cost = limits.nats_a_sound * edits_to_beginning(extension->prefix.sounds(), heard);
+    extension->score -= cost;
+    if (cost + heard_log_prob - extension->log_prob > limits.most_cost) continue;
+    best.insert(std::ranges::upper_bound(best, extension->score, std::greater{}, &Extension::score), extension);
+    if (best.size() > limits.count) best.pop_back();
   }
+  if (!unbiased && std::ranges::find(best, likeliest) == best.end()) best.push_back(likeliest);
+  std::vector<Extension> chosen;
+  for (Extension* extension : best) chosen.push_back(std::move(*extension));
   return chosen;
 }
 

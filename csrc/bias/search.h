@@ -9,7 +9,7 @@ using Pieces = std::vector<std::string>;  // each token's UTF-8
 
 // A beam with one more token.
 struct Extension {
-  double score;     // with the bonus
+  double score;     // with the bonus, and less the cost of its sounds
   double log_prob;  // the recogniser's own, of all the spellings that were merged into this one
   int parent;
   int token;
@@ -23,10 +23,18 @@ struct Beam {
   std::span<const float> log_probs;
 };
 
-// One step of a search over tokens: the `count` best extensions, best first, and then the one that the recogniser
-// finds likeliest, if it is not among them. Any token that has no piece ends the text.
-// A token is tried only if it would come within `reach` of the best with its beam's bonus so far.
-std::vector<Extension> extend(std::span<const Beam> beams, const Pieces& pieces, std::size_t count, double reach);
+struct Limits {
+  std::size_t count;
+  double reach;         // a token is tried only if it would come this near the best, with its beam's bonus so far
+  double nats_a_sound;  // that differs from the recogniser's own text
+  double most_cost;     // of those sounds and of being less likely than that text, together
+};
+
+// One step of a search over tokens: the best extensions, best first, and then the one that the recogniser finds
+// likeliest, if it is not among them. Any token that has no piece ends the text.
+// `unbiased` is the recogniser's own text if that has ended. Until then, the likeliest extension stands for it.
+std::vector<Extension> extend(std::span<const Beam> beams, const Pieces& pieces, const Beam* unbiased,
+                              const Limits& limits);
 
 struct CtcHypothesis {
   std::vector<int> units;

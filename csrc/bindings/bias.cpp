@@ -36,24 +36,22 @@ std::vector<Ngram> ngrams_of(NgramPairs pairs) {
 }
 
 std::shared_ptr<Scorer> make_scorer(NgramPairs phrases, std::vector<std::pair<NgramPairs, py::dict>> classes,
-                                    const py::dict& anywhere, std::shared_ptr<GeneralWords> general,
-                                    const py::object& priors, double weight) {
+                                    const py::dict& anywhere, std::shared_ptr<GeneralWords> general, double weight) {
   std::vector<ValueClass> value_classes;
   for (auto& [ngrams, entries] : classes) value_classes.push_back({ngrams_of(std::move(ngrams)), entries_of(entries)});
   const Entries unlabelled = entries_of(anywhere);
-  const auto prior = [&](const char* name) { return priors.attr(name).cast<double>(); };
-  const Priors read{prior("outside_at_start"), prior("switching"),   prior("entry_rate"), prior("listed_share"),
-                    prior("context_nats"),     prior("inside_nats"), prior("gamma")};
   const py::gil_scoped_release released;
   return std::make_shared<Scorer>(
-      PhraseModel(ngrams_of(std::move(phrases)), value_classes, unlabelled, std::move(general), read), weight);
+      PhraseModel(ngrams_of(std::move(phrases)), value_classes, unlabelled, std::move(general)), weight);
 }
 
 // Each is (score, log_prob, parent, token, prefix). The arrays have a row for each beam, and may have further rows.
 py::list extend_beams(const std::vector<std::pair<const Prefix*, double>>& live, const Array<std::int64_t>& tokens,
-                      const Array<float>& log_probs, const PieceTable& table, std::size_t count, double reach) {
-  if (tokens.ndim() != 2 || log_probs.ndim() != 2 || !tokens.shape(1) || tokens.shape(1) != log_probs.shape(1) ||
-      std::ssize(live) > std::min(tokens.shape(0), log_probs.shape(0))) {
+                      const Array<float>& log_probs, const PieceTable& table,
+                      std::optional<std::pair<const Prefix*, double>> unbiased, std::size_t count, double reach,
+                      double nats_a_sound, double most_cost) {
+  if (tokens.ndim() != 2 || log_probs.ndim() != 2 || !tokens.shape(1) || !count ||
+      tokens.shape(1) != log_probs.shape(1) || std::ssize(live) > std::min(tokens.shape(0), log_probs.shape(0))) {
     throw py::value_error("every beam needs a row of tokens and one of log-probabilities");
   }
   std::vector<Beam> beams;
@@ -63,7 +61,9 @@ py::list extend_beams(const std::vector<std::pair<const Prefix*, double>>& live,
     beams.push_back({prefix, log_prob, {tokens.data(beams.size()), size}, {log_probs.data(beams.size()), size}});
   }
   py::list extensions;
-  for (Extension& next : extend(beams, table.pieces, count, reach)) {
+  const Beam heard = unbiased ? Beam{unbiased->first, unbiased->second, {}, {}} : Beam{};
+  const Limits limits{count, reach, nats_a_sound, most_cost};
+  for (Extension& next : extend(beams, table.pieces, heard.prefix ? &heard : nullptr, limits)) {
     extensions.append(py::make_tuple(next.score, next.log_prob, next.parent, next.token, std::move(next.prefix)));
   }
   return extensions;
@@ -98,7 +98,7 @@ void bind_bias(py::module_& parent) {
       .def("after", &Prefix::after)
       .def_property_readonly("bonus", &Prefix::bonus)
       .def_property_readonly("final_bonus", &Prefix::final_bonus)
-      .def_property_readonly("letters", &Prefix::letters)
+      .def_property_readonly("sounds", [](const Prefix& prefix) { return py::bytes(prefix.sounds()); })
       .def_property_readonly("key", &Prefix::final_key);
   py::class_<PieceTable>(module, "Pieces").def(py::init([](Pieces pieces) { return PieceTable{std::move(pieces)}; }));
   module.def("extend", extend_beams);

@@ -9,7 +9,8 @@ from arnlu.records import Record, Row
 from arnlu.tasks.postprocessing.resolving.learning import MIN_GROUPS
 from arnlu.tasks.postprocessing.step import Evidence, Step
 from arnlu.tasks.settings import checked_setting
-from arnlu.values.phrases import Phrases, learn_phrases, utterances_in
+from arnlu.values.phrases import Phrases, utterances_in
+from arnlu.values.sharpness import fit_phrases
 
 
 class _State(msgspec.Struct):
@@ -59,4 +60,4 @@ class Phrasing(Step):
 
 def shared_phrases(rows: Sequence[Row], parts: Sequence[str], language: str | None) -> Phrases:
     """What a model that predicts `parts` may keep of its training rows."""
-    return learn_phrases(utterances_in(rows, parts), MIN_GROUPS, language)
+    return fit_phrases(utterances_in(rows, parts), MIN_GROUPS, language)
