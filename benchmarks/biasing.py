@@ -172,7 +172,7 @@ def non_speech(folders):
     clips += [kitchen[start : start + 6 * RATE] for start in draw.integers(len(kitchen) - 6 * RATE, size=37)]
     for _ in range(20):
         seconds = np.arange(int(RATE * draw.uniform(0.2, 0.5))) / RATE
-        chords = 110 * 2 ** ((draw.integers(24, size=(16, 1)) + [0, 4, 7, 12, 19]) / 12)
+        chords = 110 * 2 ** ((draw.integers(24, size=(16, 1)) + np.array([0, 4, 7, 12, 19])) / 12)
         notes = np.sin(2 * np.pi * chords[..., None] * seconds).sum(1) * np.exp(-6 * seconds)
         clips.append(0.1 * notes.ravel())
     (folders.work / "non-speech").mkdir(exist_ok=True)

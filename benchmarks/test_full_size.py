@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import full_size
 import generated
+import numpy as np
 import pytest
 import soundfile
 import torch
@@ -135,11 +136,12 @@ def check_lengths(texts):
 class FixedLengthSearch(BeamSearch):
     """Ends after `TOKENS` tokens. It takes one step more than the pipeline does, to write the end."""
 
-    def advance(self, candidates):
-        words = [candidate for candidate in candidates if candidate.token != self._end_token]
+    def advance(self, tokens, log_probs):
+        log_probs = np.where(tokens == self._end_token, -np.inf, log_probs)
         if len(self.live[0].tokens) == TOKENS:
-            words.insert(0, words[0]._replace(token=self._end_token, log_prob=0.0))  # sure, or it might be "no speech"
-        return super().advance(words)
+            tokens[0, 0] = self._end_token
+            log_probs[0, 0] = -self.live[0].log_prob  # sure, or it might be "no speech"
+        return super().advance(tokens, log_probs)
 
 
 class AlternatingEpochs(TrainerCallback):

@@ -10,8 +10,8 @@ from arnlu.speech.beams import MARGIN, Beam, without_loop
 from arnlu.speech.weighing import NATS_A_SOUND, Ended, most_cost, weighed
 from arnlu.values._native import Pieces, Prefix, extend
 
-REACH = 16.0  # a token that is less likely than this, in nats, cannot be saved by its bonus
-LATE = 4.0
+_REACH = 16.0  # a token that is less likely than this, in nats, cannot be saved by its bonus
+_LATE_MARGIN = 4.0  # behind a text that has ended, since a beam has by then earned most of its bonus
 _EXTRA_TOKENS = 8  # that a text may have beyond those of the recogniser's own
 
 Tokens = tuple[int, ...]
@@ -38,7 +38,7 @@ class BiasedSearch:
     def advance(self, tokens: NDArray[np.int64], log_probs: NDArray[np.float32]) -> list[int]:
         """From each beam's next tokens, (beams, tokens), to each new beam's parent; none if the search is over."""
         unbiased = self._unbiased and (self._unbiased.prefix, self._unbiased.log_prob)
-        limits = 2 * self._width, REACH, NATS_A_SOUND, most_cost(len(self.live[0].prefix.sounds))
+        limits = 2 * self._width, _REACH, NATS_A_SOUND, most_cost(len(self.live[0].prefix.sounds))
         extensions = extend([beam[:2] for beam in self.live], tokens, log_probs, self._pieces, unbiased, *limits)
         going_on = []
         for score, log_prob, parent, token, prefix in extensions:
@@ -71,7 +71,7 @@ class BiasedSearch:
         if not beams or len(beams[0].tokens) >= min(len(unbiased.content) + _EXTRA_TOKENS, self._max_tokens):
             return []
         best_ended = unbiased.log_prob + max(ended.score_beside(unbiased) for ended in self._ended)
-        least = max(best_ended - LATE, beams[0].score - MARGIN)
+        least = max(best_ended - _LATE_MARGIN, beams[0].score - MARGIN)
         return [beam for beam in beams[: self._width] if beam.score >= least]
 
     def unbiased(self) -> Beam:

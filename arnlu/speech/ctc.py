@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoModelForCTC
 
-from arnlu.audio.pauses import kept_samples
 from arnlu.audio.reading import Samples
+from arnlu.audio.speech_detection import kept_samples
 from arnlu.encoders.internals.wav2vec2 import FAMILIES, waveform, waveform_pass
 from arnlu.encoders.pretrained import load_features, load_pretrained
 from arnlu.errors import ModelError

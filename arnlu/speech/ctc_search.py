@@ -21,9 +21,10 @@ Frames = NDArray[np.float32]
 FrameTimes = Callable[[int, int], tuple[float, float]]
 """From a word's first and last frames to its start and end in the clip, in seconds."""
 
-_BEAMS = 24
-_REACH = 16.0  # in nats: a less likely unit is not tried, and a beam that is further behind is given up
-STRENGTH = 1.5  # a CTC model knows little of the language itself, and is much too sure of its letters
+_BEAMS = 16
+_REACH = 14.0  # in nats: a less likely unit is not tried, and a beam that is further behind is given up
+# A CTC model knows little of the language, and is much too sure of its letters. So a bias may do more than for Whisper.
+_STRENGTH, _LEEWAY = 2.2, 3.5
 
 
 class CtcRequest(NamedTuple):
@@ -43,12 +44,12 @@ class CtcSearch:
         greedy = [unit for unit, _ in groupby(frames.argmax(1).tolist()) if unit != self._blank]
         ranked = [(greedy, self._log_prob(frames, greedy))]
         if request.bias or request.nbest > 1:
-            start = (request.bias or Bias()).start(STRENGTH)
+            start = (request.bias or Bias()).start(_STRENGTH)
             found = _native.search_ctc(frames, self._native_pieces, self._blank, start, _BEAMS, _REACH)
             others = [Ended(units, prefix, log_prob) for units, log_prob, prefix in found if units != greedy]
             if request.bias:
                 unbiased = Ended(greedy, start.after("".join([self._pieces[unit] for unit in greedy])), ranked[0][1])
-                ranked = weighed([unbiased, *others], unbiased)
+                ranked = weighed([unbiased, *others], unbiased, _LEEWAY)
             else:
                 ranked += [(ended.content, ended.log_prob) for ended in others]
         by_text: dict[str, Hypothesis] = {}

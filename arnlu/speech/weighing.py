@@ -22,22 +22,23 @@ class Ended(NamedTuple, Generic[T]):
     prefix: Prefix
     log_prob: float  # the recogniser's own
 
-    def score_beside(self, unbiased: "Ended[T]") -> float:
+    def score_beside(self, unbiased: "Ended[T]", leeway: float = 1.0) -> float:
         """Its bonus, less what it costs to prefer it to the recogniser's own text.
 
         A recogniser gives any fluent sentence some probability, whatever was said. So a text pays for being less
-        likely, and again for each sound in which it differs from what the recogniser heard.
+        likely, and again for each sound in which it differs from what the recogniser heard. No bonus makes up
+        for more than `leeway` times `most_cost`.
         """
         heard = unbiased.prefix.sounds
         cost = unbiased.log_prob - self.log_prob + NATS_A_SOUND * Levenshtein.distance(self.prefix.sounds, heard)
-        return self.prefix.final_bonus - cost if cost <= most_cost(len(heard)) else -np.inf
+        return self.prefix.final_bonus - cost if cost <= leeway * most_cost(len(heard)) else -np.inf
 
 
 def most_cost(sounds: int) -> float:
     return _MOST_COST + _MOST_COST_A_SOUND * sounds
 
 
-def weighed(found: Iterable[Ended[T]], unbiased: Ended[T]) -> list[tuple[T, float]]:
+def weighed(found: Iterable[Ended[T]], unbiased: Ended[T], leeway: float = 1.0) -> list[tuple[T, float]]:
     """Each distinct hypothesis with its log-probability, best first. `unbiased` is one of those found.
 
     Together they keep the probability that the recogniser gave them, and the bias only divides it anew. So they
@@ -47,7 +48,7 @@ def weighed(found: Iterable[Ended[T]], unbiased: Ended[T]) -> list[tuple[T, floa
     scores: dict[int, float] = {}
     total = -np.inf
     for ended in sorted(found, key=lambda ended: -ended.log_prob):
-        if (score := ended.score_beside(unbiased)) > -np.inf:
+        if (score := ended.score_beside(unbiased, leeway)) > -np.inf:
             key = ended.prefix.key
             spellings.setdefault(key, ended.content)
             scores[key] = np.logaddexp(scores[key], score) if key in scores else score

@@ -21,7 +21,9 @@ from arnlu.records.hypotheses import Hypothesis
 from arnlu.speech.beams import BeamSearch
 from arnlu.speech.biased_beams import BiasedSearch
 from arnlu.speech.hypotheses import distinct, joined
-from arnlu.speech.whisper_network import Decoding, WhisperNetwork
+from arnlu.speech.whisper_decoding import Decoding
+from arnlu.speech.whisper_network import WhisperNetwork
+from arnlu.speech.whisper_words import timed_words
 from arnlu.values._native import Pieces
 from arnlu.values.bias import Bias
 
@@ -66,6 +68,7 @@ class Whisper:
             self._language_tokens = {name[2:-2]: token for name, token in self._generation.lang_to_id.items()}
         self._language = self._trained_language()
         self._nbest = 1
+        self._times_words = False
         self._bias: Bias | None = None
 
     def use_device(self, name: str) -> None:
@@ -74,6 +77,9 @@ class Whisper:
     def configure(self, *, language: str | None, nbest: int) -> None:
         self._language = self._language_code(language) if language else self._trained_language()
         self._nbest = nbest
+
+    def time_words(self) -> None:
+        self._times_words = True
 
     def use_bias(self, bias: Bias | None) -> None:
         self._bias = bias
@@ -121,7 +127,17 @@ class Whisper:
         if result.no_speech_prob > _NO_SPEECH_PROB and result.search.unbiased().mean_log_prob < _UNSURE_LOG_PROB:
             return [Hypothesis("", result.no_speech_prob)]
         beams = result.search.results()
-        return distinct(Hypothesis(self._text(beam.tokens), math.exp(beam.log_prob)) for beam in beams)
+        best, *others = distinct(Hypothesis(self._text(beam.tokens), math.exp(beam.log_prob)) for beam in beams)
+        if self._times_words:
+            with torch.inference_mode(), without_cudnn_attention():
+                words = timed_words(self._network, clip, self._prompt(result.language), beams[0].tokens, self._text)
+            best = best._replace(words=words)
+        return [best, *others]
+
+    def _prompt(self, language: str) -> list[int]:
+        generation = self._generation
+        marks = [self._language_tokens[language], generation.task_to_id["transcribe"]] if self._language_tokens else []
+        return [generation.decoder_start_token_id, *marks, generation.no_timestamps_token_id]
 
     def _text(self, tokens: Sequence[int]) -> str:
         text: str = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)

@@ -21,8 +21,8 @@ def learn_ngrams(sentences: Iterable[tuple[Sequence[str], Hashable]], min_groups
     0.625 <s> hello </s>
     0.4167 <s> hello
     0.25 hello </s>
-    0.25 </s>
     0.05 hello
+    0.25 </s>
     """
     counts: list[defaultdict[Ngram, int]] = [defaultdict(int) for _ in range(_ORDER + 1)]  # by length
     groups: defaultdict[Ngram, set[Hashable]] = defaultdict(set)  # no more than it takes to keep the n-gram

@@ -33,7 +33,7 @@ class Phrases(msgspec.Struct, frozen=True):
     values: dict[str, str] = {}  # by label, the n-grams of its values
     language: str | None = None
     sharpness: float = 0.0
-    """How much likelier a held-out word is here than in the language at large, in nats: 0 if the phrases are no help."""
+    """How much likelier a held-out word is here than in the language at large, in nats."""
 
 
 def learn_phrases(utterances: Sequence[Utterance], min_groups: int, language: str | None) -> Phrases:

@@ -14,7 +14,9 @@ using Path = PhraseModel::Path;
 constexpr std::string_view kStartToken = "<s>", kEndToken = "</s>";
 constexpr double kOutsideProb = 0.1;     // that a text does not begin as one of the domain's
 constexpr double kSwitchingProb = 1e-4;  // that it leaves the domain at some word, or begins a phrase anew
-constexpr double kEntryRate = 0.03;      // that one of the entries with no class begins at some word
+// The share of words at which one of the entries with no class begins. A short list is not expected to fill as many,
+// so each list shares the rate with some imaginary entries.
+constexpr double kEntryRate = 0.04, kImaginaryEntries = 100;
 constexpr double kListedShare = 0.5;     // of a class's values, if it has both entries and n-grams
 constexpr double kGeneralEndProb = 0.1;  // that speech at large ends after a word
 constexpr double kLeastBackoff = 1e-3;
@@ -79,6 +81,7 @@ PhraseModel::PhraseModel(const std::vector<Ngram>& phrases, const std::vector<Va
   }
   if (!phrases.empty()) phrases_ = add_ngrams(phrases, starts);
   if (!unlabelled.empty()) anywhere_ = add_entries(unlabelled);
+  entry_rate_ = kEntryRate * unlabelled.size() / (unlabelled.size() + kImaginaryEntries);
 }
 
 PhraseModel::Ends PhraseModel::add_ngrams(const std::vector<Ngram>& ngrams,
@@ -226,7 +229,7 @@ void PhraseModel::follow(Path path, bool may_end, Frontier& frontier) const {
   const bool is_value = path.resume != kNone;
   if (!is_value && anywhere_ != kNone) {
     const int resume = path.context == kOutside ? kOutside : phrases_.root;
-    add(frontier.known, {anywhere_, resume, path.weight * kEntryRate});
+    add(frontier.known, {anywhere_, resume, path.weight * entry_rate_});
   }
   if (path.context == kOutside) {
     add(frontier.unknown, path);

@@ -101,6 +101,7 @@ class PhraseModel {
   std::vector<Call> calls_;
   Ends phrases_{kNone, kNone};
   int anywhere_ = kNone;
+  double entry_rate_ = 0;
 };
 
 }  // namespace arnlu::bias

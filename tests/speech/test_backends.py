@@ -117,7 +117,8 @@ def test_only_runaway_repetition_counts_as_a_loop():
     ],
 )
 @torch.inference_mode()
-def test_ctc_in_a_batch_equals_the_stock_model_on_each_clip_alone(tmp_path, family, overrides):
+def test_ctc_in_a_batch_equals_the_stock_model_on_each_clip_alone(tmp_path, monkeypatch, family, overrides):
+    monkeypatch.setattr("arnlu.speech.ctc.kept_samples", lambda clip, rate: np.ones(len(clip), bool))
     ctc = Ctc(str(make_ctc(tmp_path, family, **overrides)))
     clips = [clip + 0.03 * torch.randn(len(clip), generator=torch.manual_seed(0)).numpy() for clip in CLIPS]
     inputs = (ctc._features(clip, sampling_rate=16000, return_tensors="pt").input_values for clip in clips)
