@@ -1,6 +1,6 @@
 """Silero's detector beside loudness, as ways to find the pauses that the `ctc` backend skips.
 
-    python benchmarks/speech_detectors.py DATA SOUNDS [--clips 30]
+    python benchmarks/speech_detectors.py DATA SOUNDS [--clips 20]
 
 speech_sets.py says what SOUNDS is.
 """
@@ -38,7 +38,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("sounds", type=Path)
-    parser.add_argument("--clips", type=int, default=30, help="in each condition")
+    parser.add_argument("--clips", type=int, default=20, help="in each condition")
     args = parser.parse_args()
     orders = speech_sets.from_rows(args.data / "barista/dev.jsonl.gz")[-4 * args.clips :]
     conditions = {

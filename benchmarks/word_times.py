@@ -1,6 +1,6 @@
 """Whisper's word times against those of a synthetic voice, which knows when it says each sound.
 
-    python benchmarks/word_times.py DATA [--clips 30]
+    python benchmarks/word_times.py DATA [--clips 20]
 
 Each clip is two sentences with pauses before, between and after. It needs the arnlu-piper plugin.
 """
@@ -75,7 +75,7 @@ def scores(whisper, clips, true_times):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--clips", type=int, default=30)
+    parser.add_argument("--clips", type=int, default=20)
     args = parser.parse_args()
     clips, times = zip(*timed_clips(args.data / "slurp/train.jsonl.gz", args.clips), strict=True)
     conditions = {"clean": clips, "noisy": in_noise(clips, kitchen(args.data))}

@@ -1,4 +1,7 @@
-"""Finds where nobody speaks: to cut long recordings there, and to leave silence untranscribed."""
+"""Finds where there is nothing to hear: to cut long recordings there, and to leave silence untranscribed.
+
+This serves every backend, whatever sounds it listens for, so it does not ask whether a sound is speech.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,7 +14,6 @@ _FRAMES_A_SECOND = 50
 _PAUSE_FRAMES = 15  # longer than the closure of a stop consonant, which is silent too
 _SILENT_POWER = 1e-8  # -80 dB: about three steps of a 16-bit sample
 _STEADY_RATIO = 2.0  # 3 dB
-_ABOVE_FLOOR, _BELOW_SPEECH = 8.0, 1000.0  # 9 dB and 30 dB
 
 
 def _powers(samples: Samples, frame: int) -> NDArray[np.float32]:
@@ -29,23 +31,6 @@ def is_silent(samples: Samples, rate: int) -> bool:
         return False
     syllables = np.lib.stride_tricks.sliding_window_view(powers, 4)
     return bool((syllables.max(1) < _STEADY_RATIO * syllables.min(1)).all())
-
-
-def shorten_pauses(samples: Samples, rate: int) -> Samples:
-    return samples[kept_samples(samples, rate)]
-
-
-def kept_samples(samples: Samples, rate: int) -> NDArray[np.bool_]:
-    """False in the middles of long pauses: stretches at the clip's noise floor, and far below its speech."""
-    frame = rate // _FRAMES_A_SECOND
-    powers = _powers(samples, frame)
-    if len(powers) <= 2 * _PAUSE_FRAMES:
-        return np.ones(len(samples), bool)
-    limit = min(_ABOVE_FLOOR * np.quantile(powers, 0.1), powers.max() / _BELOW_SPEECH)
-    is_kept = np.convolve(powers > limit, np.ones(2 * _PAUSE_FRAMES + 1), "same") > 0
-    if not is_kept.any():
-        return np.ones(len(samples), bool)
-    return np.pad(is_kept.repeat(frame), (0, len(samples) % frame), "edge")
 
 
 def quietest_point(samples: Samples, rate: int, first: int, last: int) -> int:

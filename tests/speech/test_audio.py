@@ -3,7 +3,7 @@ import pytest
 import soundfile
 from speech.sounds import WORD_SECONDS, ToneRecogniser, record, tones
 
-from arnlu.audio.pauses import cut_at_pauses, is_silent, shorten_pauses
+from arnlu.audio.pauses import cut_at_pauses, is_silent
 from arnlu.audio.reading import duration, read_samples
 from arnlu.audio.segments import Segment
 from arnlu.errors import AudioError
@@ -87,12 +87,3 @@ def test_silence_hiss_and_hum_are_silent_and_faint_or_noisy_speech_is_not():
         for clip in (hiss[:0], hiss * 0, hiss * 0 + 0.3, hiss, hum, hum + hiss, hiss * np.linspace(0.3, 1, 44800))
     )
     assert not any(is_silent(clip, 16000) for clip in (tones(TEXT), tones(TEXT) / 1000, tones(TEXT) / 2 + hiss))
-
-
-def test_long_pauses_are_shortened_and_faint_words_kept():
-    hiss = np.random.default_rng(0).normal(0, 1e-4, 48000).astype(np.float32)
-    samples = np.concatenate([hiss, tones("one"), hiss, tones("two") / 200, hiss])
-    samples += np.resize(hiss, len(samples))
-    shorter = shorten_pauses(samples, 16000)
-    assert len(shorter) < 2 * 16000
-    assert (np.abs(shorter) > 1e-3).sum() == (np.abs(samples) > 1e-3).sum()
