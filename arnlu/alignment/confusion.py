@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ Span = tuple[int, int]
 # Scores are too sure of the first hypothesis. This power makes the words that were said likeliest in DSTC2's lists.
 SCORE_POWER = 0.7
 _LEAST_SCORE = 1e-4  # beside the highest. Files round small scores to 0
+_LONGEST_PHRASE = 3  # words of the best hypothesis
 # One word of the best hypothesis with the insertions beside it, or insertions alone. See `WordAlignments` for the rest.
 _STEP = re.compile("=+|~h*r*|I*SI*|D|I+")
 MARKER = re.compile(r"<\s*(\w+)\s*>")
@@ -46,9 +47,19 @@ class Bin(NamedTuple):
     alternatives: tuple[Alternative, ...]  # the likeliest first
 
 
+class Arc(NamedTuple):
+    """A phrase that other hypotheses have in the place of whole words of the best one: "playlist" for "pay list"."""
+
+    start: int
+    end: int  # equal to `start` only if the best hypothesis has no words
+    words: str
+    prob: float
+
+
 class ConfusionNetwork(NamedTuple):
     text: str  # the best hypothesis
     bins: tuple[Bin, ...] = ()  # in the order of the text. A word that has none is not in doubt
+    arcs: tuple[Arc, ...] = ()  # the same alternatives, with those of neighbouring words kept together
 
 
 def hypothesis_shares(hypotheses: Sequence[Hypothesis], power: float = SCORE_POWER) -> dict[str, float]:
@@ -91,7 +102,10 @@ def fold(hypotheses: Sequence[Hypothesis], power: float = SCORE_POWER) -> Confus
     shares = hypothesis_shares(hypotheses, power)
     del shares[best.text]
     votes: defaultdict[Span, dict[str, Alternative]] = defaultdict(dict)
+    phrase_shares: defaultdict[Edit, float] = defaultdict(float)
     for share, edits in zip(shares.values(), differences(best.text, tuple(shares)), strict=True):
+        for phrase in phrases(best.text, edits):
+            phrase_shares[phrase] += share
         for start, end, words in edits:
             spelling, prob = votes[start, end].get(words.lower(), (words, 0.0))
             votes[start, end][words.lower()] = Alternative(spelling, prob + share)
@@ -101,7 +115,7 @@ def fold(hypotheses: Sequence[Hypothesis], power: float = SCORE_POWER) -> Confus
         alternatives = sorted(votes[span].values(), key=lambda alternative: -alternative.prob)
         agreement = max(1 - sum(alternative.prob for alternative in alternatives), 0.0)
         bins.append(Bin(*span, min(agreement, confidences.get(span, 1.0)), tuple(alternatives)))
-    return ConfusionNetwork(best.text, tuple(bins))
+    return ConfusionNetwork(best.text, tuple(bins), _arcs(best.text, phrase_shares))
 
 
 def differences(best: str, others: tuple[str, ...]) -> list[list[Edit]]:
@@ -133,6 +147,40 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
         parts += [kept if words else kept.rstrip(), words]
         previous_end = end
     return "".join([*parts, text[previous_end:]]).strip()
+
+
+def phrases(best: str, edits: Sequence[Edit]) -> list[Edit]:
+    """One hypothesis's edits, with those of a few neighbouring words joined."""
+    runs: list[list[Edit]] = []
+    for edit in edits:
+        last = runs[-1][-1] if runs and len(runs[-1]) < _LONGEST_PHRASE else None
+        if last and last.start < last.end and not best[last.end : edit.start].strip():
+            runs[-1].append(edit)
+        else:
+            runs.append([edit])
+    return [run[0] if len(run) == 1 else _joined(best, run) for run in runs]
+
+
+def _joined(best: str, run: Sequence[Edit]) -> Edit:
+    offset, end = run[0].start, run[-1].end
+    words = edited(best[offset:end], (Edit(start - offset, stop - offset, text) for start, stop, text in run))
+    return Edit(offset, end, words)
+
+
+def _arcs(best: str, phrase_shares: Mapping[Edit, float]) -> tuple[Arc, ...]:
+    """Inserted words take in the word beside them, so that there are offsets to point at."""
+    words = _word_spans(best) if any(start == end for start, end, _ in phrase_shares) else []
+    word_at_gap = {0: words[0], **{end: (start, end) for start, end in words}} if words else {}
+    arcs: dict[tuple[int, int, str], Arc] = {}
+    for (start, end, text), prob in phrase_shares.items():
+        if start == end and start in word_at_gap:
+            gap = start
+            start, end = word_at_gap[gap]
+            inner_gap = end - start if gap else 0
+            text = edited(best[start:end], [Edit(inner_gap, inner_gap, text)])
+        known = arcs.get(key := (start, end, text.lower()))
+        arcs[key] = known._replace(prob=known.prob + prob) if known else Arc(start, end, text, prob)
+    return tuple(arcs.values())
 
 
 def _word_spans(text: str) -> list[Span]:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from arnlu.ops.hardware import to_device
+from arnlu.tokenization.lattices import has_lattices, layout_of
 from arnlu.tokenization.tokens import Window
 
 
@@ -19,6 +20,7 @@ class Packing(NamedTuple):
     slots: Tensor  # (tokens,) its index in the flattened grid
     bounds: Tensor  # (sequences + 1,) where each sequence starts, then where the last ends
     mask: Tensor  # (sequences, longest)
+    bias: Tensor | None = None  # (sequences, 1, longest, longest) what attention adds, if some are lattices
 
     @classmethod
     def of(cls, lengths: Sequence[int], device: torch.device) -> "Packing":
@@ -47,11 +49,14 @@ class TracedPacking(Packing):
     """Windows of one length, made with tensor operations alone. An exported encoder reads these."""
 
     @classmethod
-    def like(cls, grid: Tensor) -> "TracedPacking":
+    def like(cls, grid: Tensor, shifts: Tensor | None = None, bias: Tensor | None = None) -> "TracedPacking":
+        """For lattices, `shifts` are added to the positions."""
         count, length = grid.shape
-        positions = torch.arange(length).expand(count, length).flatten()
+        positions = torch.arange(length).expand(count, length)
+        if shifts is not None and bias is not None:
+            positions, bias = positions + shifts, bias[:, None]
         bounds = torch.arange(count + 1) * length
-        return cls(positions, torch.arange(count * length), bounds, torch.ones_like(grid).bool())
+        return cls(positions.flatten(), torch.arange(count * length), bounds, torch.ones_like(grid).bool(), bias)
 
     @property
     def is_full(self) -> bool:
@@ -61,4 +66,10 @@ class TracedPacking(Packing):
 def pack(windows: Sequence[Window], device: torch.device) -> tuple[Tensor, Packing]:
     """The windows' ids end to end, and their layout."""
     ids = np.fromiter(chain.from_iterable(windows), np.int64)
-    return to_device(ids, device), Packing.of([len(window) for window in windows], device)
+    lengths = [len(window) for window in windows]
+    packing = Packing.of(lengths, device)
+    if has_lattices(windows):
+        layout = layout_of(windows)
+        positions = layout.positions[np.arange(max(lengths)) < np.array(lengths)[:, None]]
+        packing = packing._replace(positions=to_device(positions, device), bias=to_device(layout.bias[:, None], device))
+    return to_device(ids, device), packing

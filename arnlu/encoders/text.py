@@ -49,6 +49,7 @@ class TextEncoder(nn.Module, WindowReader[Tensor]):
         self.windower = Windower(partial(_token_ids, self.tokenizer), framing)
         self.forward_pass = text_pass(self.model, self.windower(["a b"])[0][0])
         self.fp16_is_safe = self.forward_pass.is_bert
+        self.reads_lattices = self.forward_pass.reads_lattices
 
     @classmethod
     def sentence_pooling(cls, source: str | None) -> str | None:

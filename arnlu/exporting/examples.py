@@ -11,16 +11,19 @@ from arnlu.tasks.label_words import label_in_words
 from arnlu.tasks.torch_runtime import NetworkTask
 
 _SENTENCES = 40
+_LISTS = 4
 _DIALOGUES = 10
 _LONGEST_TURN = 1000  # characters; that is further than T5 tells distances apart
 
 
 def example_rows(task: NetworkTask) -> list[Row]:
-    """Some usual texts, an empty one, and a long one."""
+    """Some usual texts, an empty one, a long one, and a few lists of hypotheses."""
     texts = [row.model_input() for row in islice(read_rows(str(files("arnlu") / "demo/train.jsonl")), 0, None, 3)]
     if isinstance(task, DstTask):
         return list(read_rows(_turns(task.schema["slots"], texts)))
-    return list(read_rows({"text": text} for text in (*texts[:_SENTENCES], "", " ".join(texts))))
+    plain = [{"text": text} for text in (*texts[:_SENTENCES], "", " ".join(texts))]
+    listed = [{"asr": text, "nbest": [f"{text} please", text.partition(" ")[2]]} for text in texts[:_LISTS]]
+    return list(read_rows(plain + listed))
 
 
 def _turns(values: Mapping[str, Sequence[str]], other_texts: Sequence[str]) -> Iterator[Record]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import onnx_ir
 import torch
 from torch import Tensor, nn
@@ -30,14 +31,45 @@ class _Call(nn.Module):
 
 
 def encoder_graph(encoder: TextEncoder, *, every_token: bool) -> onnx_ir.Model:
-    def read(grid: Tensor) -> Tensor:
-        ids, packing = grid.flatten(), TracedPacking.like(grid)
+    """It reads `input_ids`. If the encoder reads lattices, two further inputs are optional."""
+
+    def read(grid: Tensor, *layout: Tensor) -> Tensor:
+        ids, packing = grid.flatten(), TracedPacking.like(grid, *layout)
         if every_token:
             return packing.padded(encoder.forward_pass.token_states(ids, packing))
         return encoder.forward_pass.window_vectors(ids, packing)
 
     example = torch.tensor([encoder.windower.framed([0] * min(5, encoder.room))] * 2)
-    return trace(HeadSpec(read, encoder, {"input_ids": (example, ("windows", "tokens"))}, "states"))
+    inputs: dict[str, tuple[Tensor, tuple[str | None, ...]]] = {"input_ids": (example, ("windows", "tokens"))}
+    if encoder.reads_lattices:
+        count, length = example.shape
+        inputs["position_shifts"] = torch.zeros_like(example), ("windows", "tokens")
+        inputs["attention_bias"] = torch.zeros(count, length, length), ("windows", "tokens", "tokens")
+    model = trace_function(read, encoder, inputs, ["states"])
+    for index in range(1, len(inputs)):
+        _make_optional(model.graph, index)
+    return model
+
+
+def _make_optional(graph: onnx_ir.Graph, index: int) -> None:
+    """An input that has an initializer may be left out. This one is a single zero, expanded to fit `input_ids`."""
+    traced = graph.inputs[index]
+    assert traced.shape is not None
+    assert traced.dtype is not None
+    name, rank = traced.name, len(traced.shape)
+    given = onnx_ir.val(name, traced.dtype, [f"{name}_{axis}" for axis in range(rank)])
+    given.const_value = onnx_ir.tensor(np.zeros((1,) * rank, traced.dtype.numpy()), name=name)
+    axes = onnx_ir.node("Constant", [], {"value_ints": [0] + [1] * (rank - 1)})
+    ids_shape = onnx_ir.node("Shape", [graph.inputs[0]])
+    shape = onnx_ir.node("Gather", [ids_shape.outputs[0], axes.outputs[0]])
+    expanded = onnx_ir.node("Expand", [given, shape.outputs[0]])
+    nodes = [axes, ids_shape, shape, expanded]
+    for node in nodes:
+        node.name = node.outputs[0].name = f"{name}.{node.op_type}"
+    graph.insert_before(graph[0], nodes)
+    traced.replace_all_uses_with(expanded.outputs[0])
+    graph.inputs[index] = given
+    graph.register_initializer(given)
 
 
 def trace(head: HeadSpec) -> onnx_ir.Model:

@@ -20,6 +20,7 @@ from arnlu.records import Record
 from arnlu.tasks.dst.predictor import StatePredictor
 from arnlu.tasks.runtime import Floats, Head, Item, NetworkPredictor, Result, Runtime
 from arnlu.tokenization.batches import map_batched
+from arnlu.tokenization.lattices import has_lattices, layout_of
 from arnlu.tokenization.reader import WindowReader
 from arnlu.tokenization.tokens import Framing, Indices, Window, Windower
 
@@ -48,6 +49,7 @@ class OnnxEncoder(WindowReader[Floats]):
 
     def __init__(self, graph: Graph, windower: Windower) -> None:
         self._graph, self.windower = graph, windower
+        self.reads_lattices = "attention_bias" in graph.optional_names
 
     def window_vectors(self, windows: Sequence[Window]) -> Floats:
         return np.array(self._run(windows))
@@ -60,15 +62,22 @@ class OnnxEncoder(WindowReader[Floats]):
         return values[indices]
 
     @staticmethod
-    def segment_means(values: Floats, bounds: Indices) -> Floats:
+    def segment_means(values: Floats, bounds: Indices, weights: Floats | None = None) -> Floats:
         if len(bounds) > len(values):
             return values
+        if weights is not None:
+            totals = np.add.reduceat(weights, bounds[:-1])[:, None]
+            return (np.add.reduceat(values * weights[:, None], bounds[:-1]) / totals).astype(np.float32)
         return (np.add.reduceat(values, bounds[:-1]) / np.diff(bounds)[:, None]).astype(np.float32)
 
     def _run(self, windows: Sequence[Window]) -> list[Floats]:
         outputs: dict[int, Floats] = {}
         for indices, ids in equal_length_passes(windows):
-            outputs.update(zip(indices, self._graph(ids), strict=True))
+            optional = {}
+            if has_lattices(batch := [windows[index] for index in indices]):
+                positions, bias = layout_of(batch)
+                optional = {"position_shifts": positions - np.arange(ids.shape[1]), "attention_bias": bias}
+            outputs.update(zip(indices, self._graph(ids, **optional), strict=True))
         return [outputs[index] for index in range(len(windows))]
 
 

@@ -24,12 +24,13 @@ class Graph:
         options.add_session_config_entry("session.force_spinning_stop", "1")  # between runs, the cores are not ours
         self.session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         self._names = [graph_input.name for graph_input in self.session.get_inputs()]
+        self.optional_names = [graph_input.name for graph_input in self.session.get_overridable_initializers()]
 
-    def __call__(self, *inputs: NDArray[Any]) -> Floats:
-        return self.all_outputs(*inputs)[0]
+    def __call__(self, *inputs: NDArray[Any], **optional: NDArray[Any]) -> Floats:
+        return self.all_outputs(*inputs, **optional)[0]
 
-    def all_outputs(self, *inputs: NDArray[Any]) -> list[Floats]:
-        outputs: list[Floats] = self.session.run(None, dict(zip(self._names, inputs, strict=True)))
+    def all_outputs(self, *inputs: NDArray[Any], **optional: NDArray[Any]) -> list[Floats]:
+        outputs: list[Floats] = self.session.run(None, dict(zip(self._names, inputs, strict=True)) | optional)
         return outputs
 
 

@@ -39,9 +39,12 @@ def take(values: Tensor, indices: NDArray[np.int64] | Tensor) -> Tensor:
     return values.index_select(0, to_device(indices, values.device))
 
 
-def segment_means(values: Tensor, bounds: NDArray[np.int64]) -> Tensor:
-    """The mean of the rows from each bound to the next."""
+def segment_means(values: Tensor, bounds: NDArray[np.int64], weights: NDArray[np.float32] | None = None) -> Tensor:
+    """The mean of the rows from each bound to the next, which may be weighted."""
     lengths = np.diff(bounds)
     if len(lengths) == len(values):
         return values
+    if weights is not None:
+        scales = weights * np.repeat(lengths / np.add.reduceat(weights, bounds[:-1]), lengths)
+        values = values * to_device(scales.astype(np.float32), values.device)[:, None]
     return torch.stack([segment.mean(0) for segment in values.split(lengths.tolist())])

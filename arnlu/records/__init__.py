@@ -127,6 +127,8 @@ class Row(NamedTuple):
             return Hypotheses([Hypothesis(both.text or "")])
         details = self.parse(_AsrDetails)
         texts = [both.asr, *(details.nbest or ())]
+        if any(map(_has_lone_surrogate, texts[1:])):
+            raise self.error('"nbest" holds a lone surrogate, which is not a character.')
         probs: Sequence[float | None] = details.asr_scores or [None] * len(texts)
         if len(probs) != len(texts):
             cause = f'"asr_scores" has {len(probs)} entries, and the row has {len(texts)} hypotheses.'

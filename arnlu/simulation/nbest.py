@@ -10,14 +10,13 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, combinations
 from typing import NamedTuple
 
-from arnlu.alignment.confusion import MARKER, Edit, differences, edited, fold
+from arnlu.alignment.confusion import MARKER, Edit, differences, edited, fold, phrases
 from arnlu.records import Record, Row, with_fields
 from arnlu.records.hypotheses import Hypothesis
 from arnlu.simulation.simulator import Simulator
 
 _SCORE_DIGITS = 4
 _MISHEARINGS = 3  # of each of the two transcripts, as a source of edits
-_LONGEST_EDIT = 3  # words
 _COMBINED_EDITS = 6
 _VARIED_CHARACTERS = 10_000  # the hypotheses of a longer text differ only in this many, since aligning is quadratic
 # With these, an alternative of a given score is right about as often as in DSTC2's training lists.
@@ -91,7 +90,7 @@ def _part_of_list(best: str, fields: Record, draw: random.Random) -> Record:
 
 def _priced_edits(best: str, texts: Sequence[str], draw: random.Random) -> list[_Guess]:
     """The first of the texts is what was said. The cheapest edit comes first."""
-    corrections, *slips = (_phrases(best, edits) for edits in differences(best, tuple(texts)))
+    corrections, *slips = (phrases(best, edits) for edits in differences(best, tuple(texts)))
     is_wrong = bytearray(len(best) + 1)
     for start, end, _ in corrections:
         is_wrong[start : end + 1] = b"\1" * (end + 1 - start)
@@ -103,24 +102,6 @@ def _priced_edits(best: str, texts: Sequence[str], draw: random.Random) -> list[
             mean_costs.pop(edit, None)
     priced = (_Guess(draw.gammavariate(2, mean / 2), (edit,)) for edit, mean in mean_costs.items())
     return sorted(guess for guess in priced if guess.edits[0].end <= _VARIED_CHARACTERS)
-
-
-def _phrases(best: str, edits: Sequence[Edit]) -> list[Edit]:
-    """Edits of neighbouring words become one, as "pay list" for "playlist" is."""
-    runs: list[list[Edit]] = []
-    for edit in edits:
-        last = runs[-1][-1] if runs and len(runs[-1]) < _LONGEST_EDIT else None
-        if last and last.start < last.end and not best[last.end : edit.start].strip():
-            runs[-1].append(edit)
-        else:
-            runs.append([edit])
-    return [run[0] if len(run) == 1 else _joined(best, run) for run in runs]
-
-
-def _joined(best: str, run: Sequence[Edit]) -> Edit:
-    offset, end = run[0].start, run[-1].end
-    words = edited(best[offset:end], (Edit(start - offset, stop - offset, text) for start, stop, text in run))
-    return Edit(offset, end, words)
 
 
 def _guesses(singles: Sequence[_Guess], size: int) -> list[_Guess]:

@@ -38,7 +38,7 @@ JointSettings: Any = msgspec.defstruct(
     [
         (field.name, field.type, field.default)
         for field in msgspec.structs.fields(intent.IntentSettings)
-        if field.name != "streams"
+        if field.name not in ner.NerSettings.__struct_fields__
     ],
     bases=(ner.NerSettings,),
     namespace={"__post_init__": _check},

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arnlu.records import Record
+from arnlu.records.hypotheses import Hypotheses
 from arnlu.tasks.inputs import Input, size_of
 from arnlu.tasks.predictor import Predictor
 from arnlu.tokenization.reader import WindowReader
@@ -67,7 +68,7 @@ class NetworkPredictor(Predictor):
         return list(chain.from_iterable(encoder.windower(texts)))
 
     def answer_distinct(
-        self, answer: Callable[[Runtime, Sequence[Any]], Iterable[Record]], inputs: Sequence[Input]
+        self, answer: Callable[[Runtime, Sequence[Any]], Iterable[Record]], inputs: Sequence[Input | Hypotheses]
     ) -> list[Record]:
         """Each input's own copy of its answer. Inputs that are equal are read once."""
         distinct = list(dict.fromkeys(inputs))
@@ -76,7 +77,7 @@ class NetworkPredictor(Predictor):
         return [_copy(answers[given]) for given in inputs]
 
 
-def _padded_size(given: Input) -> int:
+def _padded_size(given: Input | Hypotheses) -> int:
     return size_of(given) + _SPECIAL_CHARACTERS
 
 

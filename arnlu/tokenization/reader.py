@@ -6,7 +6,9 @@ from itertools import chain
 from typing import Generic
 
 import numpy as np
+from numpy.typing import NDArray
 
+from arnlu.tokenization.lattices import has_lattices, token_probs
 from arnlu.tokenization.tokens import Indices, Window, Windower
 from arnlu.tokenization.words import States
 
@@ -15,6 +17,8 @@ class WindowReader(ABC, Generic[States]):
     """`arnlu.protocols.WordEncoder` and `pool`, over the four operations that a runtime supplies."""
 
     windower: Windower
+    reads_lattices = False
+    """Whether a window may be a `Lattice`."""
 
     @abstractmethod
     def window_vectors(self, windows: Sequence[Window]) -> States:
@@ -31,8 +35,8 @@ class WindowReader(ABC, Generic[States]):
 
     @staticmethod
     @abstractmethod
-    def segment_means(values: States, bounds: Indices) -> States:
-        """The mean of the rows from each bound to the next."""
+    def segment_means(values: States, bounds: Indices, weights: NDArray[np.float32] | None = None) -> States:
+        """The mean of the rows from each bound to the next, which may be weighted."""
 
     @property
     def room(self) -> int:
@@ -54,5 +58,6 @@ class WindowReader(ABC, Generic[States]):
         if self.windower.framing.before and not self.windower.framing.pools_by_mean:  # it starts with [CLS]
             summaries = self.take(states, starts)
         else:
-            summaries = self.segment_means(states, np.append(starts, sum(map(len, framed))))
+            weights = token_probs(framed) if has_lattices(framed) else None
+            summaries = self.segment_means(states, np.append(starts, sum(map(len, framed))), weights)
         return summaries, self.take(states, text_tokens)

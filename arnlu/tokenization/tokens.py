@@ -6,6 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from arnlu.tokenization.lattices import Lattice
+
 Window = list[int]
 Indices = NDArray[np.int64]
 
@@ -52,6 +54,8 @@ class Windower:
         return [known[word] for word in words]
 
     def framed(self, ids: Sequence[int]) -> Window:
+        if isinstance(ids, Lattice):
+            return ids.framed(self.framing.before, self.framing.after)
         return [*self.framing.before, *ids, *self.framing.after] or [self.framing.blank]
 
     def token_positions(self, windows: Sequence[Sequence[int]]) -> tuple[Indices, Indices]:

@@ -89,7 +89,8 @@ def test_a_model_and_its_export_change_scores_alone(tiny_encoder, tmp_path):
         return [entity for row in predictor.predict(slot_rows(20, seed=2)) for entity in row["prediction"]["entities"]]
 
     calibrated, exported = entities(model), entities(arnlu.load(tmp_path / "export"))
-    model.pipeline._steps[-1] = EntityConfidence({}, None)
+    steps = model.pipeline._steps
+    steps[[step.name for step in steps].index(EntityConfidence.name)] = EntityConfidence({}, None)
     raw = entities(model)
     given, in_export, finders = ([entity.pop("score") for entity in listed] for listed in (calibrated, exported, raw))
     assert calibrated == exported == raw != []

@@ -37,6 +37,8 @@ def first_position(model: Any) -> int:
 class StockPass:
     """Any model's own `forward`, on a padded batch."""
 
+    reads_lattices = False
+
     def __init__(self, model: Any) -> None:
         self._model, config = model, model.config
         self.pools_by_mean = False
@@ -55,6 +57,9 @@ class StockPass:
         states = packing.padded(self.token_states(ids, packing))
         if self.is_bert and not self.pools_by_mean:
             return states[:, 0]
+        if packing.bias is not None:
+            probs = packing.bias[:, 0, 0, :, None].exp()  # [CLS] has no rivals
+            return (states * probs).sum(1) / probs.sum(1)
         # Other models may have no [CLS], or may read from left to right.
         return states.sum(1) / packing.mask.sum(1, keepdim=True)
 
@@ -114,6 +119,8 @@ def _distilbert_layer(layer: Any) -> Layer:
 
 
 class PackedPass(StockPass):
+    reads_lattices = True
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self._heads: int = model.config.num_attention_heads
@@ -158,19 +165,23 @@ class PackedPass(StockPass):
         self, queries: Tensor, keys: Tensor, values: Tensor, packing: Packing, layer: Layer, *, queries_cls: bool
     ) -> Tensor:
         rate = _rate(layer.attention_dropout)
-        if 0 < rate < 1 and fits(keys, self._heads, packing.mask.shape[1]):
+        bias = packing.bias[:, :, :1] if queries_cls and packing.bias is not None else packing.bias
+        if bias is None and 0 < rate < 1 and fits(keys, self._heads, packing.mask.shape[1]):
             return packed_attention(queries, keys, values, packing.bounds, self._heads, rate)
         query_grid = queries[:, None] if queries_cls else packing.padded(queries)
         grids = query_grid, packing.padded(keys), packing.padded(values)
         if isinstance(packing, TracedPacking):  # ONNX's own operator, which needs no transposes round it
-            attended = torch.onnx.ops.attention(*grids, q_num_heads=self._heads, kv_num_heads=self._heads)[0]
+            attended = torch.onnx.ops.attention(*grids, bias, q_num_heads=self._heads, kv_num_heads=self._heads)[0]
             return attended.flatten(0, 1)
         q, k, v = (grid.unflatten(-1, (self._heads, -1)).transpose(1, 2) for grid in grids)
         if rate and q.is_cpu:  # with dropout, torch's CPU attention is these same steps, but with its slow masks
             scores = (q * q.shape[-1] ** -0.5) @ k.mT
-            attended = dropout(scores.add_(attention_bias(packing.mask)).softmax(-1), rate) @ v
+            attended = (
+                dropout(scores.add_(attention_bias(packing.mask) if bias is None else bias).softmax(-1), rate) @ v
+            )
         else:
-            attended = scaled_dot_product_attention(q, k, v, packing.mask[:, None, None, :], rate)
+            mask = packing.mask[:, None, None, :] if bias is None else bias.to(q.dtype)
+            attended = scaled_dot_product_attention(q, k, v, mask, rate)
         attended = attended.transpose(1, 2).flatten(2)
         return attended[:, 0] if queries_cls else packing.unpadded(attended)
 

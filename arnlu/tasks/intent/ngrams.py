@@ -41,4 +41,10 @@ def ngram_buckets(texts: Sequence[object], buckets: int) -> tuple[Indices, Indic
 
 def ngram_texts(texts: Sequence[str], *, as_written: bool) -> Sequence[str]:
     """A joint model's n-grams see no more punctuation than its encoder does."""
-    return texts if as_written else [" ".join(text[start:end] for start, end in word_spans(text)) for text in texts]
+    return texts if as_written else list(map(_without_punctuation, texts))
+
+
+def _without_punctuation(text: str) -> str:
+    if text.isascii() and text.replace(" ", "").isalpha():  # as most are, and a list has ten
+        return text
+    return " ".join(text[start:end] for start, end in word_spans(text))

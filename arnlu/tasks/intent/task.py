@@ -1,19 +1,22 @@
 """The intent model: a shared encoder and a classifier."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from arnlu.alignment.confusion import ConfusionNetwork
 from arnlu.audio.clips import Clip
 from arnlu.protocols import Encoder
 from arnlu.records import Label, Record, Row
 from arnlu.records.labels import intent_of
 from arnlu.tasks.base import Example, Table
-from arnlu.tasks.inputs import Input, input_of, training_size, training_streams
+from arnlu.tasks.inputs import Input, doubts_in, input_of, training_size, training_streams
 from arnlu.tasks.intent.few_shot import few_shot_settings, light_training, start_prototypes
 from arnlu.tasks.intent.head import IntentHead, describe_intents, set_up_encoder
+from arnlu.tasks.intent.lists import folded_vectors
 from arnlu.tasks.intent.settings import AUDIO_METHODS, FEW_SHOT, METHODS, IntentSettings
 from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask, sentence_vectors
@@ -29,6 +32,7 @@ class Utterance(NamedTuple):
     gold: Input
     asr: Input
     label: Label
+    network: ConfusionNetwork | None = None  # of `asr`, if any of its words is in doubt
 
 
 class IntentTask(NetworkTask):
@@ -54,10 +58,15 @@ class IntentTask(NetworkTask):
     def examples(cls, rows: Sequence[Row], settings: IntentSettings) -> list[Example]:
         examples = []
         for row in rows:
-            gold, asr = map(input_of, training_streams(row, settings.streams))
-            label = intent_of(row)
-            examples.append(Example(Utterance(gold, asr, label), training_size(row, gold, asr), (str(label),)))
+            gold_row, asr_row = training_streams(row, settings.streams)
+            gold, asr, label = input_of(gold_row), input_of(asr_row), intent_of(row)
+            utterance = Utterance(gold, asr, label, doubts_in(asr_row) if settings.lists else None)
+            examples.append(Example(utterance, training_size(row, gold, asr), (str(label),)))
         return examples
+
+    @classmethod
+    def learns_from_lists(cls, settings: IntentSettings) -> bool:
+        return settings.lists
 
     @classmethod
     def describe(cls, examples: Sequence[Example], settings: IntentSettings) -> Record:
@@ -84,13 +93,17 @@ class IntentTask(NetworkTask):
     def losses(self, batch: Sequence[Utterance]) -> dict[str, Tensor]:
         if self.settings.streams == "either":
             batch = self._sample_streams(batch)
-        indices: dict[Input, int] = {}  # a text that occurs twice, as when the recogniser was right, is encoded once
-        gold = torch.tensor([indices.setdefault(utterance.gold, len(indices)) for utterance in batch])
-        asr = torch.tensor([indices.setdefault(utterance.asr, len(indices)) for utterance in batch])
-        texts = list(indices)
+        # A text that occurs twice, as when the recogniser was right, is encoded once.
+        indices: dict[Input | ConfusionNetwork, int] = {}
+        heard = [utterance.network or utterance.asr for utterance in batch]
+        said = [utterance.gold for utterance in batch] if self.settings.streams == "both" else heard
+        gold, asr = (
+            torch.tensor([indices.setdefault(given, len(indices)) for given in side]) for side in (said, heard)
+        )
+        texts = [given.text if isinstance(given, ConfusionNetwork) else given for given in indices]
         intents = [utterance.label for utterance in batch]
         anchors = self.intent.draw_anchors()
-        vectors = sentence_vectors(self.encoder, [*texts, *anchors])
+        vectors = folded_vectors(self.encoder, [*indices, *anchors], partial(sentence_vectors, self.encoder))
         losses = self.intent.losses(texts, vectors[: len(texts)], gold, asr, intents)
         if anchors:
             losses["anchor"] = self.intent.anchor_loss(anchors, vectors[len(texts) :])
@@ -100,8 +113,9 @@ class IntentTask(NetworkTask):
         """One transcript of each row, so that a step costs half as much, and now and then its intent's name too."""
         sampled = []
         for utterance, (asr_draw, name_draw) in zip(batch, torch.rand(len(batch), 2).tolist(), strict=True):
-            text = utterance.asr if asr_draw < _ASR_PROB else utterance.gold
-            sampled.append(Utterance(text, text, utterance.label))
+            is_asr = asr_draw < _ASR_PROB
+            text = utterance.asr if is_asr else utterance.gold
+            sampled.append(Utterance(text, text, utterance.label, utterance.network if is_asr else None))
             if name_draw < _NAME_PROB and (name := self.intent.names.get(str(utterance.label))):
                 sampled.append(Utterance(name, name, utterance.label))
         return sampled

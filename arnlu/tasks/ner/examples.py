@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from arnlu.alignment.confusion import ConfusionNetwork
 from arnlu.alignment.mentions import Marked, Mention, Span, labels_of, touching, word_spans
 from arnlu.alignment.words import align_words
 from arnlu.records import Row
-from arnlu.tasks.inputs import training_streams
+from arnlu.tasks.inputs import doubts_in, training_streams
 from arnlu.tasks.ner.settings import WIDEST_SPAN, NerSettings
 
 _LONGEST_PIECE = 1000  # characters; a longer row is cut into pieces of about half of this
@@ -18,6 +19,11 @@ class Stream(NamedTuple):
     text: str
     mentions: list[Mention]
     unsure: list[Mention]  # where an entity was said but was not transferred: neither a mention nor "no entity"
+    network: ConfusionNetwork | None = None  # if any word of `text` is in doubt
+
+    @property
+    def folded(self) -> ConfusionNetwork:
+        return self.network or ConfusionNetwork(self.text)
 
 
 class Pair(NamedTuple):
@@ -40,11 +46,13 @@ def read_pair(row: Row, settings: NerSettings) -> Pair:
     gold, asr = labels_of(asr_row)
     for marked in filter(None, (gold, asr)):
         _check_widths(row, marked, settings)
+    network = doubts_in(asr_row) if settings.lists else None
     if gold is None or asr is None:
         only = gold or asr
         assert only is not None
-        return Pair(Stream(*only, []), Stream(*only, []))
-    heard = Stream(*asr, _garbled_regions(gold, asr) if settings.mask_dropped else [])
+        stream = Stream(*only, [], network if asr else None)
+        return Pair(stream, stream)
+    heard = Stream(*asr, _garbled_regions(gold, asr) if settings.mask_dropped else [], network)
     return Pair(Stream(*gold, []) if gold_row.stream == "gold" else heard, heard)
 
 

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from arnlu.alignment.mentions import Span
 from arnlu.records import Record
 from arnlu.tasks.ner.role_choices import RoleChoices
 from arnlu.tasks.ner.spans import Found, all_spans, owners, select, span_context, tag_probs, tagged
 from arnlu.tasks.postprocessing.step import RUNNERS_UP
 from arnlu.tasks.runtime import Head
 from arnlu.tokenization.tokens import Indices
-from arnlu.tokenization.words import Sentence, Words
+from arnlu.tokenization.words import Words
 
 _LEAST_CANDIDATE = 0.01  # the tagger may speak up for a span that BINDER gives this probability
 _MOST_RUNNERS_UP = 12  # for a text, unless it has more words than this
@@ -29,13 +30,16 @@ class EntityFinder(NamedTuple):
     roles: Head | None  # the states in and round each entity, to its roles' logits
     take: Callable[[Any, Indices], Any]  # the runtime's
 
-    def __call__(self, texts: Sequence[str], sentences: Sequence[Sentence], words: Words[Any]) -> Iterator[Record]:
-        """For each text, its `entities`, and as `runners_up` the best spans that were not kept, for lists to rescue."""
-        kept, runners_up = (self._entities(found, texts, sentences, words) for found in self._find(words))
+    def __call__(self, texts: Sequence[str], spans: Sequence[Sequence[Span]], words: Words[Any]) -> Iterator[Record]:
+        """For each text, its `entities`, and as `runners_up` the best spans that were not kept, for lists to rescue.
+
+        `spans` holds the offsets of each text's words.
+        """
+        kept, runners_up = (self._entities(found, texts, spans, words) for found in self._find(words))
         return ({"entities": best, RUNNERS_UP: others} for best, others in zip(kept, runners_up, strict=True))
 
     def _entities(
-        self, found: Found, texts: Sequence[str], sentences: Sequence[Sentence], words: Words[Any]
+        self, found: Found, texts: Sequence[str], spans: Sequence[Sequence[Span]], words: Words[Any]
     ) -> list[list[Record]]:
         """Each text's share of the spans, in their order."""
         entities: list[list[Record]] = [[] for _ in texts]
@@ -44,7 +48,7 @@ class EntityFinder(NamedTuple):
         labels, offsets = list(self.schema["types"]), words.word_bounds.tolist()
         columns = [column.tolist() for column in (owners(words.word_bounds, found.first), *found)]
         for index, first, last, entity_type, prob, role in zip(*columns, self._roles(words, found), strict=True):
-            text, word_spans = texts[index], sentences[index].words
+            text, word_spans = texts[index], spans[index]
             start, end = word_spans[first - offsets[index]][0], word_spans[last - offsets[index]][1]
             if _is_unknown_mark(text, start, end):
                 continue
@@ -83,8 +87,9 @@ class EntityFinder(NamedTuple):
         for start in range(0, count, step):
             spans = all_spans(np.arange(start, min(start + step, count)), words.word_bounds, widest)
             reach, windows = slice(start, start + step + widest), words.window_of[spans.first]
-            states = words.first[reach], words.last[reach], words.summaries[windows[0] : windows[-1] + 1]
-            probs = head(*states, spans.first - start, spans.last - start, windows - windows[0])
+            first_window, last_window = windows.min(), windows.max()
+            states = words.first[reach], words.last[reach], words.summaries[first_window : last_window + 1]
+            probs = head(*states, spans.first - start, spans.last - start, windows - first_window)
             indices, types = np.divmod(np.flatnonzero(probs > least), probs.shape[1])
             yield Found(spans.first[indices], spans.last[indices], types, probs[indices, types])
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from arnlu.alignment.confusion import ConfusionNetwork
 from arnlu.alignment.mentions import Mention, touching
 from arnlu.ops.hardware import to_device
 from arnlu.tasks.ner.examples import Pair, Stream
@@ -39,7 +40,7 @@ class Targets(NamedTuple):
 
 def make_targets(
     batch: Sequence[Pair],
-    sentences: Mapping[str, Sentence],
+    sentences: Mapping[ConfusionNetwork, Sentence],
     types: Mapping[str, int],
     two_streams: bool,
     max_width: int | None = None,
@@ -55,7 +56,7 @@ def make_targets(
     def add(stream: Stream) -> tuple[int, list[int | None]]:
         """The stream's sentence, and where each of its mentions went. One that holds no word goes nowhere."""
         nonlocal words_so_far
-        sentence = sentences[stream.text]
+        sentence = sentences[stream.folded]
         labelled = [_on_words(sentence, mention, types) for mention in stream.mentions]
         masked = [_on_words(sentence, region, types) for region in stream.unsure]
         too_wide = [span for span in labelled if span and max_width and span[1] - span[0] >= max_width]
@@ -63,7 +64,8 @@ def make_targets(
         labelled = [None if span in too_wide else span for span in labelled]
         stream_roles = [mention.role for mention in stream.mentions]
         # Streams that read alike, as when the recogniser was right, are encoded once.
-        key = sentence.ids, sentence.tokens, frozenset(zip(labelled, stream_roles, strict=True)), frozenset(masked)
+        read = sentence.ids, sentence.tokens, sentence.probs, sentence.branches
+        key = read, frozenset(zip(labelled, stream_roles, strict=True)), frozenset(masked)
         if key not in known:
             known[key] = len(distinct), words_so_far
             distinct.append(sentence)

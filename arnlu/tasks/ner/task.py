@@ -25,7 +25,8 @@ from arnlu.tasks.ner.tagger import Tagger
 from arnlu.tasks.ner.targets import Targets, make_targets
 from arnlu.tasks.ner.variation import vary_small_set
 from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask, example_states, sentence_vectors
-from arnlu.tokenization.words import Words, read_words, tokenise
+from arnlu.tokenization.alternatives import tokenise_networks
+from arnlu.tokenization.words import Words, read_words
 
 _ROLE_INPUTS = "before", "first", "last", "after"
 
@@ -64,6 +65,10 @@ class NerTask(NetworkTask):
     def examples(cls, rows: Sequence[Row], settings: NerSettings) -> list[Example]:
         pairs = (read_pair(row, settings) for row in rows)
         return [Example(pair, pair.size, pair.labels) for pair in pairs]
+
+    @classmethod
+    def learns_from_lists(cls, settings: NerSettings) -> bool:
+        return settings.lists
 
     @classmethod
     def varied(cls, rows: Sequence[Row], settings: NerSettings, random: np.random.Generator) -> Sequence[Row]:
@@ -136,8 +141,9 @@ class NerTask(NetworkTask):
 
     def read_batch(self, batch: Sequence[Pair]) -> tuple[Words[Tensor], Targets]:
         encoder, settings = cast(WordEncoder, self.encoder), self.settings
-        texts = list(dict.fromkeys(stream.text for pair in batch for stream in pair))
-        sentences = dict(zip(texts, tokenise(encoder, texts, as_written=settings.as_written), strict=True))
+        networks = list(dict.fromkeys(stream.folded for pair in batch for stream in pair))
+        folded = tokenise_networks(encoder, networks, as_written=settings.as_written)
+        sentences = {network: sentence for network, (sentence, _) in zip(networks, folded, strict=True)}
         max_width = self.binder.max_width if self.binder else None
         targets = make_targets(batch, sentences, self._type_ids, settings.streams == "both", max_width)
         return read_words(encoder, targets.sentences, settings.window, take), targets

@@ -6,12 +6,13 @@ from typing import Any
 
 from arnlu.records import Record, Row
 from arnlu.tasks.intent.trials import Trials
+from arnlu.tasks.postprocessing.disputed import DisputedEntities
 from arnlu.tasks.postprocessing.entity_confidence import EntityConfidence
 from arnlu.tasks.postprocessing.intent_confidence import IntentConfidence
 from arnlu.tasks.postprocessing.phrasing import Phrasing
 from arnlu.tasks.postprocessing.resolving.resolver import Resolver
 from arnlu.tasks.postprocessing.state_confidence import StateConfidence
-from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step
+from arnlu.tasks.postprocessing.step import HIDDEN_KEYS, Evidence, Step
 from arnlu.tasks.postprocessing.written import WrittenForms
 from arnlu.tasks.predictor import FixedSettingError, Predictor
 from arnlu.values.bias import Bias
@@ -19,7 +20,15 @@ from arnlu.values.given import GivenLists
 from arnlu.values.lists import Lists
 from arnlu.values.phrases import Phrases
 
-STEPS: tuple[type[Step], ...] = (IntentConfidence, WrittenForms, Resolver, EntityConfidence, StateConfidence, Phrasing)
+STEPS: tuple[type[Step], ...] = (
+    IntentConfidence,
+    WrittenForms,
+    Resolver,
+    EntityConfidence,
+    DisputedEntities,
+    StateConfidence,
+    Phrasing,
+)
 
 
 class Pipeline(Predictor):
@@ -80,7 +89,7 @@ class Pipeline(Predictor):
             predictions = step(rows, predictions)
         if not self._is_whole:
             return predictions
-        return [{key: value for key, value in found.items() if key != RUNNERS_UP} for found in predictions]
+        return [{key: value for key, value in found.items() if key not in HIDDEN_KEYS} for found in predictions]
 
     def predict(self, rows: Sequence[Row]) -> list[Record]:
         return self._predictor.predict_through(self.postprocess, rows, labelled=False)

@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from arnlu.alignment.confusion import hypothesis_shares
 from arnlu.records import Row
 from arnlu.records.hypotheses import Hypotheses
 from arnlu.tasks.postprocessing.calibration import ASR_DOUBT_PRIOR, Array, Calibrator, asr_doubt
-from arnlu.tasks.postprocessing.resolving.resolver import hypothesis_shares
 from arnlu.tasks.postprocessing.step import has_real_asr, has_simulated_asr
 
 Features = Mapping[str, Array]
@@ -74,13 +74,13 @@ class RecogniserView:
     """What the recogniser's scores and other hypotheses say of a row's words. It is 0 where they say nothing."""
 
     def __init__(self, row: Row) -> None:
-        self._shares: dict[str, float] = {}
+        self._shares: list[tuple[str, float]] = []
         self._hypotheses = Hypotheses()
         self.doubt = 0.0
         if source_of(row) == SCORED:
             self._hypotheses = row.hypotheses()
             if len(self._hypotheses) > 1 and len(self._hypotheses.text) <= _LONGEST_COMPARED:
-                self._shares = hypothesis_shares(self._hypotheses)
+                self._shares = [(text.casefold(), share) for text, share in hypothesis_shares(self._hypotheses).items()]
             self.doubt = (float(asr_doubt([row])[0]) - _USUAL_DOUBT) / _UNIT if _has_scores(row) else 0.0
 
     def doubt_at(self, start: int, end: int) -> float:
@@ -91,13 +91,16 @@ class RecogniserView:
         confidences = [word.confidence for word in words[first:last] if word.confidence is not None]
         return (1 - min(confidences) - _USUAL_DOUBT) / _UNIT if confidences else self.doubt
 
-    def dissent(self, words: str) -> float:
-        """The probability of the hypotheses that lack some words of the best one."""
-        words = words.casefold()
-        if not self._shares or words not in self._hypotheses.text.casefold():
+    def share_without(self, words: str, value: str) -> float:
+        """The probability of the hypotheses that have neither some words of the best one, nor the value given them."""
+        words, value = words.casefold(), value.casefold()
+        return sum(share for text, share in self._shares if words not in text and value not in text)
+
+    def dissent(self, words: str, value: str | None = None) -> float:
+        """`share_without` as a feature, if the best hypothesis has the words."""
+        if not self._shares or words.casefold() not in self._hypotheses.text.casefold():
             return 0.0
-        lacking = sum(share for text, share in self._shares.items() if words not in text.casefold())
-        return (lacking - _USUAL_DISSENT) / _UNIT
+        return (self.share_without(words, value or words) - _USUAL_DISSENT) / _UNIT
 
 
 def _has_scores(row: Row) -> bool:

@@ -15,6 +15,12 @@ _MOST_ROWS_TO_FIT_ON = 2000  # plenty for a few dozen weights
 
 RUNNERS_UP = "runners_up"
 """The key of a raw prediction that holds the spans that the finder considered and did not keep. Users never see it."""
+ALTERNATIVES = "alternatives"
+"""The key of a raw prediction for a row with a list. It maps each `Arc` that the finder read to the `entities` and
+runners-up that touch it, with the offsets that they have once the arc's words are in the text. Users never see it."""
+NETWORK = "confusion_network"
+"""The key of a raw prediction that holds the row's folded list, so that no step need fold it again."""
+HIDDEN_KEYS = frozenset({RUNNERS_UP, ALTERNATIVES, NETWORK})
 VALUE_PROB = "value_prob"
 """The key of an entity that holds the resolver's probability of its value, or 0 if that is low. Users never see it."""
 SIMULATED_ASR = "asr_is_simulated"

@@ -10,7 +10,7 @@ import msgspec
 from arnlu.alignment.mentions import labels_of
 from arnlu.records import Record, Row
 from arnlu.records.dialogues import CLOCK_TIME, DONT_CARE, state_of
-from arnlu.tasks.postprocessing.step import Evidence, Step
+from arnlu.tasks.postprocessing.step import ALTERNATIVES, Evidence, Step
 from arnlu.tasks.predictor import FixedSettingError
 from arnlu.values.written import Notation, learn_notation
 
@@ -59,6 +59,10 @@ class WrittenForms(Step):
         if entities := prediction.get("entities"):
             valued = [entity | {"value": self._entity_value(entity["label"], entity["text"])} for entity in entities]
             prediction = prediction | {"entities": valued}
+        if alternatives := prediction.get(ALTERNATIVES):
+            prediction = prediction | {
+                ALTERNATIVES: {arc: self._with_values(found) for arc, found in alternatives.items()}
+            }
         if self._saved.slots and (state := prediction.get("state")):
             prediction = prediction | {"state": {slot: self._write_slot(slot, value) for slot, value in state.items()}}
         return prediction

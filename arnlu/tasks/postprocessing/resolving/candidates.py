@@ -9,6 +9,8 @@ from typing import NamedTuple
 import msgspec
 from rapidfuzz.distance import Indel
 
+from arnlu.alignment.mentions import Span
+from arnlu.records import Record
 from arnlu.tasks.postprocessing.resolving.inventory import Inventory, Kind, Source
 from arnlu.tasks.postprocessing.resolving.learning import Learnt, LearntLabel
 from arnlu.tasks.postprocessing.resolving.phrases import (
@@ -24,6 +26,7 @@ from arnlu.values.catalogue import Match
 
 _LEAST_SUPPORT = 1e-3
 _LEAST_EVIDENCE = 0.02  # a candidate with less is not worth ranking
+_LEAST_ALTERNATIVE_EVIDENCE = 0.15  # in a hypothesis that is itself unlikely
 _LEAST_LOG_LIKELIHOOD = -30.0
 _MOST_UNLIKENESS = 0.5
 _LIKELY_MATCH = 0.65
@@ -44,6 +47,14 @@ class FinderSpan(NamedTuple):
     label: str
     prob: float
     entity: int | None  # its index among the predicted entities; None for a runner-up
+
+
+def finder_spans(entities: Sequence[Record], runners_up: Sequence[Record], first_index: int = 0) -> list[FinderSpan]:
+    indices = [*range(first_index, first_index + len(entities)), *[None] * len(runners_up)]
+    return [
+        FinderSpan(span["start"], span["end"], span["label"], span["score"], index)
+        for span, index in zip([*entities, *runners_up], indices, strict=True)
+    ]
 
 
 class Features(msgspec.Struct, gc=False):
@@ -117,6 +128,7 @@ class Candidate:
     log_likelihood: float = _LEAST_LOG_LIKELIHOOD
     features: Features = field(default_factory=Features)
     odds: float = 0.0
+    most_odds: float = 0.0  # its odds if its hypothesis were the only one
 
     @property
     def kind(self) -> Kind:
@@ -148,7 +160,9 @@ class Candidate:
         self.match_odds = max(self.match_odds, other.match_odds)
         self.usual = max(self.usual, other.usual)
         self.log_likelihood = max(self.log_likelihood, other.log_likelihood)
-        self.odds += other.odds
+        # Hypotheses that agree make a value no likelier than the most telling of them would by itself.
+        self.most_odds = max(self.most_odds, other.most_odds)
+        self.odds = min(self.odds + other.odds, self.most_odds)
 
 
 def merged(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -188,15 +202,28 @@ class CandidateFinder:
         self._openings = openings(list(learnt.phrases))
 
     def __call__(
-        self, text: str, spans: Sequence[FinderSpan], intent: str | None, inventories: Sequence[Inventory]
+        self,
+        text: str,
+        spans: Sequence[FinderSpan],
+        intent: str | None,
+        inventories: Sequence[Inventory],
+        within: Span | None = None,
     ) -> list[Candidate]:
-        likely = (span for span in spans if span.entity is not None or span.prob >= _LEAST_EVIDENCE)
+        """All the candidates, or those that overlap `within`, which holds the words of an alternative."""
+        first, last = within or (0, len(text))
+        wanted = [span for span in spans if span.start < last and first < span.end]
+        least = _LEAST_EVIDENCE if within is None else _LEAST_ALTERNATIVE_EVIDENCE
+        likely = (span for span in wanted if span.entity is not None or span.prob >= least)
         found = [candidate for span in likely for candidate in self._at_span(text, span, inventories)]
         if not self._in_place:
             in_play = [inventory for inventory in inventories if self._could_be_said(inventory, intent)]
             found += self._spotted(text, spans, in_play)
         found += self._usual(text, spans, inventories)
-        entity_at = {span[:3]: span.entity for span in spans}
+        if within:
+            found = [candidate for candidate in found if candidate.start < last and first < candidate.end]
+            if not found and all(span.entity is None for span in wanted):
+                return []
+        entity_at = {span[:3]: span.entity for span in wanted}
         for candidate in found:
             candidate.entity = entity_at.get((candidate.start, candidate.end, candidate.label))
         found = [candidate for candidate in found if not is_unheard(text[candidate.start : candidate.end])]
@@ -209,7 +236,7 @@ class CandidateFinder:
             or (candidate.is_exact and candidate.entity is not None)
         ]
         listed = {candidate.entity for candidate in candidates if candidate.is_exact}
-        for start, end, label, prob, entity in spans:
+        for start, end, label, prob, entity in wanted:
             if entity is not None and entity not in listed:
                 heard = text[start:end]
                 candidates.append(Candidate(start, end, label, heard, heard, None, entity, support=prob))

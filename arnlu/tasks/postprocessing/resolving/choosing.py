@@ -73,7 +73,7 @@ def _choice(text: str, candidate: Candidate, prob: float) -> Choice:
     heard, source = text[candidate.start : candidate.end], candidate.source
     value: str | None = candidate.value
     if source is None:
-        value = None
+        value = candidate.value if candidate.form != heard else None  # another hypothesis's words
     elif source.kind == "learnt" and not source.learnt[candidate.value].is_labelled:
         # The training rows are no list: they have no say in the spelling of words that were rightly heard. But
         # where they show a fixed set of values, an application must get "twelve ounce" for "12-ounce" too.

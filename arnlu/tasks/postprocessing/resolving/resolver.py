@@ -6,25 +6,25 @@ from typing import Any
 
 import msgspec
 
-from arnlu.alignment.mentions import labels_of
+from arnlu.alignment.confusion import fold
+from arnlu.alignment.mentions import Span, labels_of
 from arnlu.errors import InputError, SettingsError
 from arnlu.records import Record, Row
 from arnlu.records.dialogues import DONT_CARE
 from arnlu.records.hypotheses import Hypotheses, Hypothesis
-from arnlu.tasks.postprocessing.resolving.candidates import Candidate, CandidateFinder, FinderSpan, merged
+from arnlu.tasks.postprocessing.resolving.candidates import Candidate, CandidateFinder, FinderSpan, finder_spans
 from arnlu.tasks.postprocessing.resolving.choosing import LEAST_TO_ADD, chosen_entities, ranked, with_fits, with_values
 from arnlu.tasks.postprocessing.resolving.inventory import Inventory
 from arnlu.tasks.postprocessing.resolving.learning import MIN_GROUPS, Learnt, complete_labels, learn, sightings_in
 from arnlu.tasks.postprocessing.resolving.matching import fits, patterns_in, precision
 from arnlu.tasks.postprocessing.resolving.phrases import Projection
+from arnlu.tasks.postprocessing.resolving.pooling import pooled
 from arnlu.tasks.postprocessing.resolving.ranking import Judged, Ranker, Weights, fit_weights, is_right, rivals
-from arnlu.tasks.postprocessing.step import RUNNERS_UP, Evidence, Step, thinned
+from arnlu.tasks.postprocessing.step import ALTERNATIVES, NETWORK, RUNNERS_UP, Evidence, Step, thinned
 from arnlu.tasks.predictor import Postprocess, Predictor
 from arnlu.values.given import GivenLists, by_known_label, known_labels, read_setting_lists
 from arnlu.values.lists import Lists, lists_from_json, lists_in_row, lists_to_json
 from arnlu.values.patterns import Pattern
-
-_MOST_HYPOTHESES = 10
 
 
 class _State(msgspec.Struct):
@@ -171,7 +171,7 @@ class Resolver(Step):
 
     def _resolve_entities(self, row: Row, prediction: Record) -> Record:
         inventories, patterns = self._lists_for(row)
-        if not patterns and not any(inventory.sources for inventory in inventories):
+        if not patterns and ALTERNATIVES not in prediction and not any(inventory.sources for inventory in inventories):
             return prediction
         return prediction | {"entities": self._resolved(row, row.hypotheses(), prediction)}
 
@@ -191,7 +191,13 @@ class Resolver(Step):
     def _resolved(self, row: Row, hypotheses: Hypotheses, prediction: Record) -> list[Record]:
         inventories, patterns = self._lists_for(row)
         text, entities, spans = hypotheses.text, prediction["entities"], self._spans(prediction)
-        candidates = self._pooled(hypotheses, spans, _intent(prediction), inventories)
+        find = partial(self._weighed, _intent(prediction), inventories)
+        candidates = find(text, spans)
+        if len(hypotheses) > 1:
+            alternatives = {} if self._in_place else prediction.get(ALTERNATIVES, {})
+            network = prediction.get(NETWORK) or fold(hypotheses)
+            has_lists = any(inventory.listed for inventory in inventories)
+            candidates = pooled(network, spans, candidates, alternatives, find, has_lists=has_lists)
         is_typed = row.fields.get("asr") is None
         choices = ranked(
             text,
@@ -209,56 +215,31 @@ class Resolver(Step):
         return chosen_entities(text, entities, prediction.get(RUNNERS_UP, ()), choices)
 
     def _spans(self, prediction: Record) -> list[FinderSpan]:
-        spans = [_span(entity, index) for index, entity in enumerate(prediction["entities"])]
-        return spans if self._in_place else spans + [_span(span, None) for span in prediction.get(RUNNERS_UP, ())]
+        return finder_spans(prediction["entities"], () if self._in_place else prediction.get(RUNNERS_UP, ()))
 
-    def _pooled(
-        self, hypotheses: Hypotheses, spans: Sequence[FinderSpan], intent: str | None, inventories: Sequence[Inventory]
+    def _weighed(
+        self,
+        intent: str | None,
+        inventories: Sequence[Inventory],
+        text: str,
+        spans: Sequence[FinderSpan],
+        within: Span | None = None,
     ) -> list[Candidate]:
-        """Candidates at the words of the best hypothesis. Their odds are the mean of those in all the hypotheses."""
-        best, shares = hypotheses.text, hypothesis_shares(hypotheses)
-        entity_at = {span[:3]: span.entity for span in spans}
-        pooled = self._candidates_in(best, spans, intent, inventories)
-        for candidate in pooled:
-            candidate.odds = self._ranker.odds(candidate) * (shares[best] if candidate.source else 1)
-        for text, share in shares.items():
-            if text == best:
-                continue
-            there, back = Projection(best, text), Projection(text, best)
-            moved = [span._replace(start=at[0], end=at[1]) for span in spans if (at := there(span.start, span.end))]
-            for found in self._candidates_in(text, moved, intent, inventories):
-                words = back(found.start, found.end) if found.entity is None else spans[found.entity][:2]
-                if found.source and words:
-                    candidate = Candidate(*words, found.label, found.value, found.form, found.source)
-                    candidate.entity = entity_at.get((*words, found.label))
-                    candidate.odds = share * self._ranker.odds(found)
-                    pooled.append(candidate)
-        return merged(pooled) if len(shares) > 1 else pooled
-
-
-def _span(entity: Record, index: int | None) -> FinderSpan:
-    return FinderSpan(entity["start"], entity["end"], entity["label"], entity["score"], index)
+        candidates = self._candidates_in(text, spans, intent, inventories, within)
+        for candidate in candidates:
+            candidate.odds = candidate.most_odds = self._ranker.odds(candidate)
+        return candidates
 
 
 def _intent(prediction: Record) -> str | None:
     return str(prediction["intent"]) if "intent" in prediction else None
 
 
-def hypothesis_shares(hypotheses: Hypotheses) -> dict[str, float]:
-    """Each distinct hypothesis's probability. Where the recogniser gives none, it goes by 1 / rank."""
-    weights: dict[str, float] = {}
-    for rank, hypothesis in enumerate(hypotheses[:_MOST_HYPOTHESES], 1):
-        weight = 1 / rank if hypothesis.prob is None else hypothesis.prob + 1e-6
-        weights[hypothesis.text] = weights.get(hypothesis.text, 0.0) + weight
-    total = sum(weights.values())
-    return {text: weight / total for text, weight in weights.items()}
-
-
 def _readings(value: str, row: Row) -> Hypotheses:
     """A tracker's value, and what the turn's other hypotheses have in its place."""
     readings = [Hypothesis(value)]
     if row.fields.get("nbest") and not row.listens:
-        best, *others = row.hypotheses()[:_MOST_HYPOTHESES]
+        best, *others = row.hypotheses()
         if (start := best.text.lower().find(value.lower())) >= 0:
             readings = [Hypothesis(value, best.prob)]
             for other in others:
