@@ -35,7 +35,7 @@ def test_predict_without_an_output_says_how_to_print(model_folder, train_file, r
 
 def test_a_setting_that_a_model_lacks_is_not_sent_to_train(model_folder, train_file, refused):
     message = refused("predict", model_folder, train_file, "-o", "-", "--set", "threshold=0.3")
-    assert "It takes only precision, ask_again." in message
+    assert "It takes only precision, ask_again, bias." in message
 
 
 def test_a_language_needs_a_recogniser(model_folder, train_file, refused, tmp_path):

@@ -84,12 +84,14 @@ def test_a_killed_worker_loses_no_row_and_each_worker_loads_once(address, cli, t
     for part in range(4):
         write_rows(tmp_path / "in" / f"{part}.jsonl", rows[part::4])
     registry.plugin_manager().register(witness)
+    (tmp_path / "names.txt").write_text("Moorpark")
     try:
-        cli("transcribe", "in", "-o", "out", "--asr", "witness:.", "--ray", address)
+        cli("transcribe", "in", "-o", "out", "--asr", "witness:.", "--bias", "names.txt", "--ray", address)
     finally:
         registry.plugin_manager().unregister(witness)
     for part in range(4):
-        assert [row["asr"] for row in read_rows(tmp_path / "out" / f"{part}.jsonl")] == texts[part::4]
+        heard = [row["asr"] for row in read_rows(tmp_path / "out" / f"{part}.jsonl")]
+        assert heard == [f"{text} Moorpark" for text in texts[part::4]]
     loads = (tmp_path / "loads").read_text().split()
     assert (tmp_path / "killed").exists() and str(os.getpid()) not in loads
     assert 2 <= len(loads) == len(set(loads)) < len(texts) // 16

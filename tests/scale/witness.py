@@ -17,6 +17,9 @@ class Witness(ToneRecogniser):
         with (self.folder / "loads").open("a") as file:
             print(os.getpid(), file=file)
 
+    def use_bias(self, bias):
+        self.suffix = " Moorpark" if bias and bias.bonus("Moorpark") > 5 else ""
+
     def transcribe(self, clips):
         self.batches += 1
         if self.batches == 2:
