@@ -6,7 +6,6 @@ from typing import Any
 
 from arnlu.records import Record, Row
 from arnlu.tasks.intent.trials import Trials
-from arnlu.tasks.postprocessing.disputed import DisputedEntities
 from arnlu.tasks.postprocessing.entity_confidence import EntityConfidence
 from arnlu.tasks.postprocessing.intent_confidence import IntentConfidence
 from arnlu.tasks.postprocessing.phrasing import Phrasing
@@ -20,15 +19,7 @@ from arnlu.values.given import GivenLists
 from arnlu.values.lists import Lists
 from arnlu.values.phrases import Phrases
 
-STEPS: tuple[type[Step], ...] = (
-    IntentConfidence,
-    WrittenForms,
-    Resolver,
-    EntityConfidence,
-    DisputedEntities,
-    StateConfidence,
-    Phrasing,
-)
+STEPS: tuple[type[Step], ...] = (IntentConfidence, WrittenForms, Resolver, EntityConfidence, StateConfidence, Phrasing)
 
 
 class Pipeline(Predictor):

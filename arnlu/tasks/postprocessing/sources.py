@@ -91,16 +91,13 @@ class RecogniserView:
         confidences = [word.confidence for word in words[first:last] if word.confidence is not None]
         return (1 - min(confidences) - _USUAL_DOUBT) / _UNIT if confidences else self.doubt
 
-    def share_without(self, words: str, value: str) -> float:
-        """The probability of the hypotheses that have neither some words of the best one, nor the value given them."""
-        words, value = words.casefold(), value.casefold()
-        return sum(share for text, share in self._shares if words not in text and value not in text)
-
     def dissent(self, words: str, value: str | None = None) -> float:
-        """`share_without` as a feature, if the best hypothesis has the words."""
-        if not self._shares or words.casefold() not in self._hypotheses.text.casefold():
+        """The probability of the hypotheses that lack some words of the best one, and also the value given them."""
+        words, value = words.casefold(), (value or words).casefold()
+        if not self._shares or words not in self._hypotheses.text.casefold():
             return 0.0
-        return (self.share_without(words, value or words) - _USUAL_DISSENT) / _UNIT
+        lacking = sum(share for text, share in self._shares if words not in text and value not in text)
+        return (lacking - _USUAL_DISSENT) / _UNIT
 
 
 def _has_scores(row: Row) -> bool:
