@@ -12,6 +12,7 @@ from arnlu.values._native import Pieces, Prefix, extend
 
 _REACH = 16.0  # a token that is less likely than this, in nats, cannot be saved by its bonus
 _LATE_MARGIN = 4.0  # behind a text that has ended, since a beam has by then earned most of its bonus
+_DOUBTS_OF_SPEECH = 0.15, 0.5  # up to the first, a bias has all its leeway; from the second, it has none
 _EXTRA_TOKENS = 8  # that a text may have beyond those of the recogniser's own
 
 Tokens = tuple[int, ...]
@@ -79,6 +80,8 @@ class BiasedSearch:
         assert self._unbiased
         return Beam(self._unbiased.log_prob, self._unbiased.content)
 
-    def results(self) -> list[Beam]:
+    def results(self, no_speech_prob: float = 0.0) -> list[Beam]:
+        """The more the recogniser doubts that there was speech at all, the less the bias may change."""
         assert self._unbiased
-        return [Beam(log_prob, tokens) for tokens, log_prob in weighed(self._ended, self._unbiased)]
+        leeway = float(np.interp(no_speech_prob, _DOUBTS_OF_SPEECH, (1, 0)))
+        return [Beam(log_prob, tokens) for tokens, log_prob in weighed(self._ended, self._unbiased, leeway)]

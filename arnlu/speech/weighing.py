@@ -13,6 +13,7 @@ T = TypeVar("T")
 _MOST_COST = 22.0  # in nats, of a short text beside the recogniser's own, whatever its bonus
 _MOST_COST_A_SOUND = 0.1  # for a long text, which may hold many mishearings
 NATS_A_SOUND = 1.0
+_MOST_EDITED_SHARE, _FEW_EDITS = 0.4, 4  # of the sounds. A text that differs in more is no mishearing
 
 
 class Ended(NamedTuple, Generic[T]):
@@ -26,12 +27,17 @@ class Ended(NamedTuple, Generic[T]):
         """Its bonus, less what it costs to prefer it to the recogniser's own text.
 
         A recogniser gives any fluent sentence some probability, whatever was said. So a text pays for being less
-        likely, and again for each sound in which it differs from what the recogniser heard. No bonus makes up
-        for more than `leeway` times `most_cost`.
+        likely, and out of its bonus for each sound in which it differs from what the recogniser heard. Both have
+        limits, which `leeway` multiplies.
         """
-        heard = unbiased.prefix.sounds
-        cost = unbiased.log_prob - self.log_prob + NATS_A_SOUND * Levenshtein.distance(self.prefix.sounds, heard)
-        return self.prefix.final_bonus - cost if cost <= leeway * most_cost(len(heard)) else -np.inf
+        heard, bonus = unbiased.prefix.sounds, self.prefix.final_bonus
+        edits, loss = Levenshtein.distance(self.prefix.sounds, heard), unbiased.log_prob - self.log_prob
+        most_edits = max(_FEW_EDITS, _MOST_EDITED_SHARE * len(heard))
+        if edits > leeway * most_edits or loss + NATS_A_SOUND * edits > leeway * most_cost(len(heard)):
+            return -np.inf
+        if loss < 0:  # likelier only for being shorter, or the recogniser would have chosen it
+            return bonus - loss - NATS_A_SOUND * edits
+        return bonus - loss - min(NATS_A_SOUND * edits, max(bonus - unbiased.prefix.final_bonus, 0))
 
 
 def most_cost(sounds: int) -> float:

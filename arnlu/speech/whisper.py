@@ -126,7 +126,8 @@ class Whisper:
             return joined(self.transcribe_in(halves, [result.language] * len(halves))[0])
         if result.no_speech_prob > _NO_SPEECH_PROB and result.search.unbiased().mean_log_prob < _UNSURE_LOG_PROB:
             return [Hypothesis("", result.no_speech_prob)]
-        beams = result.search.results()
+        search = result.search
+        beams = search.results(result.no_speech_prob) if isinstance(search, BiasedSearch) else search.results()
         best, *others = distinct(Hypothesis(self._text(beam.tokens), math.exp(beam.log_prob)) for beam in beams)
         if self._times_words:
             with torch.inference_mode(), without_cudnn_attention():

@@ -22,5 +22,9 @@ def fit_phrases(utterances: Sequence[Utterance], min_groups: int, language: str 
         return phrases
     texts = [utterance.text for utterance in utterances if utterance.group in held_groups]
     texts = texts[:: len(texts) // _MOST_HELD_OUT + 1]
-    nats = sum(map(Bias.of(learnt, {}).bonus, texts)) / weight_of(learnt)
-    return replace(phrases, sharpness=round(nats / sum(len(words_in(text)) + 1 for text in texts), 2))
+    return replace(phrases, sharpness=round(sharpness_on(texts, Bias.of(learnt, {}), learnt), 2))
+
+
+def sharpness_on(texts: Sequence[str], bias: Bias, phrases: Phrases) -> float:
+    """How much likelier the texts are to the bias of some phrases than in the language at large, in nats a word."""
+    return sum(map(bias.bonus, texts)) / weight_of(phrases) / sum(len(words_in(text)) + 1 for text in texts)

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "bias/rough_sounds.h"
 
@@ -38,6 +39,7 @@ const Scorer::Reading& Scorer::read(const Codes& chunk) {
   for (const std::string& word : words) {
     reading.whole.push_back(model.look_up(word, true));
     append_sounds(reading.sounds, word);
+    reading.word_keys.push_back(std::hash<std::string>()(word));
   }
   reading.may_go_on = !words.empty() && !is_break(chunk.back());
   if (reading.may_go_on) reading.beginning = model.look_up(words.back(), false);
@@ -93,11 +95,18 @@ std::string Prefix::sounds() const {
 
 std::uint64_t Prefix::key() const { return mixed(mixed(key_, last_break_), missing_bytes_ ? partial_ + 1 : 0); }
 
+std::uint64_t Prefix::final_key() const {
+  if (cursors_.empty()) return 0;
+  const std::vector<std::uint64_t>& words = cursors_[0].scorer->read(chunk_).word_keys;
+  return std::accumulate(words.begin(), words.end(), said_key_, mixed);
+}
+
 void Prefix::append(char32_t code) {
   const char32_t before = chunk_.empty() ? U' ' : chunk_.back();
   if (!chunk_.empty() && (starts_chunk(before, code) || chunk_.size() == kLongestChunk)) {
     for (Cursor& cursor : cursors_) cursor.node = after_words(cursor, cursor.scorer->read(chunk_).whole);
     sounds_ = sounds();
+    said_key_ = final_key();
     chunk_.clear();
   }
   if (kind_of(code) != Kind::kSpace) chunk_ += code;

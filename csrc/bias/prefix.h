@@ -15,6 +15,7 @@ class Scorer {
     PhraseModel::Word beginning;  // the last of them, if it should go on
     bool may_go_on = false;
     std::string sounds;
+    std::vector<std::uint64_t> word_keys;
   };
 
   Scorer(PhraseModel model, double weight) : model(std::move(model)), weight(weight) {}
@@ -43,8 +44,8 @@ class Prefix {
   std::string sounds() const;
   // Equal for texts that differ only in case and punctuation, and that end alike: inside a word, or after one.
   std::uint64_t key() const;
-  // The same for whole texts.
-  std::uint64_t final_key() const { return key_; }
+  // Equal for whole texts that are said alike, as "12 oz." and "twelve oz" are. It needs a scorer.
+  std::uint64_t final_key() const;
 
  private:
   struct Node {
@@ -61,12 +62,13 @@ class Prefix {
   void append(char32_t code);
 
   std::vector<Cursor> cursors_;
-  Codes chunk_;              // since the last space
-  char32_t partial_ = 0;     // the bits so far of a character that is cut between two pieces
-  int missing_bytes_ = 0;    // and how many of its bytes are to come
-  std::uint64_t key_ = 0;    // of the letters and digits, and the breaks between them
-  char32_t last_break_ = 0;  // that is not yet in `key_`
-  std::string sounds_;       // before `chunk_`
+  Codes chunk_;                 // since the last space
+  char32_t partial_ = 0;        // the bits so far of a character that is cut between two pieces
+  int missing_bytes_ = 0;       // and how many of its bytes are to come
+  std::uint64_t key_ = 0;       // of the letters and digits, and the breaks between them
+  char32_t last_break_ = 0;     // that is not yet in `key_`
+  std::string sounds_;          // before `chunk_`
+  std::uint64_t said_key_ = 0;  // likewise
   double strength_;
   double bonus_ = 0;
 };

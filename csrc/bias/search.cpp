@@ -101,6 +101,7 @@ std::vector<Extension> extend(std::span<const Beam> beams, const Pieces& pieces,
   std::ranges::stable_sort(order, std::greater{}, &Extension::score);
   Extension* likeliest = *std::ranges::max_element(order, {}, &Extension::log_prob);
   const std::string heard = (unbiased ? *unbiased->prefix : likeliest->prefix).sounds();
+  const double heard_bonus = unbiased ? unbiased->prefix->final_bonus() : likeliest->score - likeliest->log_prob;
   const double heard_log_prob = unbiased ? unbiased->log_prob : likeliest->log_prob;
 
   std::vector<Extension*> best;
@@ -109,7 +110,8 @@ std::vector<Extension> extend(std::span<const Beam> beams, const Pieces& pieces,
     const bool is_outdone = best.size() == limits.count && extension->score <= best.back()->score;
     if (is_outdone && extension != likeliest) continue;
     const double cost = limits.nats_a_sound * edits_to_beginning(extension->prefix.sounds(), heard);
-    extension->score -= cost;
+    // They only take from what the bias adds, so other speech is searched as it would be with no bias.
+    extension->score -= std::clamp(extension->score - extension->log_prob - heard_bonus, 0.0, cost);
     if (cost + heard_log_prob - extension->log_prob > limits.most_cost) continue;
     best.insert(std::ranges::upper_bound(best, extension->score, std::greater{}, &Extension::score), extension);
     if (best.size() > limits.count) best.pop_back();

@@ -17,21 +17,24 @@ END = len(PIECES)
 LETTERS = ["", " ", *"abcdefghijklmnopqrstuvwxyz"]
 
 
-def searched(sentences, names=("Moorpark",)):
+def searched(sentences, no_speech_prob=0.0):
     """The texts that a search finds, where a recogniser gives these sequences of pieces these probabilities."""
     probs = {(*map(PIECES.index, pieces.split("|")), END): prob for pieces, prob in sentences.items()}
 
     def log_prob(tokens):
         return math.log(sum(prob for whole, prob in probs.items() if whole[: len(tokens)] == tokens) or 1e-300)
 
-    search = BiasedSearch(5, read_bias(names, None).start(), Pieces(PIECES), END, 50)
+    search = BiasedSearch(5, read_bias(["Moorpark"], None).start(), Pieces(PIECES), END, 50)
     while search.live:
         rows = [
             [log_prob((*beam.tokens, token)) - log_prob(beam.tokens) for token in range(END + 1)]
             for beam in search.live
         ]
         search.advance(np.tile(np.arange(END + 1), (len(rows), 1)), np.array(rows, np.float32))
-    return {"".join(PIECES[token] for token in beam.tokens): math.exp(beam.log_prob) for beam in search.results()}
+    return {
+        "".join(PIECES[token] for token in beam.tokens): math.exp(beam.log_prob)
+        for beam in search.results(no_speech_prob)
+    }
 
 
 def test_a_listed_name_wins_over_words_that_sound_like_it_and_the_total_probability_stays():
@@ -45,6 +48,11 @@ def test_it_does_not_win_over_words_that_sound_otherwise():
     assert next(iter(found)) == " fly to Birmingham"
 
 
+def test_nor_where_the_recogniser_doubts_that_anything_was_said():
+    found = searched({" fly| to| more| park": 0.99, " fly| to| Moor|park": 0.01}, no_speech_prob=0.5)
+    assert list(found) == [" fly to more park"]
+
+
 def test_a_bonus_buys_no_loop():
     found = searched({" fly| to| Birmingham": 0.9999, " fly| to" + "| Moorpark" * 8: 0.0001})
     assert next(iter(found)) == " fly to Birmingham"
@@ -52,8 +60,7 @@ def test_a_bonus_buys_no_loop():
 
 def test_spellings_of_the_same_words_are_one_hypothesis():
     found = searched({" Fly| now|.": 0.3, " fly| now|.": 0.2, " Fly| now": 0.1, " to| now": 0.4})
-    assert list(found) == [" Fly now.", " to now"]
-    assert sum(found.values()) == pytest.approx(1, abs=1e-3)
+    assert found == {" Fly now.": pytest.approx(0.6, abs=1e-3), " to now": pytest.approx(0.4, abs=1e-3)}
 
 
 def test_a_text_that_runs_away_is_cut_and_flagged():

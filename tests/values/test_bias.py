@@ -1,6 +1,7 @@
 import math
 import pickle
 import random
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -8,7 +9,8 @@ import pytest
 from arnlu.errors import InputError
 from arnlu.models.biasing import read_bias
 from arnlu.records import read_rows
-from arnlu.tasks.postprocessing.phrasing import shared_phrases
+from arnlu.tasks.postprocessing.phrasing import Phrasing, shared_phrases
+from arnlu.tasks.postprocessing.step import Evidence
 from arnlu.values.bias import Bias, weight_of
 from arnlu.values.ngrams import learn_ngrams, parse_ngrams
 from arnlu.values.phrases import Phrases
@@ -72,7 +74,8 @@ def test_only_spellings_of_the_same_words_share_a_key(bias):
         return bias.start().after(text).key
 
     assert key(" Iced-mocha, please.") == key("iced mocha please")
-    assert len({key(text) for text in ("3.5", "3 5", "35", "3:5", "-35", "a long", "along")}) == 7
+    assert key("a 12-ounce") == key("a twelve ounce")
+    assert len({key(text) for text in ("3.5", "3 5", "35", "-35", "a long", "along")}) == 6
 
 
 def test_a_list_fills_its_labels_place():
@@ -120,6 +123,25 @@ def test_a_broad_domain_gets_a_lighter_touch_than_a_narrow_one():
     assert weight_of(broad) < 0.6 * weight_of(narrow)
     assert Bias.of(narrow, {}).is_narrow
     assert not Bias.of(broad, {}).is_narrow
+
+
+def test_a_narrow_application_refuses_what_is_unlike_its_phrases_and_has_no_entity():
+    rows = ORDERS * 5 + [{"text": "cancel that", "intent": "cancel", "entities": []}] * 20
+    joint, step = SimpleNamespace(predicts=("intent", "entities"), listens=False), Phrasing({}, None)
+    step.fit(Evidence(list(read_rows(rows)), [], {}, joint, None, None))
+    step = Phrasing({}, step.state())
+
+    def answer(text, intent="order", entities=()):
+        guess = {"intent": intent, "confidence": 0.9}
+        prediction = guess | {"understood": True, "ranking": [guess], "entities": list(entities)}
+        (found,) = step(list(read_rows([{"asr": text}])), [prediction])
+        return found["understood"], found["confidence"]
+
+    assert answer("could I get the address please") == (False, 0.09)
+    assert answer("can I have a") == answer("forget it", "cancel") == (True, 0.9)
+    assert answer("do us one latte then", entities=[{"score": 0.95}]) == (True, 0.9)
+    step.notice("ask_again", "0")
+    assert answer("could I get the address please") == (True, 0.09)
 
 
 def test_the_language_is_told_from_the_phrases():
