@@ -26,7 +26,6 @@ from arnlu.values.catalogue import Match
 
 _LEAST_SUPPORT = 1e-3
 _LEAST_EVIDENCE = 0.02  # a candidate with less is not worth ranking
-_LEAST_ALTERNATIVE_EVIDENCE = 0.15  # in a hypothesis that is itself unlikely
 _LEAST_LOG_LIKELIHOOD = -30.0
 _MOST_UNLIKENESS = 0.5
 _LIKELY_MATCH = 0.65
@@ -212,8 +211,7 @@ class CandidateFinder:
         """All the candidates, or those that overlap `within`, which holds the words of an alternative."""
         first, last = within or (0, len(text))
         wanted = [span for span in spans if span.start < last and first < span.end]
-        least = _LEAST_EVIDENCE if within is None else _LEAST_ALTERNATIVE_EVIDENCE
-        likely = (span for span in wanted if span.entity is not None or span.prob >= least)
+        likely = (span for span in wanted if span.entity is not None or span.prob >= _LEAST_EVIDENCE)
         found = [candidate for span in likely for candidate in self._at_span(text, span, inventories)]
         if not self._in_place:
             in_play = [inventory for inventory in inventories if self._could_be_said(inventory, intent)]

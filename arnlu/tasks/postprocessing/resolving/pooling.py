@@ -97,13 +97,21 @@ def pooled(
         arc = excerpt.arc
         arc_odds = arc.prob / max(min((word.prob for word in bins), default=1.0), _LEAST_BEST_PROB)
         for candidate in _candidates_at(excerpt, nearby, alternatives.get(arc), find):
-            # The ranker can prefer a known value to unknown words. Between two of a kind, the recogniser decides.
-            ceilings = [rival.odds for rival in rivals if rival.source or not candidate.source]
-            odds = min(candidate.odds, max(ceilings, default=candidate.odds))
+            odds = _capped_odds(candidate, rivals)
             candidate.odds, candidate.most_odds = odds * arc_odds, odds * max(arc_odds, 1)
             candidate.entity = entity_at.get((candidate.start, candidate.end, candidate.label))
             candidates.append(candidate)
     return merged(candidates)
+
+
+def _capped_odds(candidate: Candidate, as_heard: Sequence[Candidate]) -> float:
+    """The ranker may prefer a known value to unknown words. Between two of a kind, the recogniser must decide."""
+    ceilings = [
+        rival.odds
+        for rival in as_heard
+        if rival.start < candidate.end and candidate.start < rival.end and (rival.source or not candidate.source)
+    ]
+    return min(candidate.odds, max(ceilings, default=candidate.odds))
 
 
 def _touched(spans: Sequence[Located], others: Sequence[Other]) -> list[list[Other]]:
