@@ -37,7 +37,7 @@ CUT_OFFS = (0, 40, 50, 60, 70, 80, 90, 100)
 
 
 class Finder(Predictor):
-    """A model's network, which reads each text once."""
+    """A model's network, which reads each text or list once."""
 
     predicts = ("entities",)
 
@@ -46,9 +46,9 @@ class Finder(Predictor):
         self.schema, self._task, self._answers = model.manifest.schema, model.task, {}
 
     def predict(self, rows):
-        new = {row.model_input(): row for row in rows if row.model_input() not in self._answers}
+        new = {row.hypotheses(): row for row in rows if row.hypotheses() not in self._answers}
         self._answers.update(zip(new, self._task.predict_all(new.values()), strict=True))
-        return [self._answers[row.model_input()] for row in rows]
+        return [self._answers[row.hypotheses()] for row in rows]
 
 
 class Fuzzy(Predictor):

@@ -145,6 +145,16 @@ def test_exports_read_lists_as_their_models_do(joint, few_shot, tmp_path):
         assert exported.predict(ODD) == approximately(model.predict(ODD))
 
 
+@pytest.mark.parametrize("task", ["intent", "ner"])
+def test_rows_with_real_lists_and_no_gold_text_train(task, tiny_encoder, tmp_path):
+    rows = [
+        {"asr": row["text"], "nbest": [row["asr"], ""], "intent": row["intent"], "asr_entities": row["entities"]}
+        for row in slot_rows(30)
+    ]
+    model = arnlu.train(rows, tmp_path / "model", task=task, encoder=tiny_encoder, epochs=1)
+    assert all(np.isfinite(loss) for loss in model.manifest.training["history"][0]["losses"].values())
+
+
 def test_a_broken_hypothesis_is_refused(few_shot):
     with pytest.raises(InputError, match='row 1: "nbest" holds a lone surrogate'):
         few_shot.predict([{"asr": "rain", "nbest": ["\ud800"]}])

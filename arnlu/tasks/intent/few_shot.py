@@ -26,6 +26,7 @@ from arnlu.tasks.predictor import Predictor
 from arnlu.tasks.runtime import Floats
 from arnlu.tokenization.tokens import Indices
 
+_FULL_METHOD_SETTINGS = frozenset(IntentSettings.__struct_fields__) - {"lists"}
 _SMALL_ROWS = 500
 _SMALL_ROWS_AN_INTENT = 25
 _STEPS = 80
@@ -44,7 +45,7 @@ def few_shot_settings(rows: Sequence[Row], settings: Record, chosen: Collection[
     has_one_intent = len({str(intent_of(row)) for row in rows}) == 1
     is_needed = is_asked_for or has_one_intent  # the other methods learn nothing from one class
     # A user who sets a part of the full method's loss or head means that method.
-    if not is_needed and not (_is_small(rows) and set(chosen).isdisjoint(IntentSettings.__struct_fields__)):
+    if not is_needed and not (_is_small(rows) and set(chosen).isdisjoint(_FULL_METHOD_SETTINGS)):
         return {}
     name, source = registry.split_spec(settings["encoder"])
     encoder_class = registry.find("encoder", name)

@@ -45,4 +45,6 @@ METHODS: dict[str, dict[str, Any]] = {
     "both": {"head": "linear"},
 }
 
-AUDIO_METHODS: dict[str, dict[str, Any]] = {name: {"batch_size": 8, "spelling_weight": 0.0} for name in METHODS}
+AUDIO_METHODS: dict[str, dict[str, Any]] = {
+    name: {"batch_size": 8, "spelling_weight": 0.0, "lists": False} for name in METHODS
+}

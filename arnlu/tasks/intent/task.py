@@ -66,7 +66,7 @@ class IntentTask(NetworkTask):
 
     @classmethod
     def learns_from_lists(cls, settings: IntentSettings) -> bool:
-        return settings.lists
+        return settings.lists and cls.reads_asr(settings)
 
     @classmethod
     def describe(cls, examples: Sequence[Example], settings: IntentSettings) -> Record:
