@@ -44,12 +44,12 @@ def concatenated(batches: Sequence[Frames]) -> Frames:
 
 
 @cache
-def run_edges(sound_frames: int, window_frames: int) -> NDArray[np.int64]:
+def run_edges(sound_frames: int, window_frames: int, longest_run: int) -> NDArray[np.int64]:
     """Where each run starts, and then where the last ends. A frame of sound is a run by itself."""
     pooled_end = max(0, window_frames - _UNPOOLED_AT_END)
     edges = list(range(min(sound_frames, pooled_end) + 1))
     while edges[-1] < pooled_end:
-        length = min(max(1, int(_RUN_SHARE * (edges[-1] - sound_frames))), _LONGEST_RUN)
+        length = min(max(1, int(_RUN_SHARE * (edges[-1] - sound_frames))), longest_run)
         edges.append(min(edges[-1] + length, pooled_end))
     return np.array([*edges[:-1], *range(pooled_end, window_frames + 1)])
 
@@ -69,7 +69,7 @@ class PooledPadding:
     def embed(self, mel: Tensor, sound_frames: Sequence[int]) -> Frames:
         """The first layer's input. `mel` is (clips, bins, twice the `frames_needed` by the longest clip)."""
         convolved = gelu(self._encoder.conv2(gelu(self._encoder.conv1(mel)))).transpose(1, 2)
-        edges = [run_edges(frames, self._window_frames) for frames in sound_frames]
+        edges = [run_edges(frames, self._window_frames, _LONGEST_RUN) for frames in sound_frames]
         count = -(-(max(map(len, edges)) - 1) // _MASK_ALIGNMENT) * _MASK_ALIGNMENT
         grid = to_device(np.stack([np.pad(row, (0, count + 1 - len(row)), "edge") for row in edges]), mel.device)
         starts, lengths = grid[:, :-1], grid.diff()
