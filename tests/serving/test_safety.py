@@ -235,6 +235,20 @@ def test_a_failed_request_leaves_nothing_for_the_collector(client):
         gc.enable()
 
 
+def test_a_rows_list_leaves_nothing_for_the_collector(client):
+    def catalogues():
+        return sum(type(held) is arnlu.Catalogue for held in gc.get_objects())
+
+    before = catalogues()
+    gc.disable()
+    try:
+        for number in range(60):
+            client.predict(ROW | {"vocabulary": ["song", f"name {number}"]})
+        assert catalogues() - before < 60  # the latest few lists are kept, with two each
+    finally:
+        gc.enable()
+
+
 def test_a_full_queue_is_503(held):
     client, gate, _ = held
     connections = [client.connect(raw_request(ROW)) for _ in range(limits.OPEN_REQUESTS - 1)]

@@ -1,14 +1,16 @@
 """The lists that a value may come from, each ready to be searched."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
-from typing import Literal
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import Any, Literal, TypeVar
 
 from arnlu.tasks.postprocessing.resolving.learning import Learnt, LearntLabel, LearntValue
 from arnlu.values.catalogue import MAX_ENTRY_CHARACTERS, Catalogue, Entry, Match
 from arnlu.values.channel import Channel
 from arnlu.values.lists import Lists, entries_in
 
+Result = TypeVar("Result")
 Kind = Literal["heard", "learnt", "listed"]
 """Where a candidate value comes from: the transcript itself, the training rows, or a list of the user's."""
 
@@ -17,6 +19,11 @@ _LEAST_SPOTTED = 0.02
 _UNLISTED_PROB = 0.1  # of a list that nothing is known about
 _MOST_UNLISTED_PROB = 0.5  # and of one that has no label, since most entities are then of other kinds
 _LEAST_UNSEEN_SHARE = 0.2  # of a list's prior, which the training rows' counts do not decide
+
+
+def _cached(method: Callable[[Any, str], Result], owner: object, size: int | None) -> Callable[[str], Result]:
+    """A cache of a bound method would put its owner in a cycle, and a row's list would then long outlive the row."""
+    return lru_cache(maxsize=size)(partial(method, weakref.proxy(owner)))
 
 
 class Source:
@@ -36,7 +43,7 @@ class Source:
         self.values = {entry.value for entry in entries}
         self.value_of_learnt = {seen.value: value for value, seen in learnt.items()}
         self._channel, self._language = channel, language
-        self.search = lru_cache(maxsize=512)(self._search)
+        self.search = _cached(Source._search, self, 512)
 
     @cached_property
     def _catalogue(self) -> Catalogue:
@@ -58,8 +65,8 @@ class Inventory:
         self.sources = [(label, source) for label, source in sources if source.entries]
         self.listed = [(label, source) for label, source in self.sources if source.kind == "listed"]
         self._learnt, self._language = learnt, language
-        self.sources_of = lru_cache(maxsize=None)(self._sources_of)
-        self.size_of = lru_cache(maxsize=None)(self._size_of)
+        self.sources_of = _cached(Inventory._sources_of, self, None)
+        self.size_of = _cached(Inventory._size_of, self, None)
 
     @classmethod
     def of_lists(cls, lists: Lists, learnt: Learnt, language: str) -> "Inventory":
