@@ -11,7 +11,7 @@ from arnlu.audio.reading import Samples
 _SPEEDS = 0.95, 1.0, 1.05
 _MOST_BANDS, _BAND_SHARE = 3, 0.05  # of the spectrum
 _MOST_GAPS, _GAP_SECONDS = 5, (0.06, 0.125)
-_NOISE_PROB, _NOISE_DECIBELS = 0.7, (3, 25)  # by which the speech is louder, where each is loudest
+_NOISE_PROB, _NOISE_DECIBELS = 0.7, (3, 25)
 _LOUDNESS_SECONDS = 0.125
 _TELEPHONE_PROB, _TELEPHONE_HERTZ = 0.15, (300, 3400)
 
@@ -41,10 +41,13 @@ def augmented(samples: Samples, rate: int, random: np.random.Generator) -> Sampl
 
 
 def with_noise(samples: Samples, rate: int, random: np.random.Generator) -> Samples:
-    """The ratio is between the loudest stretches of the two, so a clip's pauses do not change it."""
-    noise = background(samples, rate, random)
+    return mixed(samples, background(samples, rate, random), rate, random.uniform(*_NOISE_DECIBELS))
+
+
+def mixed(samples: Samples, noise: Samples, rate: int, decibels: float) -> Samples:
+    """The speech is louder by `decibels`, where each is loudest. A clip's pauses then make no difference."""
     ratio = _peak_power(samples, rate) / (_peak_power(noise, rate) + 1e-20)
-    gain = math.sqrt(ratio) / 10 ** (random.uniform(*_NOISE_DECIBELS) / 20)
+    gain = math.sqrt(ratio) / 10 ** (decibels / 20)
     noisy: Samples = (samples + gain * noise).astype(np.float32)
     return noisy
 

@@ -18,7 +18,8 @@ def background(speech: Samples, rate: int, random: np.random.Generator) -> Sampl
     length = len(speech)
     if random.random() < _BABBLE_PROB:  # the clip itself, backwards, has a voice and no words
         voices = [np.roll(speech[::-1], shift) for shift in random.integers(length, size=_BABBLE_VOICES)]
-        return np.sum(voices, 0, np.float32)
+        babble: Samples = np.sum(voices, 0, np.float32)
+        return babble
     swells = random.normal(0, random.uniform(0, 0.7), 2 + _SWELLS_A_SECOND * length // rate)
     hiss = coloured_noise(length, random) * np.exp(_stretched(swells, length))
     return hiss + coloured_noise(length, random) * _knocks(length, rate, random)

@@ -11,7 +11,7 @@ from speech.sounds import record
 from speech.tiny_models import make_ctc, make_whisper
 
 import arnlu
-from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
+from arnlu.tasks.dst.fusion import Downsampler, LayerFusion, TokenFusion
 from arnlu.training.loop import Loop
 
 WORDS = ["one", "four", "seven"]
@@ -222,3 +222,10 @@ def test_it_also_learns_from_dialogues_that_have_only_text(ear, tiny_t5, calls, 
     model = arnlu.train(written + spoken, tmp_path / "m", task="dst", encoder=ear, epochs=4, settings=settings)
     assert all(epoch["dev"].keys() <= {"audio"} for epoch in model.manifest.training["history"])
     assert model.task.predictor.predict(list(arnlu.records.read_rows(written[:1]))) == [{"state": {"dish": "thai"}}]
+
+
+def test_clips_are_shortened_together_as_convolutions_would_one_by_one():
+    shorten, clips = Downsampler(6, 4, width=9, stride=3, dropout=0), [torch.randn(length, 6) for length in (1, 7, 40)]
+    for clip, frames in zip(clips, shorten(clips), strict=True):
+        first = torch.nn.functional.gelu(shorten.first(shorten.before(clip).T))
+        torch.testing.assert_close(frames, shorten.after(shorten.second(first).T), atol=1e-4, rtol=1e-4)

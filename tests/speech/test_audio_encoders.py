@@ -109,3 +109,18 @@ def test_augmentation_adds_noise_at_a_bounded_level_and_narrows_the_band():
     spectra = [np.abs(np.fft.rfft(augmented(hiss, 16000, np.random.default_rng(seed)), 40000)) for seed in range(40)]
     assert 2 <= sum(spectrum[10000:].mean() < 0.05 * spectrum[1000:8000].mean() for spectrum in spectra) <= 12
     assert not with_noise(np.zeros(8000, np.float32), 16000, np.random.default_rng(0)).any()
+
+
+@pytest.mark.parametrize(("room", "encodings"), [(1 << 30, 2), (0, 3)])
+def test_a_frozen_encoder_keeps_augmented_versions_while_it_has_room(encoder, tmp_path, monkeypatch, room, encodings):
+    clip = Clip((Segment(str(tmp_path / record(tmp_path / "clip.wav", "one two"))),), 1.4)
+    listener, calls, encode = ClipEncoder(encoder), [], encoder.clip_states
+    listener.begin_training(frozen=True, augment=True)
+    monkeypatch.setattr("arnlu.encoders.clips._MOST_AUGMENTED_BYTES", room)
+    monkeypatch.setattr(encoder, "clip_states", lambda clips: calls.extend(clips) or encode(clips))
+    versions = []
+    for step in (0, 1, 16):
+        listener.begin_step((0, 5, step))
+        versions.append(states(listener, [clip])[0])
+    assert torch.equal(versions[0], versions[2]) and not torch.equal(versions[0], versions[1])
+    assert len(calls) == encodings

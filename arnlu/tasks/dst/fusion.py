@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu
+from torch.nn.functional import gelu, linear, pad
 
 from arnlu.ops.ctc import BLANK, CtcLoss, ctc_loss
 from arnlu.ops.hardware import to_device
@@ -17,7 +17,7 @@ _T5_STATE_SIZE = 0.2  # the spread of its encoder's outputs
 
 
 class Downsampler(nn.Module):
-    """Two strided convolutions over one clip's states. Being given no padding, they cannot depend on the batch."""
+    """Two strided convolutions over each clip's states. Being given no padding, they cannot depend on the batch."""
 
     def __init__(self, audio_dim: int, dim: int, width: int, stride: int, dropout: float) -> None:
         super().__init__()
@@ -27,10 +27,19 @@ class Downsampler(nn.Module):
         self.first = nn.Conv1d(audio_dim, dim, width, stride, width // 2)
         self.second = nn.Conv1d(dim, dim, width, stride, width // 2)
 
-    def forward(self, states: Tensor) -> Tensor:
-        channels = self.dropout(self.before(states)).T
-        frames: Tensor = self.after(self.second(gelu(self.first(channels))).T)
-        return frames
+    def forward(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        states, lengths = self.dropout(self.before(torch.cat(list(clips)))), list(map(len, clips))
+        states, lengths = _convolved(self.first, states, lengths)
+        states, lengths = _convolved(self.second, gelu(states), lengths)
+        return list(self.after(states).split(lengths))
+
+
+def _convolved(layer: nn.Conv1d, states: Tensor, lengths: list[int]) -> tuple[Tensor, list[int]]:
+    """Clips laid end to end, as one product. A convolution would be planned anew for the length of every clip."""
+    (width,), (stride,) = layer.kernel_size, layer.stride
+    margins = 0, 0, width // 2, width // 2
+    windows = [pad(clip, margins).unfold(0, width, stride).flatten(1) for clip in states.split(lengths)]
+    return linear(torch.cat(windows), layer.weight.flatten(1), layer.bias), list(map(len, windows))
 
 
 class LayerFusion(nn.Module):
@@ -48,7 +57,8 @@ class LayerFusion(nn.Module):
 
     def frames(self, states: Sequence[Tensor]) -> list[Tensor]:
         """What `forward` takes of each clip."""
-        return list(map(self.shorten, states))
+        frames: list[Tensor] = self.shorten(states)
+        return frames
 
     def forward(self, generator: Generator, turns: Sequence[TurnInput], frames: Sequence[Tensor | None]) -> Memory:
         memory = generator.read(turns)
@@ -86,7 +96,7 @@ class TokenFusion(nn.Module):
 
     def frames(self, states: Sequence[Tensor]) -> list[FrameLogits]:
         """What `forward` takes of each clip. This is the one time that a step waits for the device."""
-        frames = list(map(self.shorten, states))
+        frames = self.shorten(states)
         lengths = list(map(len, frames))
         logits = self.classifier(torch.cat(frames)).float()
         return list(map(FrameLogits, logits.split(lengths), logits.detach().cpu().split(lengths)))
