@@ -71,7 +71,8 @@ def test_whole_states_with_spelled_slots_on_a_flan_t5(tmp_path):
     options = {"task": "dst", "encoder": f"t5:{t5}", "method": "paper", "epochs": 1, "settings": {"dev_share": 0}}
     model = arnlu.train(dialogue_rows(10), tmp_path / "model", **options)
     assert arnlu.export(model, tmp_path / "export").share == 1
-    assert arnlu.load(tmp_path / "export").predict(ROWS[-12:]) == approximately(model.predict(ROWS[-12:]))
+    rows = [row for row in ROWS if row["dialogue"] in {last["dialogue"] for last in ROWS[-12:]}]
+    assert arnlu.load(tmp_path / "export").predict(rows) == approximately(model.predict(rows))
 
 
 def test_one_that_disagrees_is_not_written(tracker_folder, refused, tmp_path, monkeypatch):

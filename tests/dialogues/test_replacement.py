@@ -38,8 +38,13 @@ def test_a_value_changes_alike_in_every_text_and_state():
         assert (second["agent"], second["text"]) == (f"{to}: when?", f"at {at}, {inn}")
         cities.add(to)
         times.add(re.sub(r"\d+", "0", at))
-    assert cities > set(CITIES)  # with invented ones
+    assert cities == set(CITIES)
     assert times == {"0:0", "0:0 am", "0:0 pm"}
+
+
+def test_values_are_invented_only_where_there_is_no_real_asr():
+    written = [{name: value for name, value in row.items() if name != "asr"} for row in TRIPS]
+    assert {first["state"]["to"] for first, _ in swapped(written)} > set(CITIES)
 
 
 def test_the_share_is_kept():

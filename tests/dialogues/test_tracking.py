@@ -9,7 +9,7 @@ from helpers import read_rows, write_rows
 import arnlu
 from arnlu.tasks.dst.codec import Exchange
 from arnlu.tasks.dst.grammar import DecodeState
-from arnlu.tasks.dst.objective import corrupt_state
+from arnlu.tasks.dst.objective import corrupt_state, subsample_unchanged
 from arnlu.tasks.dst.turns import Step
 
 TEST = dialogue_rows(40, seed=1)
@@ -179,3 +179,16 @@ def test_unusable_input_is_explained(tiny_encoder, tiny_t5, refused, tmp_path):
     assert "nothing to learn" in train([{**row, "state": {"a": "none"}} for row in TEST], f"t5:{tiny_t5}")
     assert "the limit is 5,000" in train([{**TEST[0], "asr": "a" * 5001}], f"t5:{tiny_t5}")
     assert '"state[...]" has the wrong type' in train([{**TEST[0], "state": {"hotel": {"area": "x"}}}], f"t5:{tiny_t5}")
+
+
+def test_a_turn_of_too_many_tokens_is_refused(tracker_folder):
+    with pytest.raises(arnlu.ArnluError, match="the limit is 4,000"):
+        arnlu.Tracker(tracker_folder).update("\N{GRINNING FACE}" * 1000)
+
+
+def test_only_idle_turns_are_left_out_of_a_step():
+    idle, naming = (Exchange((), "", text) for text in ("thanks", "is it north"))
+    batch = [Step(idle, idle, {}, {})] * 400 + [Step(naming, naming, {}, {}), Step(idle, idle, {}, {"area": "east"})]
+    steps, weights = subsample_unchanged(batch, 0.25, AREAS, random.Random(0))
+    assert 70 < len(steps) < 130 and steps[-2:] == batch[-2:]
+    assert sum(weights) == pytest.approx(1, rel=0.25)

@@ -31,8 +31,6 @@ class WeightedWord(NamedTuple):
 
 def what_to_read(rows: Sequence[Row], noise: float) -> str:
     """The setting `reads`: as much as these training rows can teach. Lists can be simulated from gold text."""
-    if any(row.listens for row in rows):
-        return "asr"
     with_lists = sum(bool(row.fields.get("nbest") or (noise and row.fields.get("text"))) for row in rows)
     if with_lists >= _LEAST_SHARE * len(rows):
         return "nbest"

@@ -1,6 +1,6 @@
 """The tracker's loss, and the disturbances of its input in training."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from random import Random
 
 import numpy as np
@@ -10,29 +10,38 @@ from torch.nn.functional import cross_entropy, kl_div
 from arnlu.ops.hardware import to_device
 from arnlu.ops.padding import take
 from arnlu.records.dialogues import State
+from arnlu.tasks.dst.doubts import weighted_words
 from arnlu.tasks.dst.settings import DstSettings
 from arnlu.tasks.dst.shown import agent_shows, user_shows, with_values
 from arnlu.tasks.dst.turns import Step
 
-_GOLD_SHARE = 0.5
 
+def subsample_unchanged(
+    batch: Sequence[Step], share: float, values: Container[str], random: Random
+) -> tuple[list[Step], list[float]]:
+    """With only a share of the idle turns, which are many and soon learnt; and each turn's weight.
 
-def subsample_unchanged(batch: Sequence[Step], share: float, random: Random) -> tuple[list[Step], list[float]]:
-    """With only a share of the turns that change nothing, which are many and soon learnt; and each turn's weight.
-
-    Those that stay weigh more, so the loss is on average what it was. It is a mean over turns and not tokens, or a
-    batch of such turns would weigh as much as any other.
+    A turn is idle if it changes nothing and the user says none of the one-word `values`. Those that stay weigh more,
+    so the loss is on average what it was. It is a mean over turns and not tokens, or a batch of idle turns would weigh
+    as much as any other.
     """
-    keep_probs = [share if step.before == step.after and index else 1.0 for index, step in enumerate(batch)]
+    keep_probs = [share if index and _is_idle(step, values) else 1.0 for index, step in enumerate(batch)]
     kept = [index for index, prob in enumerate(keep_probs) if prob == 1 or random.random() < prob]
     return [batch[index] for index in kept], [1 / keep_probs[index] / len(batch) for index in kept]
+
+
+def _is_idle(step: Step, values: Container[str]) -> bool:
+    if step.before != step.after:
+        return False
+    words = " ".join(word.text for word in weighted_words(step.asr.user, step.asr.doubts)).lower().split()
+    return not any(word in values for word in words)
 
 
 def sample_stream(step: Step, settings: DstSettings, random: Random) -> Step:
     """With the streams that this step reads, and the states that they are taught."""
     if settings.streams == "both":
         return step
-    return _on_stream(step, is_gold=settings.streams == "either" and random.random() < _GOLD_SHARE)
+    return _on_stream(step, is_gold=settings.streams == "either" and random.random() < settings.gold_share)
 
 
 def _on_stream(step: Step, *, is_gold: bool) -> Step:

@@ -10,7 +10,7 @@ from arnlu.records.dialogues import State, in_dialogues, state_of
 from arnlu.tasks.dst.codec import Codec, Exchange, TurnInput
 from arnlu.tasks.dst.grammar import Decoded
 from arnlu.tasks.dst.settings import DstSettings
-from arnlu.tasks.dst.turns import exchanges
+from arnlu.tasks.dst.turns import check_length, exchanges
 from arnlu.tasks.predictor import Postprocess
 from arnlu.tasks.runtime import Floats, NetworkPredictor, Runtime
 from arnlu.tasks.settings import Weight, checked_setting
@@ -106,6 +106,8 @@ class StatePredictor(NetworkPredictor):
     def advance(self, postprocess: Postprocess, turns: Sequence[Turn]) -> list[Record]:
         """The prediction after each turn, from the state before it. Turns that read alike are decoded once."""
         inputs = [self._codec.turn_input(turn.before, turn.exchange) for turn in turns]
+        for turn, given in zip(turns, inputs, strict=True):
+            check_length(turn.row, given)
         distinct = list(dict.fromkeys(inputs))
         results = self.runtime.map_batched(self.decode, distinct, TurnInput.size, _BATCH_TOKENS)
         written = dict(zip(distinct, results, strict=True))

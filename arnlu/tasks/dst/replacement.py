@@ -38,6 +38,10 @@ class _Dialogue:
                     self.slots[value].append(slot)
                     self._first_turn.setdefault(value, turn)
 
+    @property
+    def has_asr(self) -> bool:
+        return any("asr" in turn for turn in self._texts)
+
     def is_said(self, value: str) -> bool:
         turns = self._texts[: self._first_turn[value] + 1]
         return any(mentions(text, value) for turn in turns[::-1] for text in turn.values())
@@ -77,12 +81,12 @@ def replace_values(rows: Sequence[Row], share: float, path: str | None, lists: L
     pools = _value_pools(dialogues, said, counts)
     words = sorted({word for pool in pools.values() for value in pool for word in value.split() if word.isalpha()})
 
-    def draw(value: str, slots: Sequence[str], twelve_hour: bool) -> str:
+    def draw(value: str, slots: Sequence[str], twelve_hour: bool, may_invent: bool) -> str:
         if choices := next((listed[slot] for slot in slots if slot in listed), None):
             return random.choice(choices)
         if CLOCK_TIME.fullmatch(value):
             return _clock_time(random, twelve_hour)
-        if words and random.random() < _INVENTED_SHARE:
+        if may_invent and words and random.random() < _INVENTED_SHARE:
             return " ".join(_spliced(random, words) if word.isalpha() else word for word in value.split())
         return random.choice(pools[slots[0]])
 
@@ -93,7 +97,8 @@ def replace_values(rows: Sequence[Row], share: float, path: str | None, lists: L
         for value, slots in dialogue.slots.items():
             is_open = all(slot in pools or slot in listed for slot in slots)
             if is_open and value in copied and random.random() < share and not dialogue.is_misheard(value):
-                new = draw(value, slots, twelve_hour)
+                # In a recogniser's text, a strange word is more often its mistake than a new value.
+                new = draw(value, slots, twelve_hour, may_invent=not dialogue.has_asr)
                 if new not in dialogue.slots and new not in swaps.values():
                     swaps[value] = new
         if swaps:

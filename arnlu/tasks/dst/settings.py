@@ -9,6 +9,7 @@ from arnlu.tasks.settings import Fraction, Share, Weight
 
 class DstSettings(msgspec.Struct, frozen=True):
     streams: Literal["gold", "asr", "both", "either"] = "asr"
+    gold_share: Fraction = 0.5
     output: Literal["state", "changes"] = "state"
     slot_tokens: bool = False
     history: Annotated[int, msgspec.Meta(ge=0, le=20)] = 0
@@ -39,7 +40,7 @@ class DstSettings(msgspec.Struct, frozen=True):
 
 _LOOP = {"encoder": "t5", "batch_size": 8, "warmup": 0.05, "dev_rows": 400, "noise": 0.1}
 
-_CHANGES = {"output": "changes", "slot_tokens": True, "quiet_share": 0.4, "batch_size": 24}
+_CHANGES = {"output": "changes", "slot_tokens": True, "quiet_share": 0.25, "batch_size": 24}
 
 _QUICK = {"relative_rates": True, "head_learning_rate": 3e-3}
 
@@ -51,6 +52,9 @@ METHODS: dict[str, dict[str, Any]] = {
     "gold": _LOOP | {"streams": "gold"},
 }
 
+# Real errors are the same in every epoch, so they can be learnt by heart; and a replaced value has none.
+FOR_REAL_ASR: dict[str, Any] = {"gold_share": 0.3, "replace": 0.3, "dropout": 0.1}
+
 _PUBLISHED = {"fusion": "layer", "learning_rate": 1e-5, "text_learning_rate": 1e-4, "streams": "asr", "warmup": 0.2}
 
 _LISTENING = {
@@ -60,9 +64,9 @@ _LISTENING = {
     "quiet_share": 1.0,  # even a turn that changes nothing has words to learn to hear
     "batch_size": 8,
     "freeze_encoder": True,
-    "augment": True,
+    "corrupt": 0.3,
+    "relative_rates": False,
     "learning_rate": 3e-5,
-    "text_learning_rate": 1.2e-3,
     "head_learning_rate": 1e-3,
 }
 

@@ -28,7 +28,7 @@ from arnlu.tasks.dst.objective import corrupt_state, from_own_state, sample_stre
 from arnlu.tasks.dst.predictor import StatePredictor
 from arnlu.tasks.dst.replacement import replace_values
 from arnlu.tasks.dst.rewording import reword
-from arnlu.tasks.dst.settings import AUDIO_METHODS, METHODS, DstSettings
+from arnlu.tasks.dst.settings import AUDIO_METHODS, FOR_REAL_ASR, METHODS, DstSettings
 from arnlu.tasks.dst.turns import Step, read_steps, transcript
 from arnlu.tasks.dst.values import values_to_draw
 from arnlu.tasks.inputs import training_size
@@ -92,7 +92,10 @@ class DstTask(NetworkTask):
 
     @classmethod
     def settings_for(cls, rows: Sequence[Row], settings: Record, chosen: Collection[str]) -> Record:
-        return {"reads": what_to_read(rows, settings["noise"])} if settings["method"] == "default" else {}
+        if settings["method"] != "default" or any(row.listens for row in rows):
+            return {}
+        has_real_asr = 2 * sum(row.fields.get("asr") is not None for row in rows) > len(rows)
+        return {"reads": what_to_read(rows, settings["noise"])} | (FOR_REAL_ASR if has_real_asr else {})
 
     @classmethod
     def learns_from_lists(cls, settings: DstSettings) -> bool:
@@ -159,10 +162,10 @@ class DstTask(NetworkTask):
     def losses(self, batch: Sequence[Step]) -> dict[str, Tensor]:
         settings, codec = self.settings, self.codec
         random = Random(int(torch.randint(1 << 62, ())))
-        steps, weights = subsample_unchanged(batch, settings.quiet_share, random)
-        frames = self._frames(self._clip_states(self.clips(steps)))
-        steps, ctc_losses = self._learn_to_hear(steps, frames)
+        frames = self._frames(self._clip_states(self.clips(batch)))
+        steps, ctc_losses = self._learn_to_hear(list(batch), frames)
         steps = [sample_stream(step, settings, random) for step in steps]
+        steps, weights = subsample_unchanged(steps, settings.quiet_share, self._known_values, random)
         if random.random() < settings.own_states:
             steps = self._from_own_states(steps)
         steps = [corrupt_state(step, settings.corrupt, codec.values, random) for step in steps]
@@ -179,6 +182,10 @@ class DstTask(NetworkTask):
         turns = [(len(target), weights[index], index in gold_inputs) for index, target in enumerate(targets)]
         with torch.autocast(logits.device.type, enabled=False):
             return state_losses(logits, right, turns, settings) | ctc_losses
+
+    @cached_property
+    def _known_values(self) -> set[str]:
+        return {value.lower() for values in self.codec.values.values() for value in values}
 
     def _from_own_states(self, steps: list[Step]) -> list[Step]:
         """Where a turn repeats a value that the turn before set, the tracker first predicts that turn for itself."""

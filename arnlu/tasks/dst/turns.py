@@ -10,7 +10,7 @@ from arnlu.audio.clips import clip_of
 from arnlu.records import Row
 from arnlu.records.dialogues import State, in_dialogues, state_of
 from arnlu.records.hypotheses import Hypotheses
-from arnlu.tasks.dst.codec import Exchange
+from arnlu.tasks.dst.codec import Exchange, TurnInput
 from arnlu.tasks.dst.doubts import Doubts, doubts_of
 from arnlu.tasks.dst.late_labels import with_timely_labels
 from arnlu.tasks.dst.replacement import mentions
@@ -19,6 +19,7 @@ from arnlu.tasks.dst.shown import LabelledTurn, Transition, shown_transitions
 from arnlu.tasks.inputs import training_streams
 
 MAX_TURN_CHARACTERS = 5000  # attention over the input is quadratic
+MAX_TURN_TOKENS = 4000  # with the state. A character that the model lacks takes up to twelve
 
 
 class Step(NamedTuple):
@@ -47,6 +48,12 @@ def next_exchange(last: Exchange | None, row: Row, settings: DstSettings) -> Exc
     if row.fields.get("agent_audio") is not None and (settings.agent == "audio" or not agent):
         return Exchange(earlier, "", "", clip_of(row, "agent_audio", "audio"))
     return Exchange(earlier, agent, "", clip_of(row, "audio"))
+
+
+def check_length(row: Row, given: TurnInput) -> None:
+    if (count := len(given.source)) > MAX_TURN_TOKENS:
+        cause = f"the turn and its previous state make {count:,} tokens, and the limit is {MAX_TURN_TOKENS:,}."
+        raise row.error(cause, "Split it into shorter turns. For a script that T5 lacks, train with mT5.")
 
 
 def _doubts(row: Row, settings: DstSettings) -> Doubts:
