@@ -175,7 +175,7 @@ class Whisper:
             ]
             for language in languages
         ]
-        indexes = (logits.index_select(1, tokens) + to_device(priors, self._network.device)).argmax(1)
+        indexes = (logits.index_select(1, tokens) + to_device(torch.tensor(priors), self._network.device)).argmax(1)
         decoding.feed(tokens.index_select(0, indexes)[:, None])
         return indexes
 

@@ -96,10 +96,12 @@ def utterances_in(rows: Iterable[Row], parts: Sequence[str]) -> list[Utterance]:
             continue
         if is_out_of_scope(row):
             continue
-        text, mentions = row.model_input(), []
+        text = row.model_input()
+        mentions: list[Mention] = []
         if "entities" in parts and any(row.fields.get(field) for field in ("entities", "asr_entities")):
             labels = labels_of(row)
-            text, mentions = labels.gold or labels.asr or (text, mentions)
+            if marked := labels.gold or labels.asr:
+                text, mentions = marked
         elif "state" in parts and row.fields.get("state"):
             mentions = _state_mentions(row, text)
         utterances.append(Utterance(text, mentions, (row.file, row.group())))
