@@ -142,7 +142,8 @@ def read_transcript(model: Any, audio: Frames, tokens: Tensor, first: int, frame
 
     for index, layer in enumerate(decoder.layers):
         normed = layer.self_attn_layer_norm(states)
-        attended = scaled_dot_product_attention(*project(layer.self_attn, normed, normed), is_causal=True)
+        queries, keys, values = project(layer.self_attn, normed, normed)
+        attended = scaled_dot_product_attention(queries, keys, values, is_causal=True)
         states = states + layer.self_attn.out_proj(_merge_heads(attended))
         queries, keys, values = project(layer.encoder_attn, layer.encoder_attn_layer_norm(states), audio.states)
         if index >= len(decoder.layers) // 2:
