@@ -7,6 +7,7 @@ from speech.tiny_models import make_ctc, make_whisper
 
 from arnlu.speech import whisper
 from arnlu.speech.ctc import Ctc
+from arnlu.speech.whisper_decoding import TorchDecoding
 
 CLIPS = [tones(text) for text in ("one two three", "seven", "zero five")]
 
@@ -27,8 +28,8 @@ def test_whisper_waits_once_a_token(tmp_path, monkeypatch):
     on_device.use_device(DEVICE)
     expected = best_texts(on_cpu)
     assert on_device._network._model.device.type == DEVICE
-    steps, likeliest = [], whisper._likeliest
-    monkeypatch.setattr(whisper, "_likeliest", lambda *args: steps.append(1) or likeliest(*args))
+    steps, next_tokens = [], TorchDecoding.next_tokens
+    monkeypatch.setattr(TorchDecoding, "next_tokens", lambda *args: steps.append(1) or next_tokens(*args))
     with counting_waits() as waits:
         assert best_texts(on_device) == expected
     assert len(waits) == len(steps) + 1, waits
@@ -40,3 +41,13 @@ def test_ctc_reads_the_device_once_a_batch(tmp_path):
     with counting_waits() as waits:
         assert best_texts(on_device) == expected
     assert len(waits) == 2, waits  # the other is transformers' check of the attention mask
+
+
+def test_whisper_times_words_as_on_the_cpu(tmp_path):
+    folder, times = str(make_whisper(tmp_path)), []
+    for device in ("cpu", DEVICE):
+        backend = whisper.Whisper(folder)
+        backend.use_device(device)
+        backend.time_words()
+        times.append([word.time for word in backend.transcribe(CLIPS[:1])[0][0].words])
+    assert times[0] == times[1] != []
