@@ -73,6 +73,12 @@ def test_with_no_dev_rows_doubt_still_counts():
     assert 0.99 > gold > heard > disputed > doubted > 0.3
 
 
+def test_doubt_about_other_words_of_a_list_does_not_count():
+    row = {"asr": "ann", "nbest": ["ann here"]}
+    sure, doubted = scores(fitted([]), row | {"asr_scores": [0.8, 0.2]}, row | {"asr_scores": [0.04, 0.01]})
+    assert sure == doubted
+
+
 def test_until_it_is_fitted_scores_stay_and_nothing_private_shows():
     rows = list(read_rows([{"asr": "ann"}]))
     step = EntityConfidence({}, EntityConfidence({}, None).state())

@@ -84,12 +84,17 @@ class RecogniserView:
             self.doubt = (float(asr_doubt([row])[0]) - _USUAL_DOUBT) / _UNIT if _has_scores(row) else 0.0
 
     def doubt_at(self, start: int, end: int) -> float:
-        """Of the least sure word between two offsets, if words have confidences; else of the whole row."""
+        """Of the least sure word between two offsets, if words have confidences; else of the whole row.
+
+        A list shows which words that doubt is about, so `dissent` then takes its place.
+        """
         words = self._hypotheses[0].words if self._hypotheses else ()
         first = bisect_right(words, start, key=lambda word: word.end)
         last = bisect_left(words, end, key=lambda word: word.start)
         confidences = [word.confidence for word in words[first:last] if word.confidence is not None]
-        return (1 - min(confidences) - _USUAL_DOUBT) / _UNIT if confidences else self.doubt
+        if confidences:
+            return (1 - min(confidences) - _USUAL_DOUBT) / _UNIT
+        return 0.0 if self._shares else self.doubt
 
     def dissent(self, words: str, value: str | None = None) -> float:
         """The probability of the hypotheses that lack some words of the best one, and also the value given them."""
