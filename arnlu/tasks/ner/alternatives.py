@@ -1,4 +1,4 @@
-"""Entities that only a recogniser's other hypotheses have, such as "Monaco" where the best one has "Monica".
+"""Entities that only a recogniser's other hypotheses have, such as "Belgium" where the best has "Benjamin".
 
 The finder reads an excerpt through each alternative, on states that the encoder has already made. The resolver weighs
 what it finds there against the entities of the best hypothesis.
