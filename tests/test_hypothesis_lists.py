@@ -151,8 +151,22 @@ def test_rows_with_real_lists_and_no_gold_text_train(task, tiny_encoder, tmp_pat
         {"asr": row["text"], "nbest": [row["asr"], ""], "intent": row["intent"], "asr_entities": row["entities"]}
         for row in slot_rows(30)
     ]
-    model = arnlu.train(rows, tmp_path / "model", task=task, encoder=tiny_encoder, epochs=1)
-    assert all(np.isfinite(loss) for loss in model.manifest.training["history"][0]["losses"].values())
+    assert_lists_are_learnt_from(rows, task, tiny_encoder, tmp_path)
+
+
+@pytest.mark.parametrize("task", ["intent", "joint"])
+def test_rows_with_no_list_get_simulated_ones_on_request(task, tiny_encoder, tmp_path):
+    assert_lists_are_learnt_from(slot_rows(30), task, tiny_encoder, tmp_path)
+
+
+def assert_lists_are_learnt_from(rows, task, encoder, folder):
+    def losses(**settings):
+        model = arnlu.train(rows, folder / str(len(settings)), task=task, encoder=encoder, epochs=1, settings=settings)
+        return model.manifest.training["history"][0]["losses"]
+
+    with_lists = losses(train_on_nbest=True)
+    assert np.isfinite(list(with_lists.values())).all()
+    assert with_lists != losses()
 
 
 def test_a_broken_hypothesis_is_refused(few_shot):

@@ -26,7 +26,7 @@ from arnlu.tasks.predictor import Predictor
 from arnlu.tasks.runtime import Floats
 from arnlu.tokenization.tokens import Indices
 
-_FULL_METHOD_SETTINGS = frozenset(IntentSettings.__struct_fields__) - {"lists"}
+_FULL_METHOD_SETTINGS = frozenset(IntentSettings.__struct_fields__) - {"train_on_nbest"}
 _SMALL_ROWS = 500
 _SMALL_ROWS_AN_INTENT = 25
 _STEPS = 80

@@ -13,7 +13,7 @@ class IntentSettings(msgspec.Struct, frozen=True):
     streams: Literal["gold", "asr", "both", "either"] = "both"
     head: Literal["linear", "mlp", "prototypes"] = "mlp"
     pooling: Literal["first", "mean"] = "first"
-    lists: bool = False
+    train_on_nbest: bool = False
     triplet_weight: Weight = 0.0
     margin: Annotated[float, msgspec.Meta(ge=0, le=2)] = 0.5
     kl_weight: Weight = 0.0
@@ -29,13 +29,13 @@ class IntentSettings(msgspec.Struct, frozen=True):
 
 
 FEW_SHOT = "few-shot"
-_FULL = {"kl_weight": 1.0, "detach_gold": True, "label_smoothing": 0.1, "spelling_weight": 0.5, "lists": True}
+_FULL = {"kl_weight": 1.0, "detach_gold": True, "label_smoothing": 0.1, "spelling_weight": 0.5}
 _RIDE_2 = {"triplet_weight": 1.0, "kl_weight": 5.0}
 
 METHODS: dict[str, dict[str, Any]] = {
     "default": _FULL,  # unless the set is small
     "full": _FULL,
-    FEW_SHOT: {"head": "prototypes", "streams": "either", "lists": True},
+    FEW_SHOT: {"head": "prototypes", "streams": "either"},
     "paper": _RIDE_2,
     "ride2": _RIDE_2,
     "ride1": {"triplet_weight": 1.0},
@@ -46,5 +46,5 @@ METHODS: dict[str, dict[str, Any]] = {
 }
 
 AUDIO_METHODS: dict[str, dict[str, Any]] = {
-    name: {"batch_size": 8, "spelling_weight": 0.0, "lists": False} for name in METHODS
+    name: {"batch_size": 8, "spelling_weight": 0.0, "train_on_nbest": False} for name in METHODS
 }

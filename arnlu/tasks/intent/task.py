@@ -60,13 +60,13 @@ class IntentTask(NetworkTask):
         for row in rows:
             gold_row, asr_row = training_streams(row, settings.streams)
             gold, asr, label = input_of(gold_row), input_of(asr_row), intent_of(row)
-            utterance = Utterance(gold, asr, label, doubts_in(asr_row) if settings.lists else None)
+            utterance = Utterance(gold, asr, label, doubts_in(asr_row) if settings.train_on_nbest else None)
             examples.append(Example(utterance, training_size(row, gold, asr), (str(label),)))
         return examples
 
     @classmethod
     def learns_from_lists(cls, settings: IntentSettings) -> bool:
-        return settings.lists and cls.reads_asr(settings)
+        return settings.train_on_nbest and cls.reads_asr(settings)
 
     @classmethod
     def describe(cls, examples: Sequence[Example], settings: IntentSettings) -> Record:

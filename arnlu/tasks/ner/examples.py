@@ -46,7 +46,7 @@ def read_pair(row: Row, settings: NerSettings) -> Pair:
     gold, asr = labels_of(asr_row)
     for marked in filter(None, (gold, asr)):
         _check_widths(row, marked, settings)
-    network = doubts_in(asr_row) if settings.lists else None
+    network = doubts_in(asr_row) if settings.train_on_nbest else None
     if gold is None or asr is None:
         only = gold or asr
         assert only is not None

@@ -18,7 +18,7 @@ class NerSettings(msgspec.Struct, frozen=True):
     span_weight: Weight = 0.0
     mask_dropped: bool = True
     vary_rows: bool = False
-    lists: bool = False
+    train_on_nbest: bool = False
     as_written: bool = False
     window: Annotated[int, msgspec.Meta(ge=8)] = 128
     max_width: Annotated[int, msgspec.Meta(ge=1, le=WIDEST_SPAN)] | None = None
@@ -35,7 +35,7 @@ class NerSettings(msgspec.Struct, frozen=True):
 _AR_BINDER_2 = {"sentence_weight": 40.0, "span_weight": 60.0}
 
 METHODS: dict[str, dict[str, Any]] = {
-    "default": {"streams": "either", "finder": "both", "type_encoder": "frozen", "vary_rows": True, "lists": True},
+    "default": {"streams": "either", "finder": "both", "type_encoder": "frozen", "vary_rows": True},
     "paper": _AR_BINDER_2,
     "ar-binder2": _AR_BINDER_2,
     "ar-binder1": {"sentence_weight": 40.0},

@@ -68,7 +68,7 @@ class NerTask(NetworkTask):
 
     @classmethod
     def learns_from_lists(cls, settings: NerSettings) -> bool:
-        return settings.lists and cls.reads_asr(settings)
+        return settings.train_on_nbest and cls.reads_asr(settings)
 
     @classmethod
     def varied(cls, rows: Sequence[Row], settings: NerSettings, random: np.random.Generator) -> Sequence[Row]:
