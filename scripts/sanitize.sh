@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the aligner's and the simulator's tests under ASan and UBSan, then fuzzes the aligner:
+# Runs the tests of the C++ core, but for the loss kernels, under ASan and UBSan, then fuzzes the aligner:
 # scripts/sanitize.sh [FUZZ_SECONDS]
 # Needs the development environment on the PATH, g++, and clang with libFuzzer. 0 seconds skips the fuzzing and clang.
 set -euo pipefail
@@ -22,7 +22,8 @@ cmake --build "$work/module" --parallel "$(nproc)" >/dev/null
   LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
   export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc
   python -c "from arnlu import _core; assert _core.__file__.startswith('$work'), _core.__file__"
-  python -m pytest -q --capture=sys tests/alignment tests/simulation/test_noise.py tests/values
+  python -m pytest -q --capture=sys tests/alignment tests/simulation/test_noise.py tests/values \
+    tests/speech/test_{biased_search,whisper_network}.py
 )
 
 [ "$seconds" -gt 0 ] || exit 0
