@@ -2,8 +2,8 @@
 
     python benchmarks/simulated_pairs.py TRAIN TEST [--halves DIR]
 
-With --halves, it also writes TRAIN's halves for `arnlu compare`: first.jsonl, to learn errors from; and the second half as
-real.jsonl and, without its ASR text, as clean.jsonl.
+With --halves, it also writes TRAIN's halves for `arnlu compare`: first.jsonl, to learn errors from; and the second
+half as real.jsonl and, without its ASR text, as clean.jsonl.
 """
 
 import json

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import torch
@@ -18,7 +18,7 @@ from arnlu.errors import ModelError, SettingsError, unknown_name
 from arnlu.ops import hardware
 from arnlu.ops.hardware import choose_device, halving, to_device, without_cudnn_attention
 from arnlu.records.hypotheses import Hypothesis
-from arnlu.speech.beams import BeamSearch
+from arnlu.speech.beams import Beam, BeamSearch
 from arnlu.speech.biased_beams import BiasedSearch
 from arnlu.speech.hypotheses import distinct, joined
 from arnlu.speech.whisper_decoding import Decoding
@@ -31,6 +31,7 @@ _BEAMS = 5
 _BIASED_TOKENS, _NARROW_TOKENS = 32, 96  # of each beam, among which a bias may choose
 _DEAD = -1  # as a parent, for a beam that costs nothing
 _EXPECTED_LANGUAGE_NATS = 4.0  # for the language of a bias, in detecting a clip's
+_LEAST_BONUS = 3.0  # in nats; under a narrow bias, a text that earns less is not of the application
 _PROMPT_TOKENS = 4
 _SHORTEST_RETRY = 4  # seconds
 # Whisper's authors' test for a clip with no speech: it says so itself, and it is unsure of what it wrote.
@@ -48,6 +49,10 @@ class _Result(NamedTuple):
     search: Search
     no_speech_prob: float
     language: str
+
+    def beams(self) -> list[Beam]:
+        search = self.search
+        return search.results(self.no_speech_prob) if isinstance(search, BiasedSearch) else search.results()
 
 
 class Whisper:
@@ -95,11 +100,19 @@ class Whisper:
         self, clips: Sequence[Samples], languages: Sequence[str | None]
     ) -> tuple[list[list[Hypothesis]], list[str]]:
         requests = [_Request(clip, language or self._language) for clip, language in zip(clips, languages, strict=True)]
-        size = self._network.batch_size
-        with torch.inference_mode(), without_cudnn_attention():
-            batches = (requests[start : start + size] for start in range(0, len(requests), size))
-            results = [result for batch in batches for result in halving(self._decode, batch)]
+        results = self._decode_in_batches(requests, self._bias)
+        # The biased search merges spellings, so it may find other words than the plain one even with no bonus to earn.
+        unrelated = [index for index, result in enumerate(results) if self._is_unrelated(result)]
+        again = [_Request(clips[index], results[index].language) for index in unrelated]
+        for index, result in zip(unrelated, self._decode_in_batches(again, None), strict=True):
+            results[index] = result
         return list(map(self._hypotheses, clips, results)), [result.language for result in results]
+
+    def _is_unrelated(self, result: _Result) -> bool:
+        """Only a narrow bias can tell. With a list of names, most speech earns no bonus."""
+        if not (self._bias and self._bias.is_narrow):
+            return False
+        return self._bias.bonus(self._text(result.beams()[0].tokens)) < _LEAST_BONUS
 
     def _trained_language(self) -> str | None:
         """The only language that the model knows, or the one that it was fine-tuned for."""
@@ -126,8 +139,7 @@ class Whisper:
             return joined(self.transcribe_in(halves, [result.language] * len(halves))[0])
         if result.no_speech_prob > _NO_SPEECH_PROB and result.search.unbiased().mean_log_prob < _UNSURE_LOG_PROB:
             return [Hypothesis("", result.no_speech_prob)]
-        search = result.search
-        beams = search.results(result.no_speech_prob) if isinstance(search, BiasedSearch) else search.results()
+        beams = result.beams()
         best, *others = distinct(Hypothesis(self._text(beam.tokens), math.exp(beam.log_prob)) for beam in beams)
         if self._times_words:
             with torch.inference_mode(), without_cudnn_attention():
@@ -144,7 +156,13 @@ class Whisper:
         text: str = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
         return text.strip()
 
-    def _decode(self, requests: Sequence[_Request]) -> list[_Result]:
+    def _decode_in_batches(self, requests: Sequence[_Request], bias: Bias | None) -> list[_Result]:
+        size = self._network.batch_size
+        with torch.inference_mode(), without_cudnn_attention():
+            batches = (requests[start : start + size] for start in range(0, len(requests), size))
+            return [result for batch in batches for result in halving(partial(self._decode, bias=bias), batch)]
+
+    def _decode(self, requests: Sequence[_Request], bias: Bias | None) -> list[_Result]:
         """This waits for the device once for each token, and once more."""
         width = max(_BEAMS, self._nbest)
         decoding = self._network.start([request.clip for request in requests], width)
@@ -157,7 +175,7 @@ class Whisper:
             language_indexes = self._feed_languages(decoding, logits, [request.language for request in requests])
             decoding.feed([[self._generation.task_to_id["transcribe"]]] * len(requests))
         decoding.feed([[no_timestamps]] * len(requests))
-        searches = self._search(decoding, len(requests), width)
+        searches = self._search(decoding, len(requests), width, bias)
         codes = list(self._language_tokens or ["en"])
         details = torch.stack([no_speech_probs, language_indexes.float()], 1).tolist()
         return [
@@ -179,11 +197,11 @@ class Whisper:
         decoding.feed(tokens.index_select(0, indexes)[:, None])
         return indexes
 
-    def _search(self, decoding: Decoding, clip_count: int, width: int) -> list[Search]:
-        searches = [self._new_search(width) for _ in range(clip_count)]
+    def _search(self, decoding: Decoding, clip_count: int, width: int, bias: Bias | None) -> list[Search]:
+        searches = [self._new_search(width, bias) for _ in range(clip_count)]
         active, count = searches, 2 * width
-        if self._bias:
-            count = max(count, _NARROW_TOKENS if self._bias.is_narrow else _BIASED_TOKENS)
+        if bias:
+            count = max(count, _NARROW_TOKENS if bias.is_narrow else _BIASED_TOKENS)
         while True:
             tokens, log_probs, _ = decoding.next_tokens(count)
             parents = [search.advance(*rows) for search, *rows in zip(active, tokens, log_probs, strict=True)]
@@ -194,10 +212,10 @@ class Whisper:
             decoding.keep(clips, [_padded(parents[clip], most, _DEAD) for clip in clips])
             decoding.feed([_padded([beam.tokens[-1] for beam in search.live], most, 0) for search in active])
 
-    def _new_search(self, width: int) -> Search:
-        if not self._bias:
+    def _new_search(self, width: int, bias: Bias | None) -> Search:
+        if not bias:
             return BeamSearch(width, self._nbest, self._end_token, self._max_tokens)
-        return BiasedSearch(width, self._bias.start(), self._pieces, self._end_token, self._max_tokens)
+        return BiasedSearch(width, bias.start(), self._pieces, self._end_token, self._max_tokens)
 
     @cached_property
     def _pieces(self) -> Pieces:

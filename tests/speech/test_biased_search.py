@@ -116,3 +116,15 @@ def test_whispers_biased_text_does_not_depend_on_its_batch_and_has_words_on_requ
     together = [hypotheses[0] for hypotheses in whisper.transcribe(clips)]
     assert [best.text for best in together] == [whisper.transcribe([clip])[0][0].text for clip in clips]
     assert all(best.words[-1].end == len(best.text) for best in together)
+
+
+def test_under_a_narrow_bias_other_speech_gets_exactly_the_unbiased_hypotheses(tmp_path):
+    whisper = Whisper(str(make_whisper(tmp_path)))
+    whisper.configure(language="en", nbest=5)
+    clips = [tones(text) for text in ("one two three", "seven")]
+    unbiased = whisper.transcribe(clips)
+    orders = [f"brew a {size} {drink} please" for size in ("grande", "venti") for drink in ("mocha", "macchiato")]
+    bias = read_bias([f"{opening} {order}" for opening in ("barista", "kindly", "ok") for order in orders], None)
+    assert bias.is_narrow
+    whisper.use_bias(bias)
+    assert whisper.transcribe(clips) == unbiased
