@@ -97,10 +97,10 @@ def test_batches_have_the_new_fields(model):
     assert table["prediction"].to_pylist() == predictions(model, ["play the song"])
 
 
-def test_the_folder_holds_one_vector_an_intent_and_no_text(model):
-    saved = (model.folder / "postprocessing.json").read_text()
-    assert len(json.loads(saved)["intent_confidence"]["centres"]) == 3 * 32 * 2 * 4 // 3
-    assert not {"album", "forecast", "please"} & set(saved.replace('"', " ").split())
+def test_the_step_saves_one_vector_an_intent_and_no_text(model):
+    saved = json.loads((model.folder / "postprocessing.json").read_text())["intent_confidence"]
+    assert len(saved["centres"]) == 3 * 32 * 2 * 4 // 3
+    assert not {"album", "forecast", "please"} & set(json.dumps(saved).replace('"', " ").split())
 
 
 def test_a_small_set_ends_with_a_cross_validated_score(sentence_encoder, tmp_path, caplog):

@@ -125,8 +125,10 @@ def test_a_live_tracker_gives_what_predict_does_and_trusts_the_application(track
     for corrected in (None, {"area": "south"}):
         tracker.reset()
         tracker.update("east")
+        saved = tracker.save()
+        saved["beliefs"]["area"][1] = 0.1
+        tracker.restore(saved)
         tracker.state = corrected or tracker.state
-        tracker._belief.slot_probs[0] = 0.1
         tracker.update("thanks", agent="what else")
         confidences.append(tracker.confidence)
     assert confidences[0] < 0.2 < 0.7 < confidences[1]

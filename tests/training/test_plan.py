@@ -45,6 +45,7 @@ def test_used_rows_move_as_under_clipped_adam_and_unused_rows_stay():
     task = torch.nn.ModuleDict({"encoder": torch.nn.Embedding(5, 3), "head": torch.nn.Linear(3, 2)})
     plain = copy.deepcopy(task)
     task.encoder.sparse_embeddings = lambda: [task.encoder]
+    task.relative_rate_parts = list
     task.lookup_tables, task.own_rates, task.pretrained = dict, dict, lambda: [task.encoder]
     ours = Optimiser(
         task, LoopSettings(learning_rate=0.01, head_learning_rate=0.01, weight_decay=0), torch.device("cpu")
