@@ -11,7 +11,6 @@ from pathlib import Path
 from random import Random
 
 import click
-from accuracy import predictions
 
 import arnlu
 from arnlu.records import read_rows
@@ -61,7 +60,7 @@ def main(path, trackers, values, every, precision):
     rows = [rows[index] for indices in in_dialogues(rows)[::every] for index in indices]
     for folder in trackers:
         model = arnlu.load(folder, settings={"precision": precision})
-        found = predictions(model, folder, rows, labelled=False)
+        found = model.pipeline.predict(rows)
         scores = arnlu.score([{**row.fields, "prediction": answer} for row, answer in zip(rows, found, strict=True)])
         counts = Counter(mistake[:2] for mistake in mistakes(rows, [answer["state"] for answer in found]))
         click.echo(
