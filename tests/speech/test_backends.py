@@ -80,7 +80,7 @@ def test_a_clip_that_runs_away_is_tried_again_in_halves(whisper_folder, monkeypa
             pass
         return _Result(search, 0.0, "de")
 
-    monkeypatch.setattr(whisper, "_decode", lambda batch: list(map(decode, batch)))
+    monkeypatch.setattr(whisper, "_decode", lambda batch, bias: list(map(decode, batch)))
     assert best_texts(whisper.transcribe([tones("one " * 10)])) == ["d d"]
     whole, first, second = requests
     assert len(whole.clip) == len(first.clip) + len(second.clip)
@@ -91,10 +91,10 @@ def test_a_batch_that_runs_out_of_memory_is_done_in_parts(whisper_folder, tmp_pa
     for backend in (Whisper(whisper_folder), Ctc(str(make_ctc(tmp_path, "wav2vec2")))):
         expected = best_texts(backend.transcribe(CLIPS))
 
-        def one_at_most(batch, decode=backend._decode):
+        def one_at_most(batch, decode=backend._decode, **options):
             if len(batch) > 1:
                 raise torch.OutOfMemoryError
-            return decode(batch)
+            return decode(batch, **options)
 
         monkeypatch.setattr(backend, "_decode", one_at_most)
         assert best_texts(backend.transcribe(CLIPS)) == expected
