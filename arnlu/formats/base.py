@@ -64,6 +64,9 @@ class Options:
     """Whatever a reader leaves out or changes, it counts here under a phrase, and the user is told."""
     choices: list[str] = field(default_factory=list)
     is_joining: bool = False  # so that each of `columns` may be meant for the other side's files
+    turns: bool = False
+    names: Mapping[str, str] = field(default_factory=dict)
+    """For a format that is `named_after_files`, a distinct name for each of the files that are being read."""
 
     def report_choice(self, sentence: str) -> None:
         """Tell the user, once, what the reader decided where the file left it open."""
@@ -90,6 +93,8 @@ class Format(NamedTuple):
     """Whether a file holds a recogniser's output for the rows of the others."""
     combine: Callable[[Iterable[Row], Options], Iterable[Row]] | None = None
     """Given the rows of all the files, settles what no one file can, such as ids that would collide."""
+    named_after_files: bool = False
+    """Whether its rows take their ids from `Options.names`."""
 
 
 def not_in_encoding(where: Row, options: Options) -> InputError:
@@ -158,19 +163,20 @@ def read_json(path: str, options: Options, shape: type[T], kind: str) -> T:
     Example:
         texts = read_json(path, options, list[str], "a list of sentences")
     """
-    return _read_whole(path, options, kind, "strict", lambda text: msgspec.json.decode(text, type=shape))
+    return read_whole(path, options, kind, "strict", lambda text: msgspec.json.decode(text, type=shape))
 
 
 def read_loose_json(path: str, options: Options, shape: Any, kind: str) -> Any:
     """`read_json` for tools that write NaN, or half of a character's bytes, which become lone surrogates."""
     import json  # the other formats start sooner without it
 
-    return _read_whole(
+    return read_whole(
         path, options, kind, "surrogateescape", lambda text: msgspec.convert(json.loads(text, strict=False), shape)
     )
 
 
-def _read_whole(path: str, options: Options, kind: str, errors: str, parse: Callable[[str], T]) -> T:
+def read_whole(path: str, options: Options, kind: str, errors: str, parse: Callable[[str], T]) -> T:
+    """`parse` on all of a file's text, with one clear error for whatever can go wrong."""
     file = display_name(path)
     with open_input(path) as stream:
         data = stream.read()

@@ -15,6 +15,7 @@ from arnlu.audio.segments import FIELDS as AUDIO_FIELDS
 from arnlu.audio.segments import moved_audio
 from arnlu.errors import InputError, SettingsError, unknown_name
 from arnlu.formats.base import ConversionSummary, Format, Options, read_lines
+from arnlu.formats.ids import file_names
 from arnlu.formats.join import joined, one_row_per_recording
 from arnlu.formats.writers import WRITERS
 from arnlu.parallel.filesets import Sources, files_in, listed
@@ -51,7 +52,7 @@ def convert_file(
         to: "jsonl", "conll" or "csv". By default it is the one that `output` ends in, or else "jsonl".
         **options: The command's other options, which docs/formats.md describes: `encoding`, `hypotheses`,
             `hypotheses_format`, `matched_only`, `columns`, `markup`, `quotes`, `tags`, `audio_folder`, `split`,
-            `ids` and `without_ids`.
+            `turns`, `ids` and `without_ids`.
 
     Returns:
         How many rows were written, what the reader chose, and what it left out.
@@ -97,6 +98,7 @@ def _converted(
     quotes: bool = True,
     tags: Literal["raw", "seven"] = "raw",
     audio_folder: FilePath | None = None,
+    turns: bool = False,
 ) -> Iterator[Row]:
     options = Options(
         encoding=encoding,
@@ -108,6 +110,7 @@ def _converted(
         notes=summary.notes,
         choices=summary.choices,
         is_joining=bool(hypotheses),
+        turns=turns,
     )
     row_format: Format = registry.find("format", format)
     asr_format: Format = registry.find("format", hypotheses_format or format)
@@ -166,6 +169,8 @@ def _files(
 
 def _read(paths: Sequence[str], format: Format, options: Options, output: FilePath) -> Iterator[Row]:
     """The files' rows, with audio paths that hold from `output`."""
+    if format.named_after_files:
+        options = replace(options, names=file_names(paths, options))
     rows: Iterable[Row] = chain.from_iterable(format.read(path, options) for path in paths)
     if format.combine:
         rows = format.combine(rows, options)

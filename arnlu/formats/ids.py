@@ -1,11 +1,12 @@
 """Distinct ids for rows that are named after files, since two folders can hold files of one name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from arnlu.formats.base import Options
 from arnlu.records import Row
+from arnlu.records.files import stem
 
 
 def with_distinct_ids(rows: Iterable[Row], options: Options, *, named_after: Callable[[Row], Path]) -> Iterator[Row]:
@@ -30,6 +31,13 @@ def with_distinct_ids(rows: Iterable[Row], options: Options, *, named_after: Cal
             all_rows[index] = all_rows[index]._replace(fields={**all_rows[index].fields, "id": new_id})
         options.notes["rows whose files share a name, told apart in their ids by a folder or a number"] += len(indices)
     return iter(all_rows)
+
+
+def file_names(paths: Sequence[str], options: Options) -> dict[str, str]:
+    """Each file's name without its extension, made distinct as ids are."""
+    named = (Row({"id": stem(path)}, path, 1) for path in dict.fromkeys(paths))
+    distinct = with_distinct_ids(named, options, named_after=lambda row: Path(row.file or ""))
+    return {row.file or "": row.fields["id"] for row in distinct}
 
 
 def _innermost(folders: tuple[str, ...], depth: int) -> tuple[str, ...]:
