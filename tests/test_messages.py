@@ -38,6 +38,6 @@ def test_a_setting_that_a_model_lacks_is_not_sent_to_train(model_folder, train_f
     assert "It takes only precision, ask_again, bias." in message
 
 
-def test_a_language_needs_a_recogniser(model_folder, train_file, refused, tmp_path):
-    assert "Add --asr" in refused("predict", model_folder, train_file, "-o", "-", "--language", "de")
-    assert "Add --asr" in refused("train", "--train", train_file, "--out", tmp_path / "model", "--language", "de")
+def test_a_language_is_given_as_a_code(model_folder, train_file, refused, tmp_path):
+    assert "not a language code" in refused("predict", model_folder, train_file, "-o", "-", "--language", "German")
+    assert "not a language code" in refused("train", "--train", train_file, "--out", tmp_path, "--language", "?")

@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from arnlu import _core
-from arnlu.alignment.languages import language_code
 from arnlu.alignment.pairs import Batch, batch_of, file_batches, label_name, read_batches
 from arnlu.alignment.summary import Summary
 from arnlu.errors import SettingsError, unknown_name
+from arnlu.languages.codes import language_code
 from arnlu.parallel.cluster import Cluster, connected
 from arnlu.parallel.filesets import FileSet, Sources
 from arnlu.parallel.threads import map_in_order, thread_count

@@ -18,7 +18,7 @@ device_option = click.option(
     "--device", metavar="NAME", help="Where models run: cpu, cuda, cuda:1 or mps. Default: a GPU, if there is one."
 )
 language_option = click.option(
-    "--language", metavar="CODE", help="What the recogniser should hear, such as en or de. Default: it detects that."
+    "--language", metavar="CODE", help="Such as en, de or zh. Default: a model's own, or else it is detected."
 )
 normalise_option = click.option(
     "--normalise", is_flag=True, help="Compare state values in lower case, with one to nine as digits."

@@ -106,6 +106,21 @@ class MiniLm(TextEncoder):
     default_pooling = "mean"
 
 
+class Multilingual(TextEncoder):
+    """MiniLM for some fifty languages.
+
+    Its table of 250,000 tokens is four fifths of its weights, and one language uses few of its rows. The table is not
+    trained, which keeps it out of the optimiser and the checkpoints.
+    """
+
+    default_source = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    default_pooling = "mean"
+
+    def __init__(self, source: str | None = None) -> None:
+        super().__init__(source)
+        self.model.get_input_embeddings().requires_grad_(False)
+
+
 def _framing_of(tokenizer: Any, limit: int) -> Framing:
     """Where the special tokens go is read off a sample, which works for every family of tokenizer."""
     sample = tokenizer("a", return_special_tokens_mask=True)

@@ -144,7 +144,7 @@ def _manifest(model: Model, task: NetworkTask, contents: Contents) -> Manifest:
         model.manifest,
         task_settings=task.predictor.settings,
         asr=recogniser.spec if recogniser else None,
-        language=recogniser.language if recogniser else None,
+        language=model.language,
         distributions=model.manifest.distributions | registry.distributions_of(used),
         export=msgspec.to_builtins(contents),
     )

@@ -27,7 +27,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     training: Record  # how the model was made; not needed to run it
     companions: dict[str, str] = {}  # the plugin of each further encoder, by its subfolder
     asr: str | None = None  # the recogniser of a cascade, for rows that have audio and no transcript of it
-    language: str | None = None  # what that recogniser is told to hear
+    language: str | None = None  # None if the text did not tell, and in older folders: words are then read as English
     distributions: dict[str, str] = {}  # of the plugins that are not built in, by "KIND NAME"
     export: Record | None = None  # only where the folder holds ONNX graphs
     checksums: dict[str, str] = {}  # the CRC-32 of each file, by its path in the folder; 0.3.0 wrote none

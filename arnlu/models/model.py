@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from arnlu import registry
 from arnlu.errors import SettingsError, needing_full_install
+from arnlu.languages.codes import language_code
 from arnlu.models.hub import model_folder
 from arnlu.models.manifest import MANIFEST, Manifest, read_manifest, read_postprocessing
 from arnlu.parallel.cluster import Cluster, connected
@@ -56,15 +57,16 @@ class Model:
         """The task, followed by the work on its predictions."""
         for key, value in options.settings:
             self.pipeline.adjust(key, value)
+        self.language = language_code(options.language) if options.language else manifest.language
+        """A code such as "de". None for a model that does not know, which reads words as English."""
+        if options.language:
+            self.pipeline.notice("language", self.language)
         if options.asr and task.listens:
             raise SettingsError("This model listens for itself, and takes no recogniser.\nLeave out --asr.")
         self.recogniser: Recogniser | None = None
         if spec := options.asr or manifest.asr:
             registry.offer("ASR backend", registry.split_spec(spec)[0], manifest.distributions)
-            language = options.language or (manifest.language if spec == manifest.asr else None)
-            self.recogniser = cascade_recogniser(spec, language, options.device)
-        elif options.language:
-            raise needs_recogniser()
+            self.recogniser = cascade_recogniser(spec, self.language, options.device)
 
     def predict(self, rows: FilePath | Iterable[Mapping[str, Any] | str]) -> list[Record]:
         """Copies of the rows, each with a `prediction`. A row with an `asr_error` gets none.
@@ -167,7 +169,7 @@ def load(
         folder: What `train` or `export` wrote, or a hub id as `OWNER/NAME[@REVISION]`.
         asr: A recogniser, as `NAME[:SOURCE]`. Every row that has audio is then transcribed on the way in,
             with a bias to the model's phrases and lists unless the setting `bias` is false.
-        language: The language that the recogniser should hear, such as "de".
+        language: A code such as "de", in place of the model's: values are read in it, and the recogniser hears it.
         device: "cpu", "cuda", "cuda:1" or "mps". By default, a GPU if there is one. An export runs on the CPU.
         settings: New values for the settings that only prediction reads.
 
@@ -205,15 +207,11 @@ def open_model(folder: Path, options: Options) -> Model:
 
 
 def cascade_recogniser(spec: str, language: str | None, device: str | None) -> Recogniser:
-    """The device is the text model's too, so it is no mistake to name one for a recogniser that has no choice."""
+    """The language and the device are the text model's too, so a recogniser that has no choice of them is no fault."""
     has_choice = device is not None and hasattr(
         registry.find("ASR backend", registry.split_spec(spec)[0]), "use_device"
     )
-    return Recogniser(spec, language, _CASCADE_HYPOTHESES, device if has_choice else None)
-
-
-def needs_recogniser() -> SettingsError:
-    return SettingsError("--language tells a recogniser what to hear, and there is none.\nAdd --asr, or leave it out.")
+    return Recogniser(spec, language, _CASCADE_HYPOTHESES, device if has_choice else None, needs_language=False)
 
 
 class Reference(NamedTuple):

@@ -10,6 +10,7 @@ def arnlu_encoders() -> dict[str, str]:
         "distilbert": "arnlu.encoders.text:DistilBert",
         "hf": "arnlu.encoders.text:TextEncoder",
         "minilm": "arnlu.encoders.text:MiniLm",
+        "multilingual": "arnlu.encoders.text:Multilingual",
         "roberta": "arnlu.encoders.text:Roberta",
         "t5": "arnlu.encoders.t5:T5",
         "wav2vec2": "arnlu.encoders.audio:Wav2Vec2",

@@ -27,17 +27,27 @@ Outcome = list[Hypothesis] | AudioError
 
 
 class Recogniser:
-    """`spec` is `NAME[:SOURCE]`. A choice that the backend cannot take is refused."""
+    """`spec` is `NAME[:SOURCE]`. A choice that the backend cannot take is refused.
+
+    Without `needs_language`, a backend that cannot be told the language hears whichever it does by itself.
+    """
 
     def __init__(
-        self, spec: str, language: str | None = None, nbest: int = 1, device: str | None = None, words: bool = False
+        self,
+        spec: str,
+        language: str | None = None,
+        nbest: int = 1,
+        device: str | None = None,
+        words: bool = False,
+        needs_language: bool = True,
     ) -> None:
         if not 1 <= nbest <= MOST_HYPOTHESES:
             raise SettingsError(f"nbest must be from 1 to {MOST_HYPOTHESES}, not {nbest}.")
         self.spec, self.language, self.nbest, self.device, self.words = spec, language, nbest, device, words
+        self._needs_language = needs_language
         self._name, self._source = registry.split_spec(spec)
         registry.offer("ASR backend", self._name)
-        if language:
+        if language and needs_language:
             self.require("configure", "has no choice of language", f"Choose a model for yours: {self._name}:MODEL.")
         if device:
             self.require("use_device", "has no choice of device", "Leave --device out.")
@@ -65,7 +75,12 @@ class Recogniser:
         if self.device and hasattr(backend, "use_device"):
             backend.use_device(self.device)
         if hasattr(backend, "configure"):
-            backend.configure(language=self.language, nbest=self.nbest)
+            try:
+                backend.configure(language=self.language, nbest=self.nbest)
+            except SettingsError:
+                if self._needs_language:
+                    raise
+                backend.configure(language=None, nbest=self.nbest)
         if self.words and hasattr(backend, "time_words"):
             backend.time_words()
         return backend
@@ -104,7 +119,8 @@ class Recogniser:
             for bias, segments in by_bias.items()
             for start in range(0, len(segments), _CLIPS_A_TASK)
         ]
-        work = partial(_transcribe_on_worker, (self.spec, self.language, self.nbest, self.device, self.words))
+        choices = self.spec, self.language, self.nbest, self.device, self.words, self._needs_language
+        work = partial(_transcribe_on_worker, choices)
         results = cluster.map(work, tasks, wants_gpu=self.device != "cpu")
         return ((bias, *found) for (bias, _), outcomes in zip(tasks, results, strict=True) for found in outcomes)
 
@@ -167,7 +183,7 @@ shared_recogniser = lru_cache(maxsize=2)(Recogniser)
 
 
 def _transcribe_on_worker(
-    choices: tuple[str, str | None, int, str | None, bool], task: tuple[Bias | None, Sequence[Segment]]
+    choices: tuple[str, str | None, int, str | None, bool, bool], task: tuple[Bias | None, Sequence[Segment]]
 ) -> list[tuple[Segment, Outcome]]:
     bias, segments = task
     return list(shared_recogniser(*choices).transcribe(segments, bias))

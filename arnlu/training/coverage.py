@@ -30,7 +30,7 @@ def check_script_coverage(encoder: Any, data: Data) -> None:
         raise unreadable[0].error(
             f"the encoder has no tokens for much of this text, and would read it as {tokenizer.unk_token}. "
             f"The same is true of {len(unreadable) / len(rows):.0%} of the training rows.",
-            "Choose a multilingual encoder, such as --encoder hf:FacebookAI/xlm-roberta-base.",
+            "Choose a multilingual encoder, such as --encoder multilingual.",
         )
 
 

@@ -203,8 +203,9 @@ class Loop:
         return max(by_epochs, (elapsed + ahead * step_seconds) / available)
 
     def _weights(self) -> Weights:
-        """Each tensor once, even where weights are tied."""
-        named = (*self.task.named_parameters(), *self.task.named_buffers())
+        """Each tensor that training changes, once, even where weights are tied."""
+        trained = ((name, weight) for name, weight in self.task.named_parameters() if weight.requires_grad)
+        named = (*trained, *self.task.named_buffers())
         saved = self.task.state_dict().keys()
         return {name: weight.detach() for name, weight in named if name in saved}
 

@@ -75,7 +75,7 @@ def train(
         encoder: `NAME[:SOURCE]`, such as "minilm" or "hf:FacebookAI/xlm-roberta-base".
         method: A preset of the task's settings, such as "default", "paper" or "gold".
         asr: A recogniser, as `NAME[:SOURCE]`. Rows that have audio are transcribed with it first.
-        language: The language that `asr` should hear, such as "de".
+        language: The model's, such as "de". By default, it is told from the text.
         device: "cpu", "cuda", "cuda:1" or "mps". By default, a GPU if there is one.
         epochs: By default, chosen from the number of rows.
         minutes: A time to fit the whole run into.

@@ -11,10 +11,11 @@ from msgspec import Meta, inspect
 
 from arnlu import registry
 from arnlu.errors import SettingsError, unknown_name
-from arnlu.models.model import needs_recogniser
+from arnlu.languages.codes import language_code
 from arnlu.records import Row
 from arnlu.records.files import FilePath
 from arnlu.tasks.settings import Fraction, Precision, Share
+from arnlu.training.language import language_settings
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -99,13 +100,15 @@ def resolve(choices: Mapping[str, Any]) -> Recipe:
         )
     if loop.log_to and not find_spec(loop.log_to):
         raise SettingsError(f"log_to needs the package {loop.log_to}.\nInstall it with `pip install {loop.log_to}`.")
-    if loop.language and not loop.asr:
-        raise needs_recogniser()
+    if loop.language:
+        loop = msgspec.structs.replace(loop, language=language_code(loop.language))
     return Recipe(task_class, loop, _convert(values, task_class.Settings), modality, choices)
 
 
 def suited_to(recipe: Recipe, rows: Sequence[Row]) -> Recipe:
-    """With what the task chooses once it has seen the training rows, such as a method for a small set."""
+    """With what is chosen from the training rows: their language, and such things as a method for a small set."""
+    default_encoder = None if "encoder" in recipe.choices else recipe.loop.encoder
+    recipe = resolve({**recipe.choices, **language_settings(rows, recipe.loop.language, default_encoder)})
     suited = recipe.task_class.settings_for(rows, msgspec.to_builtins(recipe.loop), recipe.choices.keys())
     if not suited:
         return recipe

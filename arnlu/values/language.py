@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from arnlu.alignment.languages import language_code
+from arnlu.languages.codes import language_code
 from arnlu.simulation.vocabulary import looks_english, pronouncing_dictionary, word_counts
 from arnlu.values import _native
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from arnlu.alignment.languages import language_code
 from arnlu.alignment.mentions import Mention, labels_of
 from arnlu.errors import SettingsError
+from arnlu.languages.codes import language_code
 from arnlu.records import Row
 from arnlu.records.dialogues import state_of
 from arnlu.records.scope import is_out_of_scope

@@ -90,5 +90,5 @@ def test_a_script_that_the_encoder_lacks_is_refused_unless_it_is_rare(text, tiny
     encoder = build_encoder(*tiny_encoder.split(":", 1))
     foreign = [{"text": text, "intent": "music"}]
     check_script_coverage(encoder, data_of(intent_rows(60) + foreign))
-    with pytest.raises(arnlu.ArnluError, match=r"(?s)row 61: .* as \[UNK\].* 25% of .*xlm-roberta-base"):
+    with pytest.raises(arnlu.ArnluError, match=r"(?s)row 61: .* as \[UNK\].* 25% of .*--encoder multilingual"):
         check_script_coverage(encoder, data_of(intent_rows(60) + foreign * 20))

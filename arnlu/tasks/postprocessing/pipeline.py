@@ -104,6 +104,10 @@ class Pipeline(Predictor):
         except FixedSettingError:
             adjustable = [*self._predictor.adjustable, *(name for step in self._steps for name in step.adjustable)]
             raise FixedSettingError(key, adjustable) from None
+        self.notice(key, value)
+
+    def notice(self, key: str, value: Any) -> None:
+        """Tell every step of a setting that has been changed, or of another language."""
         for step in self._steps:
             step.notice(key, value)
         vars(self).pop("bias", None)

@@ -120,6 +120,8 @@ class Resolver(Step):
     def notice(self, key: str, value: Any) -> None:
         if key == "threshold":  # whoever asks for surer entities means those that are added, too
             self._state.least_to_add = max(LEAST_TO_ADD, float(value))
+        elif key == "language":
+            self._use(msgspec.structs.replace(self._state, language=value))
 
     def fit(self, evidence: Evidence) -> None:
         snap, catalogue = (self._known(lists, None) for lists in evidence.lists)

@@ -1,0 +1,62 @@
+"""Chooses a model's language from its training text, and an encoder that can read it."""
+
+import logging
+from collections.abc import Sequence
+
+import regex
+
+from arnlu.languages.codes import language_code
+from arnlu.languages.detection import detect_language, language_shares
+from arnlu.records import Record, Row
+
+_FOR_OTHER_LANGUAGES = {"minilm": "multilingual"}
+_MOST_FOREIGN_TEXT = 0.25  # that the English encoder is kept for
+_MOST_FOREIGN_ROWS = 0.05  # likewise, of rows in another script
+_SAMPLED_ROWS = 2000
+_OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}\p{Common}]")
+_LATIN_LETTER = regex.compile(r"\p{Latin}")
+
+log = logging.getLogger(__name__)
+
+
+def language_settings(rows: Sequence[Row], language: str | None, default_encoder: str | None) -> Record:
+    """The settings `language` and `encoder`, where these rows decide them.
+
+    Args:
+        rows: The training rows.
+        language: The one that the user named, if any.
+        default_encoder: The task's, or None if the user chose an encoder.
+    """
+    transcripts = (row.fields.get("text") or row.fields.get("asr") for row in rows[:: len(rows) // _SAMPLED_ROWS + 1])
+    texts = [text for text in transcripts if isinstance(text, str)]
+    code = language_code(language) if language else detect_language(texts)
+    settings: Record = {"language": code} if code else {}
+    if code not in ("en", None):
+        finding = f'The language is "{code}"' + ("" if language else ", judging by the text (--language overrides it)")
+    elif _has_other_scripts(texts) or (code is None and _has_other_languages(texts)):
+        finding = "Some of the text is not in English"
+    else:
+        return settings
+    if encoder := _FOR_OTHER_LANGUAGES.get(default_encoder or ""):
+        log.info(f'{finding}, so the encoder is "{encoder}". "{default_encoder}" is for English.')
+        return settings | {"encoder": encoder}
+    if default_encoder == "t5":
+        log.warning(
+            f"{finding}. The tracker's encoder, t5-small, knows English and some German and French, and spells out "
+            "any other script. A multilingual T5 can be named with --encoder t5:SOURCE."
+        )
+    else:
+        log.info(f"{finding}.")
+    return settings
+
+
+def _has_other_languages(texts: Sequence[str]) -> bool:
+    shares = language_shares(texts)
+    return shares.total() - shares["en"] > _MOST_FOREIGN_TEXT
+
+
+def _has_other_scripts(texts: Sequence[str]) -> bool:
+    def is_foreign(text: str) -> bool:
+        return not text.isascii() and 4 * len(_OTHER_SCRIPT.findall(text)) > len(_LATIN_LETTER.findall(text))
+
+    return sum(map(is_foreign, texts)) > _MOST_FOREIGN_ROWS * len(texts)
