@@ -8,19 +8,31 @@ import click
 from arnlu.cli.common import as_pairs
 from arnlu.formats.convert import convert_file, extension
 from arnlu.formats.writers import WRITERS
-from arnlu.records.files import stem
+from arnlu.records.files import is_file, open_input, stem
 
 _FORMAT_BY_EXTENSION = {
-    **{name: name for name in ("csv", "tsv", "ctm")},
+    **{name: name for name in ("csv", "tsv", "ctm", "srt", "vtt")},
     **dict.fromkeys(("yml", "yaml"), "rasa"),
     **dict.fromkeys(("conll", "conllu", "bio", "iob", "iob2"), "conll"),
     "hd5": "dstc11",
 }
+_BYTES_LOOKED_AT = 4000
+
+
+def _likely_format(source: str) -> str | None:
+    if extension(source) != "json" or not is_file(source):
+        return _FORMAT_BY_EXTENSION.get(extension(source))
+    from arnlu.formats.recognisers.signatures import likely_formats  # the other formats start sooner without it
+
+    with open_input(source) as stream:
+        start = stream.read(_BYTES_LOOKED_AT).decode(errors="replace")
+    may_be_records = any(f'"{field}"' in start for field in ("asr", "intent", "audio", "audio_filepath", "label"))
+    return None if may_be_records else next(iter(likely_formats(start)), None)
 
 
 def _check_complete(sources: tuple[str, ...], output: str | None, format: str | None) -> None:
     """Where --from or -o is missing, say what to type."""
-    likely_format = _FORMAT_BY_EXTENSION.get(extension(sources[0]))
+    likely_format = None if format else _likely_format(sources[0])
     missing = []
     if not format and likely_format:
         missing.append("--from to name the format")
@@ -47,13 +59,15 @@ def _check_complete(sources: tuple[str, ...], output: str | None, format: str | 
 @click.option("--hypotheses", multiple=True, metavar="FILE", help='A recogniser\'s output, joined by id as "asr".')
 @click.option("--hypotheses-from", "hypotheses_format", metavar="FORMAT", help="Default: that of --from.")
 @click.option("--matched-only", is_flag=True, help="Leave out rows and hypotheses that have no partner.")
+@click.option("--turns", is_flag=True, help="For a recogniser's files: a row for each speaker's turn.")
 @click.option(
     "--column",
     "columns",
     multiple=True,
     metavar="FIELD=HEADER",
     callback=as_pairs,
-    help="Which column of a table holds a field. For conll: text=NUMBER or tags=NUMBER.",
+    help="Which column of a table holds a field. For conll: text=NUMBER or tags=NUMBER. "
+    "For label-studio: text=KEY, audio=KEY or intent=NAME.",
 )
 @click.option("--markup/--no-markup", default=True, help="Whether [label : value] in a table's text is an entity.")
 @click.option("--quotes/--no-quotes", default=True, help="Whether quotes in a table enclose cells.")
@@ -65,8 +79,15 @@ def _check_complete(sources: tuple[str, ...], output: str | None, format: str | 
 def command(sources: tuple[str, ...], output: str, format: str | None, **options: Any) -> None:
     """Turn other files into records, or records into CoNLL or CSV.
 
-    A source is a file, or a folder of them. The formats: csv, tsv, conll, snips, rasa, nemo, kaldi, ctm, whisper,
-    amazon, slurp, massive, slue, multiwoz, spokenwoz, dstc11, dstc2 and jsonl.
+    A source is a file, or a folder of them. The formats:
+
+    \b
+    everyday      csv, tsv, conll, snips, kaldi, nemo, jsonl
+    recognisers   amazon, assemblyai, azure, deepgram, google, openai, revai,
+                  speechmatics, vosk, whisper, ctm, srt, vtt
+    bots          rasa, dialogflow, lex, luis, clu
+    annotation    doccano, prodigy, label-studio
+    corpora       slurp, massive, slue, multiwoz, spokenwoz, dstc11, dstc2
     """
     _check_complete(sources, output, format)
     summary = convert_file(sources, output, format or "jsonl", **options)

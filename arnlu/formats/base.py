@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -164,15 +164,6 @@ def read_json(path: str, options: Options, shape: type[T], kind: str) -> T:
         texts = read_json(path, options, list[str], "a list of sentences")
     """
     return read_whole(path, options, kind, "strict", lambda text: msgspec.json.decode(text, type=shape))
-
-
-def read_loose_json(path: str, options: Options, shape: Any, kind: str) -> Any:
-    """`read_json` for tools that write NaN, or half of a character's bytes, which become lone surrogates."""
-    import json  # the other formats start sooner without it
-
-    return read_whole(
-        path, options, kind, "surrogateescape", lambda text: msgspec.convert(json.loads(text, strict=False), shape)
-    )
 
 
 def read_whole(path: str, options: Options, kind: str, errors: str, parse: Callable[[str], T]) -> T:

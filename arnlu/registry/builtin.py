@@ -62,10 +62,14 @@ def arnlu_formats() -> dict[str, str]:
         "conll": "conll snips",
         "rasa": "rasa",
         "table": "csv tsv",
-        "transcripts": "amazon ctm jsonl kaldi nemo whisper",
+        "recognisers.subtitles": "srt vtt",
+        "recognisers.whisper": "whisper openai",
+        "transcripts": "jsonl kaldi",
         "utterances": "massive slue slurp",
         "woz": "multiwoz spokenwoz",
     }
+    recognisers = "amazon assemblyai azure ctm deepgram google nemo revai speechmatics vosk"
+    modules |= {f"recognisers.{name}": name for name in recognisers.split()}
     return {
         name: f"arnlu.formats.{module}:{name.upper()}" for module, names in modules.items() for name in names.split()
     }

@@ -109,7 +109,12 @@ def test_hypotheses_join_by_id_and_none_is_lost(saved, cli, tmp_path, kind):
     assert "1 rows have no hypothesis: c." in summary
     assert "1 hypotheses have no row: z." in summary
     matched = [{"id": "b", "text": "Hm", "asr": ""}, {"id": "a", "text": "To Oslo.", "asr": "to oslo"}]
-    assert read_rows(tmp_path / "o") == [*matched, {"id": "c", "text": "left"}, {"id": "z", "asr": "extra"}]
+    extra = {"id": "z", "asr": "extra"}
+    if kind == "ctm":
+        to, oslo = {"start": 0, "end": 2, "time": [0.5, 0.6]}, {"start": 3, "end": 7, "time": [2, 2.1]}
+        matched[1]["asr_words"] = [to, oslo | {"confidence": 0.9}]
+        extra["asr_words"] = [{"start": 0, "end": 5, "time": [0, 1]}]
+    assert read_rows(tmp_path / "o") == [*matched, {"id": "c", "text": "left"}, extra]
     assert "2 rows with no partner, left out" in cli(*command, "-o", tmp_path / "o", "--matched-only").stderr
     assert read_rows(tmp_path / "o") == matched
 

@@ -167,7 +167,6 @@ def test_a_recognisers_output_gives_its_transcript(saved, kind, content, expecte
         ("rasa", "nlu:\n- intent: a\n  example: [x]\n", 'needs an "intent" and its "examples"'),
         ("ctm", "r 0.5 0.2 word 0.9\n", "line 1: not a line of CTM"),
         ("ctm", "r 1 * * <ALT_BEGIN>\nr 1 0 1 a\n", "no <ALT_END>"),
-        ("whisper", '[{"file": "a.wav", "text": "x"}, {"file": "b.wav", "text": "y"}]', "not Whisper's JSON"),
         ("whisper", '{"text": "café"}'.encode("cp1252"), "not utf-8"),
         ("kaldi", "```\na b\n```\n", "code fence"),
     ],

@@ -1,0 +1,77 @@
+"""Speechmatics: a batch transcript, or the messages of a real-time session."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from arnlu.formats.recognisers.messages import JsonReader, Message
+from arnlu.formats.recognisers.segments import Segment, Side, TimedWord
+
+
+class _Alternative(msgspec.Struct, gc=False):
+    content: str
+    confidence: float | None = None
+    speaker: str | None = None
+
+
+class _Result(msgspec.Struct, gc=False):
+    """A word, a mark or an entity. An entity's `spoken_form` and `written_form` only repeat it."""
+
+    start_time: float
+    end_time: float
+    type: str = "word"
+    alternatives: list[_Alternative] = []
+    attaches_to: Side = "previous"
+    channel: str | None = None
+
+    def timed(self) -> TimedWord:
+        best = self.alternatives[0]
+        speaker = None if best.speaker == "UU" else best.speaker  # that stands for unknown
+        attaches_to = self.attaches_to if self.type == "punctuation" else None
+        return TimedWord(best.content, self.start_time, self.end_time, best.confidence, speaker, attaches_to)
+
+
+class _Error(msgspec.Struct):
+    message: str
+
+
+class _Job(msgspec.Struct):
+    status: str | None = None
+    errors: list[_Error] = []
+
+
+class _Message(Message):
+    results: list[_Result] | None = None
+    job: _Job | None = None
+    error: str | None = None
+    detail: str | None = None
+    # A real-time session's:
+    message: str | None = None
+    channel: str | None = None
+    reason: str | None = None
+
+    def is_known(self) -> bool:
+        return self.results is not None or self.message == "RecognitionStarted" or bool(self.failure())
+
+    def is_whole(self) -> bool:
+        return self.message is None and self.results is not None
+
+    def failure(self) -> str | None:
+        if self.job and self.job.status not in (None, "done"):
+            return self.job.errors[0].message if self.job.errors else f'its status is "{self.job.status}"'
+        if self.message == "Error":
+            return self.reason or "an error"
+        return self.error and (self.detail or self.error)
+
+    def segments(self) -> Iterator[Segment]:
+        if self.results is None or self.message not in (None, "AddTranscript", "AddPartialTranscript"):
+            return
+        channels: dict[str | None, list[TimedWord]] = {} if self.results else {self.channel: []}
+        for result in self.results:
+            if result.alternatives:
+                channels.setdefault(result.channel or self.channel, []).append(result.timed())
+        for channel, words in channels.items():
+            yield Segment(None, words, channel=channel, is_final=self.message != "AddPartialTranscript")
+
+
+SPEECHMATICS = JsonReader("speechmatics", _Message).format()
