@@ -28,6 +28,8 @@ from arnlu.training.team import Team
 
 _SAVE_SECONDS = 2.0  # kept back from a time budget, for writing the model
 _DEV_PASSES = 3  # kept back likewise: one to choose the epoch, and the rest to fit the postprocessing
+_SHORT_RUN_STEPS = 600  # by the clock, a warm-up has as many steps as it would in a run of this many
+_LONGEST_WARMUP = 0.3  # the share of the run that it may take to have them
 _LOSS_READ_STEPS = 25  # reading the losses waits for the device, so it is not done at every step
 
 log = logging.getLogger(__name__)
@@ -104,7 +106,7 @@ class Loop:
                     self._save()
                 if position.batch + 1 < count:
                     self.stepper.prefetch(batches[position.batch + 1], position.steps + 1)
-                rate_share = schedule(midway, self.settings.warmup)
+                rate_share = schedule(midway, self._warmup(midway, count))
                 self._unread_losses.append(self.step(batches[position.batch], rate_share))
                 position.batch += 1
                 if len(self._unread_losses) == _LOSS_READ_STEPS:
@@ -201,6 +203,20 @@ class Loop:
         # Were loading and the dev set to use it all up, a tenth is still spent on training.
         available = max(budget - self._loading_seconds - _DEV_PASSES * dev_seconds - _SAVE_SECONDS, budget / 10)
         return max(by_epochs, (elapsed + ahead * step_seconds) / available)
+
+    def _warmup(self, midway: float, epoch_batches: int) -> float:
+        """The share of the schedule in which the rate rises. `midway` is the share that has gone by mid-step.
+
+        The first steps are several times slower than the rest, since they fill caches and plan kernels. By the clock
+        alone the rate would peak after a handful of them, and a model can be slow to recover from that.
+        """
+        settings = self.settings
+        if settings.minutes is None:
+            return settings.warmup
+        planned_steps = settings.epochs * epoch_batches if settings.epochs else math.inf
+        warmup_steps = settings.warmup * min(planned_steps, _SHORT_RUN_STEPS)
+        step_share = midway / (self.position.steps + 0.5)
+        return max(settings.warmup, min(warmup_steps * step_share, _LONGEST_WARMUP))
 
     def _weights(self) -> Weights:
         """Each tensor that training changes, once, even where weights are tied."""
