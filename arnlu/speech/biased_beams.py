@@ -27,7 +27,7 @@ class _Live(NamedTuple):
 
 
 class BiasedSearch:
-    """Spellings that differ only in case or punctuation share a beam, and their probabilities are added."""
+    """Spellings that differ only in case or punctuation share a beam, which has the likeliest of them."""
 
     def __init__(self, width: int, start: Prefix, pieces: Pieces, end_token: int, max_tokens: int) -> None:
         self._width, self._pieces, self._end_token, self._max_tokens = width, pieces, end_token, max_tokens

@@ -13,6 +13,7 @@ T = TypeVar("T")
 _MOST_COST = 22.0  # in nats, of a short text beside the recogniser's own, whatever its bonus
 _MOST_COST_A_SOUND = 0.1  # for a long text, which may hold many mishearings
 NATS_A_SOUND = 1.0
+_LEAST_GAIN = 0.5  # in nats of bonus, for a text to come before the recogniser's own
 _MOST_EDITED_SHARE, _FEW_EDITS = 0.4, 4  # of the sounds. A text that differs in more is no mishearing
 
 
@@ -51,13 +52,19 @@ def weighed(found: Iterable[Ended[T]], unbiased: Ended[T], leeway: float = 1.0) 
     are no surer for being in the domain than the sound allows.
     """
     spellings: dict[int, T] = {}
+    bonuses: dict[int, float] = {}
     scores: dict[int, float] = {}
     total = -np.inf
     for ended in sorted(found, key=lambda ended: -ended.log_prob):
         if (score := ended.score_beside(unbiased, leeway)) > -np.inf:
             key = ended.prefix.key
             spellings.setdefault(key, ended.content)
+            bonuses.setdefault(key, ended.prefix.final_bonus)
             scores[key] = np.logaddexp(scores[key], score) if key in scores else score
             total = np.logaddexp(total, ended.log_prob)
     shift = min(total, 0) - np.logaddexp.reduce(list(scores.values()))
-    return [(spellings[key], float(scores[key] + shift)) for key in sorted(scores, key=lambda key: -scores[key])]
+    order = sorted(scores, key=lambda key: -scores[key])
+    # Only a reason from the bias may overturn the recogniser's choice: being shorter or spelt in more ways is none.
+    least_bonus = unbiased.prefix.final_bonus + _LEAST_GAIN
+    first = next(key for key in order if key == unbiased.prefix.key or bonuses[key] >= least_bonus)
+    return [(spellings[key], float(scores[key] + shift)) for key in sorted(order, key=lambda key: key != first)]

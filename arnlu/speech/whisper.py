@@ -101,7 +101,7 @@ class Whisper:
     ) -> tuple[list[list[Hypothesis]], list[str]]:
         requests = [_Request(clip, language or self._language) for clip, language in zip(clips, languages, strict=True)]
         results = self._decode_in_batches(requests, self._bias)
-        # The biased search merges spellings, so it may find other words than the plain one even with no bonus to earn.
+        # A narrow bias pays for scraps of its phrases, which crowd out the right words of other speech.
         unrelated = [index for index, result in enumerate(results) if self._is_unrelated(result)]
         again = [_Request(clips[index], results[index].language) for index in unrelated]
         for index, result in zip(unrelated, self._decode_in_batches(again, None), strict=True):

@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t kMostReadings = 1 << 17;
 constexpr std::size_t kLongestChunk = 64;  // a longer one is cut, so that a piece never costs more
 constexpr int kLongestChain = 64;          // of nodes that own the next, since freeing them is recursive
+constexpr std::u32string_view kSentenceEnds = U".?!。？！";
 
 std::uint64_t mixed(std::uint64_t key, std::uint64_t value) {
   key = (key ^ value) * 0x9e3779b97f4a7c15;
@@ -93,7 +94,10 @@ std::string Prefix::sounds() const {
   return std::string(sounds_).append(last.substr(!last.empty() && sounds_.ends_with(last[0])));
 }
 
-std::uint64_t Prefix::key() const { return mixed(mixed(key_, last_break_), missing_bytes_ ? partial_ + 1 : 0); }
+std::uint64_t Prefix::key() const {
+  const bool ends_sentence = !chunk_.empty() && kSentenceEnds.find(chunk_.back()) != std::u32string_view::npos;
+  return mixed(mixed(mixed(key_, last_break_), ends_sentence), missing_bytes_ ? partial_ + 1 : 0);
+}
 
 std::uint64_t Prefix::final_key() const {
   if (cursors_.empty()) return 0;

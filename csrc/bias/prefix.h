@@ -42,7 +42,8 @@ class Prefix {
   double final_bonus() const;
   // See rough_sounds.h. There are none with no scorer.
   std::string sounds() const;
-  // Equal for texts that differ only in case and punctuation, and that end alike: inside a word, or after one.
+  // Equal for texts that differ only in case and punctuation, and that end alike: inside a word, after one, or
+  // after a sentence.
   std::uint64_t key() const;
   // Equal for whole texts that are said alike, as "12 oz." and "twelve oz" are. It needs a scorer.
   std::uint64_t final_key() const;

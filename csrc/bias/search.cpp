@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <map>
+#include <unordered_map>
 
 #include "bias/rough_sounds.h"
 
@@ -54,9 +56,8 @@ std::vector<Extension> distinct_extensions(std::span<const Beam> beams, const Pi
     likeliest = std::max(likeliest, log_prob);
   }
 
-  std::vector<Extension> extensions;
-  std::vector<std::uint64_t> keys;
-  std::vector<double> likeliest_spellings;
+  std::vector<Extension> extensions, ended;
+  std::unordered_map<std::uint64_t, std::size_t> index_of_key;
   for (int parent = 0; parent < std::ssize(beams); ++parent) {
     const Beam& beam = beams[parent];
     for (std::size_t index = 0; index < beam.tokens.size(); ++index) {
@@ -67,26 +68,23 @@ std::vector<Extension> distinct_extensions(std::span<const Beam> beams, const Pi
       const bool ends = token >= pieces.size();
       Prefix prefix = ends ? *beam.prefix : beam.prefix->after(pieces[token]);
       const double bonus = ends ? prefix.final_bonus() : prefix.bonus();
-      const std::uint64_t key = ends ? ~prefix.final_key() : prefix.key();
       Extension extension{log_prob + bonus, log_prob, parent, static_cast<int>(token), std::move(prefix)};
-
-      // "Latte." and "latte," would take two beams. The likelier goes on for both.
-      const std::size_t same = std::ranges::find(keys, key) - keys.begin();
-      if (same == keys.size()) {
-        keys.push_back(key);
-        likeliest_spellings.push_back(log_prob);
-        extensions.push_back(std::move(extension));
+      if (ends) {
+        ended.push_back(std::move(extension));
         continue;
       }
-      const double total = log_sum(extensions[same].log_prob, log_prob);
-      if (log_prob > likeliest_spellings[same]) {
-        likeliest_spellings[same] = log_prob;
-        extensions[same] = std::move(extension);
+
+      // "Latte" and "latte" would take two beams, so only the likelier goes on. It does not inherit the other's
+      // probability, which would favour the words that have many spellings.
+      const auto [same, is_new] = index_of_key.try_emplace(extension.prefix.key(), extensions.size());
+      if (is_new) {
+        extensions.push_back(std::move(extension));
+      } else if (log_prob > extensions[same->second].log_prob) {
+        extensions[same->second] = std::move(extension);
       }
-      extensions[same].score += total - extensions[same].log_prob;
-      extensions[same].log_prob = total;
     }
   }
+  std::ranges::move(ended, std::back_inserter(extensions));
   return extensions;
 }
 

@@ -10,7 +10,7 @@ using Pieces = std::vector<std::string>;  // each token's UTF-8
 // A beam with one more token.
 struct Extension {
   double score;     // with the bonus, and less the cost of its sounds
-  double log_prob;  // the recogniser's own, of all the spellings that were merged into this one
+  double log_prob;  // the recogniser's own
   int parent;
   int token;
   Prefix prefix;

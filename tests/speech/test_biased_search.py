@@ -12,7 +12,7 @@ from arnlu.speech.whisper import Whisper
 from arnlu.testing import check_asr_backend
 from arnlu.values._native import Pieces
 
-PIECES = [" fly", " Fly", " to", " more", " Moor", " park", "park", " Birmingham", " Moorpark", ".", " now"]
+PIECES = [" fly", " Fly", " to", " more", " Moor", " park", "park", " Birmingham", " Moorpark", ".", " now", ","]
 END = len(PIECES)
 LETTERS = ["", " ", *"abcdefghijklmnopqrstuvwxyz"]
 
@@ -60,7 +60,17 @@ def test_a_bonus_buys_no_loop():
 
 def test_spellings_of_the_same_words_are_one_hypothesis():
     found = searched({" Fly| now|.": 0.3, " fly| now|.": 0.2, " Fly| now": 0.1, " to| now": 0.4})
-    assert found == {" Fly now.": pytest.approx(0.6, abs=1e-3), " to now": pytest.approx(0.4, abs=1e-3)}
+    assert found.keys() == {" Fly now.", " to now"}
+
+
+def test_a_text_that_earns_no_bonus_does_not_win_by_having_more_spellings():
+    found = searched({" fly| now|.": 0.3, " fly| now|,": 0.3, " to| now|.": 0.4})
+    assert list(found) == [" to now.", " fly now."]
+
+
+def test_a_full_stop_does_not_take_the_place_of_a_comma_after_which_the_speech_goes_on():
+    found = searched({" fly|.": 0.25, " fly|.| to": 0.2, " fly|,| to| Birmingham": 0.4, " to": 0.15})
+    assert next(iter(found)) == " fly, to Birmingham"
 
 
 def test_a_text_that_runs_away_is_cut_and_flagged():
