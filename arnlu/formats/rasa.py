@@ -7,8 +7,9 @@ import msgspec
 import yaml
 
 from arnlu.formats.base import Format, Options, read_lines, record
+from arnlu.formats.catalogues import leave_out
 from arnlu.formats.markup import normalised, strip_markup
-from arnlu.formats.rasa_lists import KINDS, LIST_FIELD, RasaList, leave_out, with_catalogue
+from arnlu.formats.rasa_lists import KINDS, LIST_FIELD, RasaList, with_catalogue
 from arnlu.records import Record, Row
 from arnlu.records.files import display_name
 

@@ -3,15 +3,14 @@
 A catalogue is by label. Rasa's lists are not tied to one, so the examples of all the files decide whom each serves.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
 from arnlu.formats.base import Options
-from arnlu.records import Record, Row
+from arnlu.formats.catalogues import LabelList, as_catalogue, leave_out, valid_patterns
+from arnlu.records import Row
 from arnlu.records.labels import as_text, label_key
 
 KINDS = "synonym", "lookup", "regex"
@@ -24,40 +23,6 @@ class RasaList(NamedTuple):
     kind: str
     name: str  # of a synonym, the value that its examples stand for
     examples: list[str]
-
-
-@dataclass
-class _LabelList:
-    """All that the files say of one label. Words are looked up by `label_key`, since Rasa ignores their case."""
-
-    labelled: set[str] = field(default_factory=set)  # its entities' words and values
-    listed: dict[str, str] = field(default_factory=dict)
-    synonyms: dict[str, tuple[str, str]] = field(default_factory=dict)  # the words, and their value
-    patterns: list[str] = field(default_factory=list)
-
-    def has_any(self, keys: set[str]) -> bool:
-        return any(key in self.labelled or key in self.listed for key in keys)
-
-    def add_synonym(self, words: str, value: str, options: Options) -> None:
-        """Words that are given several values stand for the last, as in Rasa."""
-        _, earlier = self.synonyms.get(label_key(words), (words, value))
-        options.notes["synonyms that were given another value later, which holds"] += earlier != value
-        self.synonyms[label_key(words)] = words, value
-
-    def entries(self) -> Sequence[str | Record]:
-        synonyms = defaultdict(list)
-        for words, value in self.synonyms.values():
-            synonyms[value].append(words)
-        # A lookup lists the synonyms too, so that Rasa finds them.
-        taken = self.synonyms.keys() | map(label_key, synonyms)
-        plain = [value for key, value in self.listed.items() if key not in taken]
-        if not synonyms and not self.patterns:
-            return plain
-        return [  # all as objects, since Arrow cannot load a list that has strings too
-            *({"value": value} for value in plain),
-            *({"value": value, "synonyms": words} for value, words in synonyms.items()),
-            *({"pattern": pattern} for pattern in self.patterns),
-        ]
 
 
 def with_catalogue(rows: Iterable[Row], options: Options) -> list[Row]:
@@ -73,16 +38,16 @@ def with_catalogue(rows: Iterable[Row], options: Options) -> list[Row]:
     _add_lookups(_merged(lists, "lookup"), labels, options)
     _add_regexes(_merged(lists, "regex"), labels, options)
     _add_synonyms(_merged(lists, "synonym"), labels, options)
-    if catalogue := {name: entries for name, label in labels.items() if (entries := label.entries())}:
+    if catalogue := as_catalogue(labels):
         examples[0] = examples[0]._replace(fields={**examples[0].fields, "catalogue": catalogue})
         names = ", ".join(name or "any label" for name in catalogue)
         options.report_choice(f'The first row has the lists for {names}, in "catalogue".')
     return examples
 
 
-def _from_examples(examples: Sequence[Row], options: Options) -> dict[str, _LabelList]:
+def _from_examples(examples: Sequence[Row], options: Options) -> dict[str, LabelList]:
     """To Rasa, an entity with a `value` is a synonym like any other."""
-    labels: dict[str, _LabelList] = defaultdict(_LabelList)
+    labels: dict[str, LabelList] = defaultdict(LabelList)
     for row in examples:
         for entity in row.fields["entities"]:
             words = row.fields["text"][entity["start"] : entity["end"]].strip()
@@ -94,23 +59,23 @@ def _from_examples(examples: Sequence[Row], options: Options) -> dict[str, _Labe
     return dict(labels)
 
 
-def _add_lookups(lookups: dict[str, list[str]], labels: dict[str, _LabelList], options: Options) -> None:
+def _add_lookups(lookups: dict[str, list[str]], labels: dict[str, LabelList], options: Options) -> None:
     for name, examples in lookups.items():
         if label := _label_named(name, labels) or _label_listed(name, examples, labels, options):
-            label.listed |= {label_key(example): example for example in examples}
+            label.add_values(examples)
         else:
             leave_out("lookup", name, "no example has an entity of that name", options)
 
 
-def _add_regexes(regexes: dict[str, list[str]], labels: dict[str, _LabelList], options: Options) -> None:
+def _add_regexes(regexes: dict[str, list[str]], labels: dict[str, LabelList], options: Options) -> None:
     for name, patterns in regexes.items():
         if label := _label_named(name, labels):
-            label.patterns += _valid_patterns(name, patterns, options)
+            label.patterns += valid_patterns(name, patterns, options)
         else:
             leave_out("regex", name, "no example has an entity of that name", options)
 
 
-def _add_synonyms(synonyms: dict[str, list[str]], labels: dict[str, _LabelList], options: Options) -> None:
+def _add_synonyms(synonyms: dict[str, list[str]], labels: dict[str, LabelList], options: Options) -> None:
     named = list(labels.values())
     for value, examples in synonyms.items():
         keys = set(map(label_key, [value, *examples]))
@@ -118,7 +83,7 @@ def _add_synonyms(synonyms: dict[str, list[str]], labels: dict[str, _LabelList],
         if not named:
             leave_out("synonym", value, "no example has an entity", options)
         elif not served:
-            served = [labels.setdefault(_ANY_LABEL, _LabelList())]
+            served = [labels.setdefault(_ANY_LABEL, LabelList())]
         for label, words in product(served, examples):
             label.add_synonym(words, value, options)
 
@@ -132,14 +97,14 @@ def _merged(lists: Sequence[RasaList], kind: str) -> dict[str, list[str]]:
     return {name: list(dict.fromkeys(listed)) for name, listed in examples.items()}
 
 
-def _label_named(name: str, labels: dict[str, _LabelList]) -> _LabelList | None:
+def _label_named(name: str, labels: dict[str, LabelList]) -> LabelList | None:
     in_any_case = (label for other, label in labels.items() if label_key(other) == label_key(name))
     return labels.get(name) or next(in_any_case, None)
 
 
 def _label_listed(
-    name: str, examples: Sequence[str], labels: dict[str, _LabelList], options: Options
-) -> _LabelList | None:
+    name: str, examples: Sequence[str], labels: dict[str, LabelList], options: Options
+) -> LabelList | None:
     """The one label, if any, most of whose entities are in a lookup: "city", for a lookup named "cities"."""
     keys = set(map(label_key, examples))
     served = [other for other, label in labels.items() if 2 * len(label.labelled & keys) > len(label.labelled)]
@@ -147,18 +112,3 @@ def _label_listed(
         return None
     options.report_choice(f'Took the lookup "{name}" for a list of "{served[0]}", since it has most of its examples.')
     return labels[served[0]]
-
-
-def _valid_patterns(name: str, patterns: Sequence[str], options: Options) -> Iterator[str]:
-    for pattern in patterns:
-        try:
-            re.compile(pattern)
-        except (re.error, OverflowError, RecursionError) as error:
-            leave_out("regex", name, f"{pattern[:80]} is not valid: {error}", options)
-        else:
-            yield pattern
-
-
-def leave_out(kind: str, name: str, reason: str, options: Options) -> None:
-    options.notes["synonym, regex and lookup entries that cannot be used, left out"] += 1
-    options.report_choice(f'Left out the {kind} "{name}": {reason}.')

@@ -3,7 +3,7 @@
 import codecs
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TextIO, cast
@@ -29,6 +29,12 @@ class Block(NamedTuple):
         return ((number, line) for number, line in enumerate(self.data.split(b"\n"), self.first_line) if line.strip())
 
 
+class PackedFile(str):
+    """The name of a file inside an archive. `open_input` reads it like any other, and nothing is unpacked to disk."""
+
+    open: Callable[[], BinaryIO]
+
+
 def display_name(path: FilePath) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
@@ -50,11 +56,15 @@ def _gzip_by_name(stream: BinaryIO, path: FilePath, mode: str) -> Iterator[Binar
         raise InputError(f"{path}: not a complete gzip file ({error}).\nCopy it again, or correct its name.") from None
 
 
+def _open_file(path: FilePath) -> BinaryIO:
+    return path.open() if isinstance(path, PackedFile) else Path(path).open("rb")
+
+
 @contextmanager
 def open_input(path: FilePath) -> Iterator[BinaryIO]:
     try:
         with (
-            nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as raw,
+            nullcontext(sys.stdin.buffer) if path == "-" else _open_file(path) as raw,
             _gzip_by_name(raw, path, "rb") as stream,
         ):
             yield stream

@@ -58,6 +58,13 @@ def arnlu_scorers() -> dict[str, str]:
 @hookimpl
 def arnlu_formats() -> dict[str, str]:
     modules = {
+        "annotations.doccano": "doccano",
+        "annotations.label_studio.reader": "label-studio",
+        "annotations.prodigy": "prodigy",
+        "bots.clu": "clu",
+        "bots.dialogflow": "dialogflow",
+        "bots.lex": "lex",
+        "bots.luis": "luis",
         "challenges": "dstc2 dstc11",
         "conll": "conll snips",
         "rasa": "rasa",
@@ -71,5 +78,7 @@ def arnlu_formats() -> dict[str, str]:
     recognisers = "amazon assemblyai azure ctm deepgram google nemo revai speechmatics vosk"
     modules |= {f"recognisers.{name}": name for name in recognisers.split()}
     return {
-        name: f"arnlu.formats.{module}:{name.upper()}" for module, names in modules.items() for name in names.split()
+        name: f"arnlu.formats.{module}:{name.upper().replace('-', '_')}"
+        for module, names in modules.items()
+        for name in names.split()
     }
