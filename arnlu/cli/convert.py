@@ -74,6 +74,7 @@ def _check_complete(sources: tuple[str, ...], output: str | None, format: str | 
 @click.option("--tags", type=click.Choice(["raw", "seven"]), default="raw", help="For slue. Default: raw.")
 @click.option("--audio-folder", metavar="DIR", help="Where a corpus's recordings are; for .hd5, where they go.")
 @click.option("--split", metavar="NAME", help='Only the rows whose "split" is this.')
+@click.option("--language", metavar="CODE", help="Only the rows in this language, such as de or en-GB.")
 @click.option("--ids", metavar="FILE", help="Only the rows, groups or dialogues that it lists, one a line.")
 @click.option("--without-ids", multiple=True, metavar="FILE", help="None of those that it lists.")
 def command(sources: tuple[str, ...], output: str, format: str | None, **options: Any) -> None:

@@ -52,7 +52,7 @@ def convert_file(
         to: "jsonl", "conll" or "csv". By default it is the one that `output` ends in, or else "jsonl".
         **options: The command's other options, which docs/formats.md describes: `encoding`, `hypotheses`,
             `hypotheses_format`, `matched_only`, `columns`, `markup`, `quotes`, `tags`, `audio_folder`, `split`,
-            `turns`, `ids` and `without_ids`.
+            `language`, `turns`, `ids` and `without_ids`.
 
     Returns:
         How many rows were written, what the reader chose, and what it left out.
@@ -90,6 +90,7 @@ def _converted(
     hypotheses_format: str | None = None,
     matched_only: bool = False,
     split: str | None = None,
+    language: str | None = None,
     ids: FilePath | None = None,
     without_ids: Sources = (),
     encoding: str = "utf-8",
@@ -130,6 +131,8 @@ def _converted(
     if asr_files:
         asr_rows = _read(asr_files, asr_format, replace(options, markup=False), output)
         rows = joined(rows, asr_rows, options, summary, matched_only=matched_only)
+    if language:
+        rows = _in_language(rows, language, options)
     if split or id_lists:
         wanted = _read_ids(ids, options) if ids else None
         rows = _selected(rows, split, wanted, _read_ids(without_ids, options), options)
@@ -183,6 +186,17 @@ def _read(paths: Sequence[str], format: Format, options: Options, output: FilePa
 def _read_ids(paths: Sources, options: Options) -> set[str]:
     lines = (line for path in listed(paths) for _, line in read_lines(str(path), options))
     return {line.strip().removesuffix(".json") for line in lines}
+
+
+def _in_language(rows: Iterable[Row], language: str, options: Options) -> Iterator[Row]:
+    """Rows in "en-GB" and in "en" are kept for either code, and so are rows that name no language."""
+    wanted = language.lower().replace("_", "-").split("-")
+    for row in rows:
+        subtags = str(row.fields.get("language") or language).lower().replace("_", "-").split("-")
+        if subtags[: len(wanted)] == wanted[: len(subtags)]:
+            yield row
+        else:
+            options.notes[f'rows whose "language" is not "{language}", left out'] += 1
 
 
 def _selected(

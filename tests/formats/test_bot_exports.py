@@ -161,7 +161,8 @@ def test_lex_templates_are_filled_from_the_slots_types(saved):
     assert all(re.fullmatch(r"[A-C]{2}\d\d", marked(row)[1][1]) for row in filled)
     assert any(re.search("tag|heute|morgen", row["text"]) for row in german)
     assert '"PickUpCity" with values of the kind "city"' in summary and "learn them: Spare" in summary
-    assert arnlu.convert(unpacked(saved, "bot", files), "lex") == rows
+    assert arnlu.convert(folder := unpacked(saved, "bot", files), "lex") == rows
+    assert arnlu.convert(folder, "lex", language="de") == german
 
 
 def test_lex_composite_slots(saved):

@@ -40,7 +40,7 @@ def _without_copies(rows: Iterable[Row], options: Options) -> Iterator[Row]:
         languages[language] = True
         yield from bot_rows
     if len(named := list(filter(None, languages))) > 1:
-        options.report_choice(f"The bot has the languages {', '.join(named)}. To keep only one, give --language.")
+        options.report_choice(f"The bot has the languages {', '.join(named)}. --language keeps only one.")
 
 
 def _rows(bot: Bot, file: str, spellings: LabelSpellings, options: Options) -> Iterator[Row]:
