@@ -72,7 +72,7 @@ class Optimiser:
         dense = [{"params": weights, "peak": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
         self._optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(dense, fused=True)]
         if lazy := [{"params": [weight], "peak": rate} for weight, rate in table_rates.items()]:
-            self._optimisers.append(torch.optim.SparseAdam(lazy) if device.type == "cpu" else LazyAdam(lazy))
+            self._optimisers.append(LazyAdam(lazy))
         # In fp16, small gradients would be zero unless the loss were scaled up.
         self._scaler = torch.amp.GradScaler(device.type, enabled=settings.precision == "fp16")
 
@@ -99,8 +99,10 @@ class Optimiser:
                 if weight.grad.is_sparse:
                     weight.grad = weight.grad.coalesce()
                 gradients.append(weight.grad.values() if weight.grad.is_sparse else weight.grad)
-        torch._foreach_mul_(gradients, (self._max_norm / (_norm(gradients) + 1e-6)).clamp(max=1.0))
+        divisor = ((_norm(gradients) + 1e-6) / self._max_norm).clamp(min=1.0)
         for optimiser in self._optimisers:
+            # Fused optimisers divide by this as they read each gradient, so clipping needs no pass of its own.
+            optimiser.grad_scale = divisor  # type: ignore[attr-defined]
             optimiser.step()
 
     def zero_grad(self) -> None:
@@ -122,7 +124,7 @@ class Optimiser:
         nested: defaultdict[str, defaultdict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
         for key, value in state.items():
             which, index, name = key.split("/")
-            # SparseAdam counts steps in a Python int, and rounds differently if given a tensor.
+            # LazyAdam counts steps in a Python int, and rounds differently if given a tensor.
             is_tensor = value.is_floating_point() and which != "scaler"
             nested[which][int(index)][name] = value if is_tensor else value.item()
         for number, optimiser in enumerate(self._optimisers):
