@@ -36,18 +36,18 @@ endif()
 
 find_package(pybind11 CONFIG REQUIRED)
 file(GLOB MODULE_SOURCES CONFIGURE_DEPENDS csrc/bindings/*.cpp csrc/kernels/*.cpp csrc/whisper/*.cpp)
-list(FILTER MODULE_SOURCES EXCLUDE REGEX "whisper/kernels.cpp$")
+list(FILTER MODULE_SOURCES EXCLUDE REGEX "(whisper/kernels|kernels/product_tiles).cpp$")
 pybind11_add_module(_core NO_EXTRAS ${MODULE_SOURCES})
-target_link_libraries(_core PRIVATE align Threads::Threads)
+target_link_libraries(_core PRIVATE align Threads::Threads ${CMAKE_DL_LIBS})
 # Sums may be reordered, which is what vectorises them. NaN and infinity keep their meaning: this is not -ffast-math.
-set_source_files_properties(csrc/kernels/cosine_cpu.cpp PROPERTIES
+set_source_files_properties(csrc/kernels/cosine_cpu.cpp csrc/kernels/residual_norm_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fassociative-math;-fno-signed-zeros;-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
 set_source_files_properties(csrc/kernels/attention_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
 
-# Whisper's inner loops, once for each instruction set. On other processors it runs through torch.
-function(add_whisper_kernels name)
-  add_library(${name} OBJECT csrc/whisper/kernels.cpp)
+# The inner loops of Whisper and of training's products, once for each instruction set. Other processors use torch.
+function(add_kernels name source)
+  add_library(${name} OBJECT ${source})
   target_compile_definitions(${name} PRIVATE ARNLU_KERNELS=${name})
   target_compile_options(${name} PRIVATE -mavx2 -mfma -ffp-contract=fast -fno-math-errno ${ARGN})
   target_link_libraries(_core PRIVATE ${name})
@@ -55,8 +55,10 @@ endfunction()
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" IS_X86_64)
 if(IS_X86_64)
-  add_whisper_kernels(kAvx2Kernels)
-  add_whisper_kernels(kAvx512Kernels -mavx512f -mavx512bw -mavx512vl -mavx512vnni)
+  add_kernels(kAvx2Kernels csrc/whisper/kernels.cpp)
+  add_kernels(kAvx512Kernels csrc/whisper/kernels.cpp -mavx512f -mavx512bw -mavx512vl -mavx512vnni)
+  add_kernels(avx2_tiles csrc/kernels/product_tiles.cpp)
+  add_kernels(avx512_tiles csrc/kernels/product_tiles.cpp -mavx512f -mavx512bw -mavx512vl -mavx512bf16)
 endif()
 
 include(CheckIPOSupported)

@@ -50,15 +50,18 @@ CUDA_BUILD: str | None
 BEST_SIMD: int
 SAVED_FLOATS: int
 LARGEST_ATTENTION: int
+NORM_BLOCK_ROWS: int
+IS_AMD: bool
 
 _Device = tuple[int, int, int]
 _Problem = tuple[list[tuple[int, int, int]], int, int, int, int, int, int, float]
+_Factor = tuple[int, int, int, int, int]
+_NormProblem = tuple[int, int, int, int, int, int, float, int]
 
 def cosine_forward(device: _Device, problem: _Problem, margin: float, loss: int, /) -> None: ...
 def cosine_backward(device: _Device, problem: _Problem, upstream: int, outputs: list[int], order: int, /) -> None: ...
 def attention(
-    simd: int,
-    threads: int,
+    device: _Device,
     inputs: list[int],
     windows: int,
     heads: int,
@@ -71,7 +74,15 @@ def attention(
     outputs: list[int],
     /,
 ) -> None: ...
-def dropout(simd: int, dtype: int, source: int, output: int, size: int, rate: float, seed: int, /) -> None: ...
+def dropout(device: _Device, dtype: int, source: int, output: int, size: int, rate: float, seed: int, /) -> None: ...
+def has_product(simd: int, in_bf16: bool, /) -> bool: ...
+def product(device: _Device, left: _Factor, right: _Factor, bias: int, output: int, in_bf16: bool, /) -> None: ...
+def residual_norm_forward(
+    device: _Device, problem: _NormProblem, update: int, residual: int, bias: int, epsilon: float, output: int, /
+) -> None: ...
+def residual_norm_backward(
+    device: _Device, problem: _NormProblem, upstream: int, update_gradient: int, residual_gradient: int, sums: int, /
+) -> None: ...
 
 # Whisper in 8 bits
 

@@ -13,7 +13,7 @@ from arnlu.ops.dropout import draw_seed
 
 def fits(keys: Tensor, heads: int, longest: int) -> bool:
     small = max(longest, keys.shape[1] // heads) <= _core.LARGEST_ATTENTION
-    return small and keys.is_cpu and keys.dtype in gateway.DTYPES and not torch.compiler.is_compiling()
+    return small and gateway.takes(keys)
 
 
 def packed_attention(queries: Tensor, keys: Tensor, values: Tensor, bounds: Tensor, heads: int, rate: float) -> Tensor:

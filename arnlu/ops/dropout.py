@@ -16,7 +16,7 @@ def dropout(values: Tensor, rate: float) -> Tensor:
     """As `torch.nn.functional.dropout` in training. It draws one number from torch's generator, so seeding works."""
     if rate == 0:
         return values
-    if not values.is_cpu or values.dtype not in gateway.DTYPES or rate == 1 or torch.compiler.is_compiling():
+    if rate == 1 or not gateway.takes(values):
         return torch.nn.functional.dropout(values, rate)
     dropped: Tensor = _Dropout.apply(values, rate, draw_seed())  # type: ignore[no-untyped-call]
     return dropped

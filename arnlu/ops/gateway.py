@@ -3,6 +3,7 @@
 A raw pointer fails in silence: `hidden[:, 0]` read as if contiguous gives a wrong loss and no error.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -110,12 +111,20 @@ def sorted_slots(index: Tensor, matrices: int) -> Tensor | None:
     return (index * matrices + torch.arange(matrices, device=index.device)).flatten().argsort(stable=True)
 
 
+def takes(*tensors: Tensor) -> bool:
+    """Whether the kernels for training on the CPU can read these."""
+    readable = all(tensor.is_cpu and tensor.dtype in DTYPES and tensor.numel() for tensor in tensors)
+    return readable and not torch.compiler.is_compiling()
+
+
 def dropout(values: Tensor, rate: float, seed: int) -> Tensor:
     if not values.is_cpu or values.dtype not in DTYPES or not 0 <= rate < 1:
         raise ValueError(f"No dropout kernel for {values.dtype} on {values.device} at a rate of {rate}.")
     values = values.resolve_neg().contiguous()
     result = values.new_empty(values.shape)
-    _core.dropout(simd_level, DTYPES[values.dtype], values.data_ptr(), result.data_ptr(), values.numel(), rate, seed)
+    _launch(
+        values, _core.dropout, DTYPES[values.dtype], values.data_ptr(), result.data_ptr(), values.numel(), rate, seed
+    )
     return result
 
 
@@ -145,9 +154,9 @@ def attention(
         raise ValueError(f"No attention kernel for {heads} heads on {tuple(keys.shape)}, in windows of {lengths}.")
     shaped_like = [queries] if upstream is None else [queries, keys, values]
     results = [tensor.new_empty(tensor.shape) for tensor in shaped_like]
-    _core.attention(
-        simd_level,
-        torch.get_num_threads(),
+    _launch(
+        keys,
+        _core.attention,
         [queries.data_ptr(), keys.data_ptr(), values.data_ptr(), edges.ctypes.data],
         len(lengths),
         heads,
@@ -160,6 +169,83 @@ def attention(
         [result.data_ptr() for result in results],
     )
     return results
+
+
+def has_product(precision: torch.dtype) -> bool:
+    return precision in (torch.float32, torch.bfloat16) and _core.has_product(simd_level, precision == torch.bfloat16)
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None, precision: torch.dtype) -> Tensor:
+    """`left @ right + bias` for fp32 tensors, with the factors rounded to `precision`. `right` is a matrix."""
+    depth, columns = right.shape
+    if not (
+        has_product(precision)
+        and all(factor.is_cpu and factor.dtype == torch.float32 and factor.numel() for factor in (left, right))
+        and left.shape[-1] == depth
+    ):
+        raise ValueError(f"No product kernel for {tuple(left.shape)} by {tuple(right.shape)} in {precision}.")
+    result = left.new_empty((*left.shape[:-1], columns))
+    # A transposed matrix is read in place.
+    left, right = (
+        factor if 1 in factor.stride() and not factor.is_neg() else factor.resolve_neg().contiguous()
+        for factor in (left if left.ndim == 2 else left.reshape(-1, depth), right)
+    )
+    bias = None if bias is None else _dense(bias, (columns,))
+    _launch(
+        left,
+        _core.product,
+        (left.data_ptr(), left.shape[0], depth, left.stride(0), left.stride(1)),
+        (right.data_ptr(), columns, depth, right.stride(1), right.stride(0)),
+        0 if bias is None else bias.data_ptr(),
+        result.data_ptr(),
+        precision == torch.bfloat16,
+    )
+    return result
+
+
+def residual_norm_forward(
+    update: Tensor, residual: Tensor, weight: Tensor, bias: Tensor, epsilon: float, rate: float, seed: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The output, then the normalised rows and their scales, which the backward pass needs."""
+    rows, dim = residual.shape
+    update, residual = _dense(update, (rows, dim), update.dtype), _dense(residual, (rows, dim))
+    weight, bias = _dense(weight, (dim,)), _dense(bias, (dim,))
+    output, normalised, scales = torch.empty_like(residual), torch.empty_like(residual), residual.new_empty(rows)
+    problem = _norm_problem(weight, normalised, scales, update.dtype, rate, seed)
+    inputs = update.data_ptr(), residual.data_ptr(), bias.data_ptr()
+    _launch(residual, _core.residual_norm_forward, problem, *inputs, epsilon, output.data_ptr())
+    return output, normalised, scales
+
+
+def residual_norm_backward(
+    upstream: Tensor, normalised: Tensor, scales: Tensor, weight: Tensor, dtype: torch.dtype, rate: float, seed: int
+) -> list[Tensor]:
+    """The gradients of the update, which is of `dtype`, and of the residual, the weight and the bias."""
+    rows, dim = normalised.shape
+    upstream, normalised = _dense(upstream, (rows, dim)), _dense(normalised, (rows, dim))
+    scales, weight = _dense(scales, (rows,)), _dense(weight, (dim,))
+    update_gradient, residual_gradient = torch.empty_like(upstream, dtype=dtype), torch.empty_like(upstream)
+    block_sums = upstream.new_zeros(math.ceil(rows / _core.NORM_BLOCK_ROWS), 2, dim)
+    problem = _norm_problem(weight, normalised, scales, dtype, rate, seed)
+    outputs = update_gradient.data_ptr(), residual_gradient.data_ptr(), block_sums.data_ptr()
+    _launch(upstream, _core.residual_norm_backward, problem, upstream.data_ptr(), *outputs)
+    return [update_gradient, residual_gradient, *block_sums.sum(0)]
+
+
+def _norm_problem(
+    weight: Tensor, normalised: Tensor, scales: Tensor, dtype: torch.dtype, rate: float, seed: int
+) -> tuple[Any, ...]:
+    if dtype not in DTYPES or not 0 <= rate < 1:
+        raise ValueError(f"No LayerNorm kernel for {dtype} with dropout at a rate of {rate}.")
+    return weight.data_ptr(), normalised.data_ptr(), scales.data_ptr(), *normalised.shape, DTYPES[dtype], rate, seed
+
+
+def _dense(tensor: Tensor, shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
+    """`tensor` made contiguous, once it is known to be on the CPU and of this shape and type."""
+    if not tensor.is_cpu or tensor.dtype != dtype or tensor.shape != shape:
+        given = f"{tensor.dtype} of shape {tuple(tensor.shape)} on {tensor.device}"
+        raise ValueError(f"Expected {dtype} of shape {shape} on the CPU, got {given}.")
+    return tensor.resolve_neg().contiguous()
 
 
 def _readable(matrices: Sequence[Tensor], index: Tensor | None) -> tuple[list[Tensor], Tensor | None]:

@@ -13,6 +13,9 @@ using Address = std::uintptr_t;
 using Matrix = std::tuple<Address, std::int64_t, std::int64_t>;  // data, stride, rows
 // matrices, index, terms, dim, arity, dtype, saved, scale
 using Description = std::tuple<std::vector<Matrix>, Address, std::int64_t, std::int64_t, int, int, Address, float>;
+// The fields of NormProblem, and of Factor
+using NormDescription = std::tuple<Address, Address, Address, std::int64_t, int, int, float, std::uint64_t>;
+using FactorLayout = std::tuple<Address, std::int64_t, std::int64_t, std::int64_t, std::int64_t>;
 // (-1, SIMD level, threads) for the CPU, or (device, 0, stream) for CUDA
 using Target = std::tuple<int, int, Address>;
 
@@ -42,10 +45,32 @@ CosineProblem make_problem(const Description& description) {
   return problem;
 }
 
+NormProblem make_problem(const NormDescription& description) {
+  const auto [weight, normalised, scales, rows, dim, dtype, rate, seed] = description;
+  return {pointer<float>(weight),
+          pointer<float>(normalised),
+          pointer<float>(scales),
+          rows,
+          dim,
+          static_cast<Dtype>(dtype),
+          rate,
+          seed};
+}
+
+Factor make_factor(const FactorLayout& layout) {
+  const auto [data, lines, depth, line_stride, depth_stride] = layout;
+  return {pointer<float>(data), lines, depth, line_stride, depth_stride};
+}
+
+Cpu cpu_of(const Target& target) {
+  const auto [device, simd, threads] = target;
+  return {static_cast<Simd>(simd), static_cast<int>(threads)};
+}
+
 template <class Run>
 void run_on(const Target& target, const Run& run) {
   const auto [device, simd, threads_or_stream] = target;
-  if (device < 0) return run(Cpu{static_cast<Simd>(simd), static_cast<int>(threads_or_stream)});
+  if (device < 0) return run(cpu_of(target));
 #ifdef ARNLU_CUDA
   run(Cuda{device, threads_or_stream});
 #else
@@ -84,10 +109,10 @@ void bind_kernels(py::module_& module) {
   module.attr("LARGEST_ATTENTION") = kLargestAttention;
   module.def(
       "attention",
-      [](int simd, int threads, const std::array<Address, 4>& in, std::int64_t windows, int heads, int head_dim,
+      [](const Target& target, const std::array<Address, 4>& in, std::int64_t windows, int heads, int head_dim,
          bool first_only, int dtype, float rate, std::uint64_t seed, Address upstream,
          const std::vector<Address>& out) {
-        const Cpu cpu{static_cast<Simd>(simd), threads};
+        const Cpu cpu = cpu_of(target);
         const auto [queries, keys, values, bounds] = in;
         const AttentionProblem problem{pointer<void>(queries),
                                        pointer<void>(keys),
@@ -107,9 +132,40 @@ void bind_kernels(py::module_& module) {
       WithoutGil());
   module.def(
       "dropout",
-      [](int simd, int dtype, Address input, Address output, std::int64_t size, float rate, std::uint64_t seed) {
-        dropout(static_cast<Simd>(simd), static_cast<Dtype>(dtype), pointer<void>(input), pointer<void>(output), size,
-                rate, seed);
+      [](const Target& target, int dtype, Address input, Address output, std::int64_t size, float rate,
+         std::uint64_t seed) {
+        dropout(cpu_of(target), static_cast<Dtype>(dtype), pointer<void>(input), pointer<void>(output), size, rate,
+                seed);
+      },
+      WithoutGil());
+
+  module.attr("IS_AMD") = is_amd();
+  module.def("has_product", [](int simd, bool in_bf16) { return has_product(static_cast<Simd>(simd), in_bf16); });
+  module.def(
+      "product",
+      [](const Target& target, const FactorLayout& left, const FactorLayout& right, Address bias, Address out,
+         bool in_bf16) {
+        product(cpu_of(target), make_factor(left), make_factor(right), pointer<float>(bias), pointer<float>(out),
+                in_bf16);
+      },
+      WithoutGil());
+
+  module.attr("NORM_BLOCK_ROWS") = kNormBlockRows;
+  module.def(
+      "residual_norm_forward",
+      [](const Target& target, const NormDescription& problem, Address update, Address residual, Address bias,
+         float epsilon, Address output) {
+        residual_norm_forward(cpu_of(target), make_problem(problem), pointer<void>(update), pointer<float>(residual),
+                              pointer<float>(bias), epsilon, pointer<float>(output));
+      },
+      WithoutGil());
+  module.def(
+      "residual_norm_backward",
+      [](const Target& target, const NormDescription& problem, Address upstream, Address update_gradient,
+         Address residual_gradient, Address block_sums) {
+        residual_norm_backward(cpu_of(target), make_problem(problem), pointer<float>(upstream),
+                               pointer<void>(update_gradient), pointer<float>(residual_gradient),
+                               pointer<float>(block_sums));
       },
       WithoutGil());
 }

@@ -2,17 +2,17 @@
 // starting tiny products; here one head of one window stays in the first-level cache from start to end.
 #include <cmath>
 #include <memory>
+#include <vector>
 
 #include "kernels/backends.h"
 #include "kernels/dropout_mask.h"
-#include "parallel.h"
+#include "kernels/threads.h"
 
 namespace arnlu::losses {
 namespace {
 
 constexpr int kLanes = 16;
 constexpr int kStride = kLargestAttention + kLanes;  // not a power of two, which would crowd the cache's sets
-constexpr std::int64_t kTaskTokens = 256;
 
 using Eight = float __attribute__((vector_size(32), may_alias));
 
@@ -164,16 +164,15 @@ class Head {
 // Calls finish(head) on each head of each window. No two write the same element, so threads change no result.
 template <class Finish>
 void for_each_head(const Cpu& cpu, const AttentionProblem& problem, const Finish& finish) {
-  const std::int64_t tasks = std::clamp<std::int64_t>(problem.bounds[problem.windows] / kTaskTokens, 1, cpu.threads);
   with_element_type(problem.dtype, [&]<class T>(T) {
-    parallel_for(tasks, cpu.threads, [&](std::int64_t task) {
-      const auto head = std::make_unique<Head<T>>(problem);
+    const int threads = problem.windows > 1 ? cpu.threads : 1;
+    std::vector<std::unique_ptr<Head<T>>> heads(threads);
+    for (auto& head : heads) head = std::make_unique<Head<T>>(problem);
+    on_torch_threads(problem.windows, threads, [&](std::int64_t window, int worker) {
       vectorised(cpu.simd, [&]() ARNLU_LOOP {
-        for (std::int64_t window = task; window < problem.windows; window += tasks) {
-          for (int index = 0; index < problem.heads; ++index) {
-            head->compute_weights(window, index);
-            finish(*head);
-          }
+        for (int index = 0; index < problem.heads; ++index) {
+          heads[worker]->compute_weights(window, index);
+          finish(*heads[worker]);
         }
       });
     });

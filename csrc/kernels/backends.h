@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/cosine.h"
+#include "kernels/product_tiles.h"
 #include "kernels/simd.h"
 
 namespace arnlu::losses {
@@ -18,7 +19,7 @@ void cosine_forward(const Cpu& cpu, const CosineProblem& problem, float margin, 
 void cosine_backward(const Cpu& cpu, const CosineProblem& problem, const Gradients& gradients);
 
 // Zeroes each element with probability `rate` and scales up the rest. The same seed gives the same mask.
-void dropout(Simd simd, Dtype dtype, const void* input, void* output, std::int64_t size, float rate,
+void dropout(const Cpu& cpu, Dtype dtype, const void* input, void* output, std::int64_t size, float rate,
              std::uint64_t seed);
 
 constexpr int kLargestAttention = 64;  // tokens in a window, and dimensions in a head
@@ -39,6 +40,31 @@ void attention_forward(const Cpu& cpu, const AttentionProblem& problem, void* ou
 // The gradients are those of the queries, keys and values.
 void attention_backward(const Cpu& cpu, const AttentionProblem& problem, const void* upstream,
                         const std::array<void*, 3>& gradients);
+
+bool is_amd();
+bool has_product(Simd simd, bool in_bf16);
+// out = left right + bias, as contiguous floats. `bias` may be null. With `in_bf16`, the factors are rounded to bf16.
+void product(const Cpu& cpu, const Factor& left, const Factor& right, const float* bias, float* out, bool in_bf16);
+
+constexpr std::int64_t kNormBlockRows = 32;
+
+// The matrices are contiguous, (rows, dim). The update and its gradient are of `dtype`, and all else is fp32.
+struct NormProblem {
+  const float* weight;
+  float *normalised, *scales;  // written by the forward pass for the backward one; a scale is 1 / a row's deviation
+  std::int64_t rows;
+  int dim;
+  Dtype dtype;
+  float rate;
+  std::uint64_t seed;
+};
+
+void residual_norm_forward(const Cpu& cpu, const NormProblem& problem, const void* update, const float* residual,
+                           const float* bias, float epsilon, float* output);
+// Each block of rows adds its share of the weight's gradient, and then of the bias's, to `block_sums`: (blocks, 2,
+// dim).
+void residual_norm_backward(const Cpu& cpu, const NormProblem& problem, const float* upstream, void* update_gradient,
+                            float* residual_gradient, float* block_sums);
 
 struct Cuda {
   int device;

@@ -13,7 +13,9 @@ from arnlu.encoders.internals.checking import fast_or_stock
 from arnlu.encoders.packing import Packing, TracedPacking, pack
 from arnlu.ops.attention import fits, packed_attention
 from arnlu.ops.dropout import dropout
+from arnlu.ops.linear import linear
 from arnlu.ops.padding import attention_bias
+from arnlu.ops.residual_norm import residual_norm
 from arnlu.tokenization.tokens import Window
 
 _FAMILIES = "bert", "roberta", "xlm-roberta", "distilbert"
@@ -143,14 +145,15 @@ class PackedPass(StockPass):
     def _forward(self, ids: Tensor, packing: Packing, *, cls_only: bool) -> Tensor:
         states = self._embed(ids, packing)
         for layer in self._layers:
-            keys, values = layer.key(states), layer.value(states)
+            keys, values = linear(states, layer.key), linear(states, layer.value)
             queries_cls = cls_only and layer is self._layers[-1]
             if queries_cls:
                 states = states.index_select(0, packing.bounds[:-1])
-            attended = self._attend(layer.query(states), keys, values, packing, layer, queries_cls=queries_cls)
-            states = layer.attention_norm(states + _drop(layer.out_proj(attended), layer.out_dropout))
-            update = layer.ffn_down(layer.activation(layer.ffn_up(states)))
-            states = layer.ffn_norm(states + _drop(update, layer.ffn_dropout))
+            attended = self._attend(linear(states, layer.query), keys, values, packing, layer, queries_cls=queries_cls)
+            update = linear(attended, layer.out_proj)
+            states = residual_norm(update, states, layer.attention_norm, _rate(layer.out_dropout))
+            update = linear(layer.activation(linear(states, layer.ffn_up)), layer.ffn_down)
+            states = residual_norm(update, states, layer.ffn_norm, _rate(layer.ffn_dropout))
         return states
 
     def _embed(self, ids: Tensor, packing: Packing) -> Tensor:
