@@ -18,6 +18,7 @@ from arnlu.evaluation.evaluate import run_trials, summarise_trials
 from arnlu.evaluation.metrics.score import Scoreboard
 from arnlu.records import Row
 from arnlu.tasks.base import Example, Task
+from arnlu.training.allocator import reusing_memory
 from arnlu.training.checkpoint import Checkpoint, EpochReport, Position, Weights, read_checkpoint, write_checkpoint
 from arnlu.training.monitoring import Monitor
 from arnlu.training.optimiser import schedule
@@ -63,6 +64,7 @@ class Loop:
         if saved := self.team.broadcast(saved):
             self._restore(saved)
 
+    @reusing_memory()
     def run(self, *, spent: float, progress: bool, quiet: bool = False) -> Position:
         """Train to the end of the schedule and leave the best weights in the task.
 
