@@ -198,13 +198,17 @@ def test_luis_ends_are_inclusive_and_count_utf16(luis):
 
 def test_luis_lists_and_regexes_are_marked_where_they_match(luis):
     regexes = [{"name": "Flight", "regexPattern": r"(?<line>SK)\d+"}, {"name": "Bad", "regexPattern": "["}]
-    utterances = ("sk12 to oslo torp, not Oslofjord",), ("Oslo Nights", label("Film", 0, 10)), ("去奥斯陆吧",)
-    ports = PORTS | {"subLists": [*PORTS["subLists"], {"canonicalForm": "奥斯陆"}]}
+    utterances = (
+        ("sk12 to oslo torp, not Oslofjord",),
+        ("Oslo Nights", label("Film", 0, 10)),
+        ("去奥斯陆吧 Bode\u0301",),
+    )
+    ports = PORTS | {"subLists": [*PORTS["subLists"], {"canonicalForm": "奥斯陆"}, {"canonicalForm": "Bodé"}]}
     rows, summary = luis(*utterances, closedLists=[ports], regex_entities=regexes)
     assert list(map(marked, rows)) == [
         [("Flight", "sk12"), ("Port", "oslo torp", "Oslo Torp")],
         [("Film", "Oslo Nights")],
-        [("Port", "奥斯陆")],
+        [("Port", "奥斯陆"), ("Port", "Bode\u0301", "Bodé")],
     ]
     assert 'Left out the regex "Bad"' in summary and as_lists(rows[0]["catalogue"])
 

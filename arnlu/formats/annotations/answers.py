@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import msgspec
+
 from arnlu.formats.base import Options
+from arnlu.formats.gathering import without_cycle_collection
 from arnlu.formats.offsets import Offsets
 from arnlu.records import Label, Record, Row
 
@@ -21,18 +23,16 @@ _AUDIO_SUFFIXES = frozenset(
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # which Label Studio adds to a file's name
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(msgspec.Struct, gc=False):
     labels: Record  # the fields that it gives a row: "intent", "entities", a recording's "text", or `SEGMENTS`
     annotator: Hashable = None  # if it is known, that person's answers to one item add up
     is_final: bool = False  # a reviewer's, or marked as the truth
 
 
-@dataclass(slots=True)
-class Item:
+class Item(msgspec.Struct, gc=False):
     key: Hashable  # equal for the entries of one item, or None if it has no others
     fields: Record  # what was shown to the annotators, and the user's own fields
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[Answer] = []
 
     def on_its_way(self, where: Row) -> Row:
         """A row for a reader to yield, which only `settled_rows` understands."""
@@ -40,7 +40,7 @@ class Item:
 
 
 def as_intent(classes: Sequence[Label], options: Options) -> Label:
-    if len(set(classes)) == 1:
+    if len(classes) == 1 or len(set(classes)) == 1:
         return classes[0]
     options.notes['answers with several classes, joined by "+" into one intent'] += 1
     return "+".join(sorted(set(map(str, classes))))
@@ -64,8 +64,10 @@ def located_entity(
     return {"start": found[0], "end": found[1], "label": label}
 
 
-def in_order(entities: Iterable[Record]) -> list[Record]:
+def in_order(entities: list[Record]) -> list[Record]:
     """With none twice, so that equal answers are equal lists."""
+    if len(entities) < 2:
+        return entities
     ordered = sorted(entities, key=lambda entity: (entity["start"], -entity["end"], str(entity["label"])))
     return [entity for index, entity in enumerate(ordered) if not index or entity != ordered[index - 1]]
 
@@ -100,25 +102,33 @@ def audio_path(reference: str, options: Options) -> str:
     return str(found or paths[0])
 
 
-def settled_rows(rows: Iterable[Row], options: Options) -> Iterator[Row]:
-    items: dict[Hashable, tuple[Row, Item]] = {}
+def _items(rows: Iterable[Row]) -> list[Row]:
+    """The first entry of each item, with the answers of all."""
+    first_rows: dict[Hashable, Row] = {}
     for number, row in enumerate(rows):
         item: Item = row.fields[_ITEM]
-        _, first = items.setdefault(number if item.key is None else item.key, (row, item))
-        if first is not item:
-            first.answers += item.answers
-    settled = [(row, item, _settled_labels(item.answers, options)) for row, item in items.values()]
-    parts = [part for _, _, labels in settled for part in labels.get(SEGMENTS, [labels])]
+        first = first_rows.setdefault(number if item.key is None else item.key, row)
+        if first is not row:
+            first.fields[_ITEM].answers += item.answers
+    return list(first_rows.values())
+
+
+def settled_rows(rows: Iterable[Row], options: Options) -> Iterator[Row]:
+    with without_cycle_collection():
+        item_rows = _items(rows)
+        settled = [_settled_labels(row.fields[_ITEM].answers, options) for row in item_rows]
+    parts = [part for labels in settled for part in labels.get(SEGMENTS, (labels,))]
     has_intents = any("intent" in labels for labels in parts)
     entity_lists = [labels["entities"] for labels in parts if "entities" in labels]
     has_entities = any(entity_lists) if has_intents else bool(entity_lists)
-    for row, item, labels in settled:
+    for row, labels in zip(item_rows, settled, strict=True):
+        shown: Record = row.fields[_ITEM].fields
         # An answer with no labels says that the text has no entities, unless it should have had a class too.
-        says_none = has_entities and ("entities" in labels or ("entities" in item.fields and not has_intents))
-        if not says_none and all(value == [] for value in labels.values()):
+        gives_entities = has_entities and ("entities" in labels or ("entities" in shown and not has_intents))
+        if not gives_entities and all(value == [] for value in labels.values()):
             options.notes["items that nobody has labelled, left out"] += 1
             continue
-        for fields in _segment_rows(item.fields, labels) if SEGMENTS in labels else [item.fields | labels]:
+        for fields in _segment_rows(shown, labels) if SEGMENTS in labels else (shown | labels,):
             if not has_entities:
                 fields.pop("entities", None)
             if has_intents and "intent" not in fields:
@@ -135,7 +145,8 @@ def _segment_rows(shared: Record, labels: Record) -> Iterator[Record]:
 
 
 def _settled_labels(answers: Sequence[Answer], options: Options) -> Record:
-    answers = [answer for answer in answers if answer.labels]
+    if len(answers) > 1:
+        answers = [answer for answer in answers if answer.labels]
     if len(answers) < 2:
         return answers[0].labels if answers else {}
     final = [answer for answer in answers if answer.is_final]

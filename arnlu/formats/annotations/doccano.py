@@ -27,7 +27,8 @@ from arnlu.records.files import display_name, open_input
 _KIND = "a doccano export"
 _SUFFIXES = ".jsonl", ".json", ".json1", ".csv", ".txt"
 _LABEL_FIELDS = "label", "labels", "cats", "entities", "annotations"  # by the kind of project, and the version
-_TOOL_FIELDS = frozenset({"text", "data", "filename", "relations", "user", "annotation_approver", *_LABEL_FIELDS})
+_TOOL_FIELDS = frozenset({"id", "text", "data", "filename", "relations", "user", "annotation_approver", *_LABEL_FIELDS})
+_EMPTY: tuple[object, ...] = [], {}, None
 _HEADERS = Headers({"id", "text", "data", "label", "user", "comments"}, {"text", "data"}, "text", "Export it again.")
 _FASTTEXT_LABEL = re.compile(r"__label__(\S+)\s*")
 
@@ -44,15 +45,23 @@ _Mark = Label | tuple[int, int, Label] | _Annotation
 
 class _Example(msgspec.Struct, gc=False):
     id: Label | None = None
-    text: str | None = None
-    data: str | None = None
-    filename: str | None = None
     label: list[_Mark] | Label | None = None
     labels: list[_Mark] | None = None
     cats: list[_Mark] | None = None
     entities: list[_Mark] | None = None
-    annotations: list[_Mark] | None = None
+    annotations: list[_Annotation] | None = None
     relations: list[object] | None = None
+
+    def marks_by_user(self) -> list[list[_Mark]]:
+        """Only the oldest exports have several people's in one example."""
+        if self.annotations:
+            by_user: dict[object, list[_Mark]] = {}
+            for annotation in self.annotations:
+                by_user.setdefault(annotation.user, []).append(annotation)
+            return list(by_user.values())
+        label = [self.label] if isinstance(self.label, (str, int)) else self.label
+        marks = [*(label or ()), *(self.labels or ()), *(self.cats or ()), *(self.entities or ())]
+        return [marks] if marks else []
 
 
 def read_doccano(path: str, options: Options) -> Iterator[Row]:
@@ -89,27 +98,22 @@ def _fasttext_entries(path: str, options: Options) -> Iterator[Row]:
 
 
 def _item(entry: Row, options: Options) -> Item:
-    has_text = any(isinstance(entry.fields.get(name), str) for name in ("text", "data", "filename"))
-    if not has_text or entry.fields.keys().isdisjoint(_LABEL_FIELDS) or "_task_hash" in entry.fields:
+    given = entry.fields
+    content = given.get("text", given.get("data", given.get("filename")))
+    if not isinstance(content, str) or given.keys().isdisjoint(_LABEL_FIELDS) or "_task_hash" in given:
         reason = 'it needs a "text" and its "label", "labels", "cats", "entities" or "annotations"'
         raise wrong_kind(entry.place(), _KIND, reason, entry.fields)
     example = entry.parse(_Example)
-    content = example.text or example.data or example.filename or ""
-    is_recording = not example.text and is_audio(content)
+    is_recording = "text" not in given and is_audio(content)
     fields: Record = {} if example.id is None else {"id": example.id}
     fields |= {"audio": audio_path(content, options)} if is_recording else {"text": content, "entities": []}
-    for name, value in entry.fields.items():
-        if name not in _TOOL_FIELDS and value not in (None, [], {}):
+    for name, value in given.items():
+        if name not in _TOOL_FIELDS and value not in _EMPTY:
             fields.setdefault(name, value)
     if example.relations:
         options.notes["relations between entities, left out"] += len(example.relations)
 
-    by_user: dict[object, list[_Mark]] = {}
-    given = [example.label] if isinstance(example.label, str | int) else example.label
-    for marks in (given, example.labels, example.cats, example.entities, example.annotations):
-        for mark in marks or ():
-            by_user.setdefault(mark.user if isinstance(mark, _Annotation) else None, []).append(mark)
-    answers = [Answer(_labels(marks, content, is_recording, entry, options)) for marks in by_user.values()]
+    answers = [Answer(_labels(marks, content, is_recording, entry, options)) for marks in example.marks_by_user()]
     # Each annotator's file has every example, so one with no labels is no vote against another's.
     return Item(None if example.id is None else (str(example.id), content), fields, answers)
 
@@ -135,7 +139,7 @@ def _labels(marks: Sequence[_Mark], text: str, is_recording: bool, entry: Row, o
     labels: Record = {"intent": as_intent(classes, options)} if classes else {}
     if spans:
         offsets = Offsets(text, utf16=True)
-        labels["entities"] = in_order(located_entity(entry, text, offsets, span, None, options) for span in spans)
+        labels["entities"] = in_order([located_entity(entry, text, offsets, span, None, options) for span in spans])
     return labels
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from arnlu.errors import InputError
 from arnlu.formats.bots.model import Bot, Mention
+from arnlu.records.labels import label_key
 
 # Scripts with no spaces are matched by the character: Thai, Lao, Burmese, Khmer, kana and Han.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -30,7 +31,7 @@ class _Matcher:
                 for form in (form for entry in source.entries for form in entry.forms):
                     node = self._trie
                     for token in _TOKEN.findall(form):
-                        node = node.setdefault(token.casefold(), {})
+                        node = node.setdefault(label_key(token), {})
                     node.setdefault(_FOUND, name)
                 self._patterns += ((name, _compiled(pattern)) for pattern in source.patterns)
 
@@ -51,8 +52,9 @@ class _Matcher:
 
     def _listed(self, text: str, start: int, end: int) -> Iterator[tuple[int, int, str]]:
         partial_matches: list[tuple[int, dict[str, Any]]] = []
+        is_ascii = text.isascii()
         for token in _TOKEN.finditer(text, start, end):
-            key = token[0].casefold()
+            key = token[0].lower() if is_ascii else label_key(token[0])
             if not partial_matches and key not in self._trie:
                 continue
             partial_matches.append((token.start(), self._trie))

@@ -9,6 +9,7 @@ from arnlu.formats.bots.filling import filled_examples
 from arnlu.formats.bots.matching import ListMarker
 from arnlu.formats.bots.model import OUT_OF_SCOPE, Bot, Entry, Example, Mention
 from arnlu.formats.catalogues import LabelList, as_catalogue, leave_out, valid_patterns
+from arnlu.formats.gathering import without_cycle_collection
 from arnlu.formats.markup import normalised
 from arnlu.records import Record, Row
 from arnlu.records.files import display_name
@@ -20,8 +21,9 @@ _LONGEST_ENTRY = 256  # that a model takes
 def bot_format(read_bots: Callable[[str, Options], Iterable[Bot]], patterns: tuple[str, ...]) -> Format:
     def read(path: str, options: Options) -> Iterator[Row]:
         spellings = LabelSpellings()
-        for bot in read_bots(path, options):
-            yield from _rows(bot, display_name(path), spellings, options)
+        with without_cycle_collection():
+            bots = read_bots(path, options)
+            return iter([row for bot in bots for row in _rows(bot, display_name(path), spellings, options)])
 
     return Format(read, patterns, combine=_without_copies)
 
