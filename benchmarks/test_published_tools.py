@@ -10,7 +10,7 @@ from pathlib import Path
 import generated_exports
 import plain_exports
 import pytest
-from racing import run_python
+from racing import race, run_python
 
 import arnlu
 
@@ -101,13 +101,14 @@ def test_label_studio(tools):
 
 
 @pytest.mark.parametrize("format", generated_exports.WRITERS)
-def test_speed(compare, tiny, tmp_path, format):
+def test_speed(benchmark, report, tiny, tmp_path, format):
     count = 500 if tiny else 50_000
     generated_exports.write(format, count, source := tmp_path / "export")
     contenders = {
         "arnlu": lambda: run_python("-m", "arnlu", "convert", "--from", format, source, "-o", tmp_path / "ours"),
         "plain script": lambda: run_python(Path(plain_exports.__file__), format, source, tmp_path / "theirs"),
     }
-    compare(f"arnlu convert --from {format}, {count:,} examples", contenders, 1)
+    for name, usage in race(benchmark, contenders, rounds=1 if tiny else 3).items():
+        report(f"arnlu convert --from {format}, {count:,} examples", name, usage.cpu_seconds, MB=round(usage.megabytes))
     ours, theirs = (json_lines(tmp_path / name) for name in ("ours", "theirs"))
     assert sorted((row["text"], phrases(row)) for row in ours) == sorted((row["text"], phrases(row)) for row in theirs)

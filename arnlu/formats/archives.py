@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from arnlu.errors import InputError, first_line
 from arnlu.parallel.filesets import files_in
-from arnlu.records.files import PackedFile, display_name, open_input
+from arnlu.records.files import PackedFile, display_name, is_file, open_input
 
 Tree = dict[tuple[str, ...], str]
 """In order of name, each file's folders and name, and a path for `read_json` or `read_lines`."""
@@ -24,7 +24,7 @@ _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueEr
 
 
 def is_zip(path: str) -> bool:
-    return path.lower().endswith(".zip") or (Path(path).is_file() and zipfile.is_zipfile(path))
+    return path.lower().endswith(".zip") or (is_file(path) and zipfile.is_zipfile(path))
 
 
 def json_files_in(folder: Path) -> Tree:

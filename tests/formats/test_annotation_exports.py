@@ -135,6 +135,8 @@ def test_prodigys_passes_over_one_text_add_up(prodigy):
 def test_prodigys_annotators_vote_unless_there_is_a_review(prodigy):
     votes = [task("hi", "choice", accept=[name], _annotator_id=who) for who, name in zip("xyz", "aab", strict=True)]
     assert prodigy(*votes)[0] == [{"text": "hi", "intent": "a"}]
+    rows, summary = prodigy(votes[0], votes[0] | {"accept": ["c"]})
+    assert rows[0]["intent"] == "c" and "1 classes that the same annotator replaced" in summary
     review = task("hi", "review", accept=["b"], view_id="choice", versions=votes, _annotator_id="w")
     assert prodigy(review, *votes)[0] == [{"text": "hi", "intent": "b"}]
 

@@ -89,7 +89,7 @@ def test_a_composite_that_holds_itself_ends(dialogflow):
 
 
 def test_dialogflow_languages_fallbacks_and_what_is_left_out(dialogflow):
-    files = agent(phrase(("chai", "@tea", "tea")), tea=TEAS, cake=[("scone", "scone")]) | {
+    files = agent(phrase(("chai", "@tea", "tea")), tea=TEAS, cake=[("@home", "@home")]) | {
         "intents/a_b_usersays_pt-br.json": [phrase(("chá verde", "@tea", "Tea"), " e ", ("x", "@tea", "tea"))],
         "entities/tea_entries_pt-br.json": [{"value": "SENCHA", "synonyms": ["chá verde"]}],
         "intents/huh.json": {"name": "huh", "fallbackIntent": True, "userSays": [phrase("sing")]},
@@ -104,7 +104,7 @@ def test_dialogflow_languages_fallbacks_and_what_is_left_out(dialogflow):
         ("a/b", "pt-BR"),
     ]
     assert marked(rows[2]) == [("tea", "chá verde", "SENCHA"), ("tea", "x")]
-    assert rows[0]["catalogue"]["cake"] == ["scone"] and "catalogue" in rows[2]
+    assert rows[0]["catalogue"]["cake"] == ["@home"] and "catalogue" in rows[2]
     assert all(words in summary for words in ('"off"', "in en: event", "learn them: cake", "en, pt-BR"))
 
 
@@ -192,7 +192,7 @@ def luis(saved):
 
 def test_luis_ends_are_inclusive_and_count_utf16(luis):
     trip = label("Trip", 3, 12, children=[label("Stop::To", 6, 8), label("Port", 10, 12, role="via")])
-    (row,), _ = luis(("🛫 to Rio osl", trip), closedLists=[PORTS])
+    (row,), _ = luis(("🛫 to Rio osl", trip), closedLists=[PORTS], patterns=None, composites=None)
     assert marked(row) == [("Trip", "to Rio osl"), ("Stop", "Rio", "To"), ("Port", "osl", "Oslo", "via")]
 
 

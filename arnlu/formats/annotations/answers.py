@@ -151,7 +151,7 @@ def _settled_labels(answers: Sequence[Answer], options: Options) -> Record:
         return answers[0].labels if answers else {}
     final = [answer for answer in answers if answer.is_final]
     # Each field is settled apart, since one person may have given the class and another the entities.
-    votes = _votes(answers) | _votes(final)
+    votes = _votes(answers, options) | _votes(final, options)
     options.notes["items with several answers, each made into one row"] += 1
     options.notes["of those have answers that differ: the commonest was taken, and of equals the last"] += any(
         values.count(values[0]) < len(values) for values in votes.values()
@@ -159,13 +159,15 @@ def _settled_labels(answers: Sequence[Answer], options: Options) -> Record:
     return {name: max(reversed(values), key=values.count) for name, values in votes.items()}
 
 
-def _votes(answers: Sequence[Answer]) -> dict[str, list[Any]]:
+def _votes(answers: Sequence[Answer], options: Options) -> dict[str, list[Any]]:
     """For each field, what each annotator gave."""
     by_annotator: dict[Hashable, Record] = {}
     for number, answer in enumerate(answers):
         annotator = number if answer.annotator is None else (answer.annotator,)
         earlier = by_annotator.pop(annotator, {})
         by_annotator[annotator] = earlier | answer.labels
+        if "intent" in earlier and earlier["intent"] != by_annotator[annotator]["intent"]:
+            options.notes["classes that the same annotator replaced later, left out"] += 1
         if "entities" in earlier and "entities" in answer.labels:
             by_annotator[annotator]["entities"] = _added(earlier["entities"], answer.labels["entities"])
     votes: dict[str, list[Any]] = {}

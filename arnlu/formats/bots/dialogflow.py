@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
 import msgspec
@@ -121,15 +121,19 @@ def _bots(default: str | None, intents: dict[str, str], entities: dict[str, str]
         for language, translation in translations.items():
             phrases = read_json(translation, options, list[_Phrase], "a Dialogflow intent's training phrases")
             _add_phrases(phrases, name, bots.setdefault(language, Bot(language)))
-    for file, translations in _by_definition(entities):
-        entity = read_json(file, options, _Entity, "a Dialogflow entity")
+    defined = [
+        (read_json(file, options, _Entity, "a Dialogflow entity"), translations)
+        for file, translations in _by_definition(entities)
+    ]
+    type_names = {entity.name for entity, _ in defined}
+    for entity, translations in defined:
         for language, bot in bots.items():
             # A locale such as en-GB has only what it adds to its root language.
             root = language and language.partition("-")[0]
             entries = list(entity.entries)
             for translation in filter(None, map(translations.get, dict.fromkeys([root, language]))):
                 entries += read_json(translation, options, list[_Entry], "a Dialogflow entity's entries")
-            bot.types[entity.name] = _entity_type(entity, entries)
+            bot.types[entity.name] = _entity_type(entity, entries, type_names)
     for bot in bots.values():
         bot.intents = names
     return list(bots.values())
@@ -162,23 +166,34 @@ def _parts(template: str) -> list[Part]:
     return parts
 
 
-def _entity_type(entity: _Entity, entries: Sequence[_Entry]) -> EntityType:
+def _entity_type(entity: _Entity, entries: Sequence[_Entry], type_names: Set[str]) -> EntityType:
     entity_type = EntityType(builtins=[entity.name] if entity.name.startswith("sys.") else [])
     for entry in entries:
         if entity.is_regexp:
             entity_type.patterns.append(without_anchors(entry.value))
-        elif match := _REFERENCE.fullmatch(entry.value.strip()):
-            entity_type.includes.append(match[1])
-        elif _REFERENCE.search(entry.value):
-            parts = _parts(entry.value.strip())
-            for slot in (part for part in parts if isinstance(part, Slot) and part.label):
-                has_other_label = entity_type.children.get(slot.type, slot.label) != slot.label
-                entity_type.children[slot.type] = slot.type if has_other_label else slot.label or slot.type
-            # Training phrases mark only the whole, so children are found in the same way in all the rows.
-            entity_type.composites.append([Slot(None, part.type) if isinstance(part, Slot) else part for part in parts])
+        elif "@" in entry.value and _has_reference(entry.value, type_names):
+            _add_composite(entry.value.strip(), entity_type)
         else:
             entity_type.entries.append(Entry(entry.value, list(filter(None, entry.synonyms or ()))))
     return entity_type
+
+
+def _has_reference(value: str, type_names: Set[str]) -> bool:
+    """A value such as "@home" is just that, unless an entity has the name."""
+    return any(name in type_names or name.startswith("sys.") for name, _ in _REFERENCE.findall(value))
+
+
+def _add_composite(value: str, entity_type: EntityType) -> None:
+    if match := _REFERENCE.fullmatch(value):
+        entity_type.includes.append(match[1])
+        return
+    parts = _parts(value)
+    for part in parts:
+        if isinstance(part, Slot) and part.label:
+            has_other_label = entity_type.children.get(part.type, part.label) != part.label
+            entity_type.children[part.type] = part.type if has_other_label else part.label
+    # Training phrases mark only the whole, so children are found in the same way in all the rows.
+    entity_type.composites.append([Slot(None, part.type) if isinstance(part, Slot) else part for part in parts])
 
 
 DIALOGFLOW = bot_format(read_agents, ("agent.json", "*.zip"))

@@ -90,18 +90,18 @@ class _App(_Struct):
     utterances: list[_Utterance]
     version: str = msgspec.field(default="", name="luis_schema_version")
     culture: str | None = None
-    intents: list[_Named] = []
-    entities: list[_Learned] = []
-    hierarchicals: list[_Named] = []
-    composites: list[_Learned] = []
-    closed_lists: list[_ClosedList] = []
-    regex_entities: list[_Regex] = msgspec.field(default_factory=list, name="regex_entities")
-    pattern_any_entities: list[_PatternAny] = []
-    prebuilt_entities: list[_Named] = []
-    old_prebuilt_entities: list[str] = msgspec.field(default_factory=list, name="bing_entities")
-    patterns: list[_Pattern] = []
-    phraselists: list[_Named] = []
-    old_phraselists: list[_Named] = msgspec.field(default_factory=list, name="model_features")
+    intents: list[_Named] | None = None
+    entities: list[_Learned] | None = None
+    hierarchicals: list[_Named] | None = None
+    composites: list[_Learned] | None = None
+    closed_lists: list[_ClosedList] | None = None
+    regex_entities: list[_Regex] | None = msgspec.field(default=None, name="regex_entities")
+    pattern_any_entities: list[_PatternAny] | None = None
+    prebuilt_entities: list[_Named] | None = None
+    old_prebuilt_entities: list[str] | None = msgspec.field(default=None, name="bing_entities")
+    patterns: list[_Pattern] | None = None
+    phraselists: list[_Named] | None = None
+    old_phraselists: list[_Named] | None = msgspec.field(default=None, name="model_features")
 
 
 def read_app(path: str, options: Options) -> Iterator[Bot]:
@@ -111,20 +111,22 @@ def read_app(path: str, options: Options) -> Iterator[Bot]:
         app = _App(app)
     if app.version.startswith(("0.", "1.")):
         raise InputError(f"{file}: LUIS's schema {app.version} counts words, and only versions from 2 can be read.")
-    bot = Bot(language_tag(app.culture), types=_entity_types(app), intents=[_intent(one.name) for one in app.intents])
+    bot = Bot(
+        language_tag(app.culture), types=_entity_types(app), intents=[_intent(one.name) for one in app.intents or ()]
+    )
     for utterance in app.utterances:
         mentions = []
         if utterance.entities:
             mentions = list(_mentions(utterance.entities, utterance.text, Offsets(utterance.text, utf16=True), file))
         bot.examples.append(Example(utterance.text, _intent(utterance.intent), mentions))
-    for pattern in app.patterns:
+    for pattern in app.patterns or ():
         try:
             parts = _parts(normalised(pattern.pattern))
         except ValueError as error:
             options.report_choice(f"Left out the pattern {pattern.pattern[:80]!r}: {error}.")
         else:
             bot.templates.append(Template(pattern.pattern, _intent(pattern.intent), parts))
-    if names := [phrase_list.name for phrase_list in app.phraselists + app.old_phraselists]:
+    if names := [phrase_list.name for phrase_list in app.phraselists or app.old_phraselists or ()]:
         options.report_choice(f"Left out the phrase lists, which are hints and not values: {', '.join(names)}.")
     yield bot
 
@@ -143,21 +145,21 @@ def _mentions(labels: Sequence[_Label], text: str, offsets: Offsets, file: str) 
 
 
 def _entity_types(app: _App) -> dict[str, EntityType]:
-    types = {hierarchical.name: EntityType() for hierarchical in app.hierarchicals}
-    for closed in app.closed_lists:
+    types = {hierarchical.name: EntityType() for hierarchical in app.hierarchicals or ()}
+    for closed in app.closed_lists or ():
         entries = [
             Entry(one.canonical_form, [one.canonical_form, *(one.synonyms or ())]) for one in closed.sub_lists or ()
         ]
         types[closed.name] = EntityType(entries, is_matched=True)
-    for regex in app.regex_entities:
+    for regex in app.regex_entities or ():
         types[regex.name] = EntityType(patterns=[regex.regex_pattern], is_matched=True)
-    for any_words in app.pattern_any_entities:
+    for any_words in app.pattern_any_entities or ():
         types[any_words.name] = EntityType([Entry(words, [words]) for words in any_words.explicit_list or ()])
-    for name in [*(prebuilt.name for prebuilt in app.prebuilt_entities), *app.old_prebuilt_entities]:
+    for name in [*(prebuilt.name for prebuilt in app.prebuilt_entities or ()), *(app.old_prebuilt_entities or ())]:
         types[name] = EntityType(builtins=[name])
-    for entity in app.entities:
+    for entity in app.entities or ():
         _add_learned(entity, types)
-    for composite in app.composites:
+    for composite in app.composites or ():
         children = [child if isinstance(child, str) else child.name for child in composite.children or ()]
         types[composite.name] = EntityType(includes=children if len(children) == 1 else [])
         types[composite.name].children = {child: child for child in children}
