@@ -24,8 +24,12 @@ add_custom_command(
   OUTPUT unicode_table.cpp
   COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/csrc/align/make_unicode_table.py unicode_table.cpp
   DEPENDS csrc/align/make_unicode_table.py)
+add_custom_command(
+  OUTPUT pinyin_table.cpp
+  COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/csrc/align/make_pinyin_table.py pinyin_table.cpp
+  DEPENDS csrc/align/make_pinyin_table.py)
 file(GLOB ALIGN_SOURCES CONFIGURE_DEPENDS csrc/align/*.cpp csrc/bias/*.cpp csrc/noise/*.cpp csrc/values/*.cpp)
-add_library(align OBJECT ${ALIGN_SOURCES} unicode_table.cpp)
+add_library(align OBJECT ${ALIGN_SOURCES} pinyin_table.cpp unicode_table.cpp)
 
 if(ARNLU_FUZZ)
   target_compile_options(align PUBLIC -fsanitize=fuzzer-no-link)

@@ -89,7 +89,7 @@ class Align(_Mapper):
         >>> dataset = dataset.map(Align(), batched=True)
     """
 
-    def __init__(self, *, rule: Rule = "spoken", language: str = "en", min_score: float | None = None) -> None:
+    def __init__(self, *, rule: Rule = "spoken", language: str | None = None, min_score: float | None = None) -> None:
         super().__init__()
         self._align = partial(align, rule=rule, language=language, min_score=min_score, threads=1)
         self._align([])  # a wrong option is explained here, and not by each worker

@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 from arnlu import _core
 from arnlu.alignment.pairs import Batch, Pair, batch_of, label_name, read_batches
 from arnlu.errors import SettingsError
+from arnlu.languages.reader import NumeralReader
 from arnlu.parallel.threads import map_in_order, thread_count
 from arnlu.records import Row, Source, no_rows
 from arnlu.terminal import format_table
@@ -63,13 +64,21 @@ class ErrorRates(Rates, frozen=True):
         return "\n\n".join(parts)
 
 
-def wer(source: Source, *, normalise: bool = False, confusions: int = 10, threads: int | None = None) -> ErrorRates:
+def wer(
+    source: Source,
+    *,
+    normalise: bool = False,
+    language: str | None = None,
+    confusions: int = 10,
+    threads: int | None = None,
+) -> ErrorRates:
     """The word and character errors of `asr` against `text`, over all rows.
 
     Args:
         source: The path of a JSON Lines file, or dictionaries. Each row has `text` and `asr`.
         normalise: Compare what was said. Case, accents and punctuation then do not count, though the marks of a value
             do, and "42" equals "forty two". Otherwise words are split at white space and compared as written.
+        language: That of the numbers, with `normalise`. By default, it is told from the words around each.
         confusions: How many of the commonest confusions to list.
         threads: By default, one for each core.
 
@@ -79,7 +88,8 @@ def wer(source: Source, *, normalise: bool = False, confusions: int = 10, thread
     if confusions < 0:
         raise SettingsError(f"confusions must be 0 or more, not {confusions}.")
     comparison = _core.SPOKEN if normalise else _core.VERBATIM
-    by_thread: dict[int, _core.ErrorCounter] = defaultdict(lambda: _core.ErrorCounter(comparison))
+    reader = NumeralReader.of(language)
+    by_thread: dict[int, _core.ErrorCounter] = defaultdict(lambda: _core.ErrorCounter(comparison, reader))
 
     def count_errors(batch: Batch) -> int:
         return batch.feed(by_thread[threading.get_ident()].add)
@@ -111,7 +121,7 @@ def edit_counts(gold: str, asr: str) -> tuple[int, int]:
 
 def character_errors_by_label(row: Row) -> list[tuple[str, int, int]]:
     """For each label of one row, its entities' characters and the errors on them, as `normalise` counts them."""
-    counter = _core.ErrorCounter(_core.SPOKEN)
+    counter = _core.ErrorCounter(_core.SPOKEN, NumeralReader())
     batch_of([row]).feed(counter.add)
     return [(label_name(label), characters, errors) for label, (*_, characters, errors) in counter.by_label()]
 

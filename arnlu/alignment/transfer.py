@@ -13,7 +13,7 @@ from arnlu import _core
 from arnlu.alignment.pairs import Batch, batch_of, file_batches, label_name, read_batches
 from arnlu.alignment.summary import Summary
 from arnlu.errors import SettingsError, unknown_name
-from arnlu.languages.codes import language_code
+from arnlu.languages.reader import NumeralReader
 from arnlu.parallel.cluster import Cluster, connected
 from arnlu.parallel.filesets import FileSet, Sources
 from arnlu.parallel.threads import map_in_order, thread_count
@@ -28,7 +28,7 @@ _TASK_BYTES = 4 << 20  # enough work to pay for a trip to another machine
 
 class _Options(NamedTuple):
     paper_rule: bool
-    english: bool
+    numeral_reader: NumeralReader
     min_score: float
 
 
@@ -50,7 +50,7 @@ def align(
     rows: FilePath | Iterable[Mapping[str, Any]],
     *,
     rule: Rule = "spoken",
-    language: str = "en",
+    language: str | None = None,
     min_score: float | None = None,
     threads: int | None = None,
 ) -> list[Record]:
@@ -62,7 +62,7 @@ def align(
         rows: Dictionaries with `text`, `asr` and `entities`, or the path of a JSON Lines file of them. For a file too
             large to hold in memory, use `align_file`.
         rule: "spoken" compares what was said. "paper" is the AR-NLU paper's test on what was written.
-        language: A code such as "en" or "zh". Numbers, fillers and spelling are understood in English only.
+        language: A code such as "en" or "zh". By default, a number is matched with the words of any language.
         min_score: Spans that score less are dropped. By default 0.75, or 0.5 with the paper's rule.
         threads: By default, one for each core.
 
@@ -82,7 +82,7 @@ def align(
 
 def align_row(row: Row) -> list[Record]:
     """One row's `asr_entities`, by the default rule."""
-    options = _Options(paper_rule=False, english=True, min_score=DEFAULT_MIN_SCORE["spoken"])
+    options = _Options(paper_rule=False, numeral_reader=NumeralReader(), min_score=DEFAULT_MIN_SCORE["spoken"])
     return msgspec.json.decode(_align_batch(options, batch_of([row])).json, type=_Results).asr_entities
 
 
@@ -91,7 +91,7 @@ def align_file(
     output: FilePath,
     *,
     rule: Rule = "spoken",
-    language: str = "en",
+    language: str | None = None,
     min_score: float | None = None,
     threads: int | None = None,
     observer: Callable[[bytes], None] | None = None,
@@ -135,19 +135,18 @@ def align_file(
 def _transfer(
     batches: Iterable[Batch],
     rule: str,
-    language: str,
+    language: str | None,
     min_score: float | None,
     threads: int | None,
     cluster: Cluster | None = None,
 ) -> Iterator[_Aligned]:
     if rule not in DEFAULT_MIN_SCORE:
         raise SettingsError(unknown_name("rule", rule, DEFAULT_MIN_SCORE))
-    english = language_code(language) == "en"
     if min_score is None:
         min_score = DEFAULT_MIN_SCORE[rule]
     if not 0 <= min_score <= 1:
         raise SettingsError(f"The minimum score must be from 0 to 1, not {min_score}.")
-    work = partial(_align_batch, _Options(paper_rule=rule == "paper", english=english, min_score=min_score))
+    work = partial(_align_batch, _Options(rule == "paper", NumeralReader.of(language), min_score))
     if cluster:
         return cluster.map(work, batches, wants_gpu=False)
     return map_in_order(work, batches, thread_count(threads))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from arnlu import _core
 from arnlu.errors import InputError
+from arnlu.languages.reader import NumeralReader
 from arnlu.parallel.threads import thread_count
 from arnlu.terminal import display_width, printable
 
@@ -33,11 +34,18 @@ class WordAlignments:
     of the hypothesis's words, and the others have an empty string.
     """
 
-    def __init__(self, references: tuple[str, ...], hypotheses: tuple[str, ...], comparison: int, threads: int) -> None:
+    def __init__(
+        self,
+        references: tuple[str, ...],
+        hypotheses: tuple[str, ...],
+        comparison: int,
+        threads: int,
+        reader: NumeralReader,
+    ) -> None:
         self._references = references
         self._hypotheses = hypotheses
         self._splitting = _core.NORMALISED if comparison == _core.SPOKEN else comparison
-        self._paths, counts, self._path_lengths = _core.align_words(references, hypotheses, comparison, threads)
+        self._paths, counts, self._path_lengths = _core.align_words(references, hypotheses, comparison, threads, reader)
         self.edits = self._paths.translate(_PHRASE_AS_MATCHES, b"h") if comparison == _core.SPOKEN else self._paths
         """Every pair's edits, end to end, one byte each: `=`, `S`, `D` or `I`."""
         self.counts: NDArray[np.int32] = np.frombuffer(counts, np.int32).reshape(-1, 4)
@@ -118,7 +126,12 @@ def plain_words(text: str) -> str:
 
 
 def align_words(
-    references: Iterable[str], hypotheses: Iterable[str], *, normalise: bool = False, threads: int | None = None
+    references: Iterable[str],
+    hypotheses: Iterable[str],
+    *,
+    normalise: bool = False,
+    language: str | None = None,
+    threads: int | None = None,
 ) -> WordAlignments:
     """Align each reference with its hypothesis, word by word.
 
@@ -127,6 +140,7 @@ def align_words(
         hypotheses: What the recogniser wrote for each of them.
         normalise: Compare what was said, as `arnlu.wer` does. Otherwise words are split at white space and compared as
             written.
+        language: That of the numbers, with `normalise`. By default, it is told from the words around each.
         threads: By default, one for each core.
 
     >>> aligned = align_words(["send it to oleg"], ["send to oleg"])
@@ -140,7 +154,11 @@ def align_words(
         raise InputError(f"There are {len(references):,} references but {len(hypotheses):,} hypotheses.")
     try:
         return WordAlignments(
-            references, hypotheses, _core.SPOKEN if normalise else _core.VERBATIM, thread_count(threads)
+            references,
+            hypotheses,
+            _core.SPOKEN if normalise else _core.VERBATIM,
+            thread_count(threads),
+            NumeralReader.of(language),
         )
     except _core.BadLine as bad:
         limit = f"{_core.MAX_CHARACTERS:,} characters"

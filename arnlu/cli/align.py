@@ -4,7 +4,14 @@ import click
 
 import arnlu
 from arnlu.alignment.transfer import DEFAULT_MIN_SCORE, align_file
-from arnlu.cli.common import outputs_option, ray_option, report_option, sources_argument, threads_option
+from arnlu.cli.common import (
+    language_option,
+    outputs_option,
+    ray_option,
+    report_option,
+    sources_argument,
+    threads_option,
+)
 
 
 @click.command("align")
@@ -17,13 +24,7 @@ from arnlu.cli.common import outputs_option, ray_option, report_option, sources_
     show_default=True,
     help="Compare what was said, or apply the AR-NLU paper's half-length test to what was written.",
 )
-@click.option(
-    "--language",
-    default="en",
-    show_default=True,
-    metavar="CODE",
-    help="English adds its numbers, fillers and spelling to the matching that every language gets.",
-)
+@language_option
 @click.option(
     "--min-score",
     type=float,

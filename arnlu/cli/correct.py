@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from arnlu.cli.common import outputs_option, ray_option, sources_argument, threads_option
+from arnlu.cli.common import language_option, outputs_option, ray_option, sources_argument, threads_option
 from arnlu.values.correction import correct_file
 
 
@@ -12,13 +12,7 @@ from arnlu.values.correction import correct_file
 @click.option(
     "--vocabulary", metavar="FILE", help="A glossary for all rows: one entry a line, or a .csv, .json or .toml file."
 )
-@click.option(
-    "--language",
-    default="en",
-    show_default=True,
-    metavar="CODE",
-    help="Decides which words count as common. English also adds its pronunciations and numbers.",
-)
+@language_option
 @threads_option
 @ray_option
 def command(source: tuple[str, ...], output: str, **options: Any) -> None:

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from arnlu.cli.common import output_option, source_argument
+from arnlu.cli.common import language_option, output_option, source_argument
 from arnlu.simulation.rows import DEFAULT_WER, noise_file
 
 
@@ -19,6 +19,7 @@ from arnlu.simulation.rows import DEFAULT_WER, noise_file
     "Default: as many as add one point.",
 )
 @click.option("--nbest", type=int, default=1, metavar="N", help='Up to N hypotheses: "asr", and the rest in "nbest".')
+@language_option
 @click.option("--seed", type=int, default=0, show_default=True, metavar="N")
 def command(source: str, output: str, **options: Any) -> None:
     """Simulate recognition errors in clean text.

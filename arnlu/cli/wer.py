@@ -5,7 +5,7 @@ import click
 
 from arnlu.alignment.error_rates import wer
 from arnlu.alignment.pairs import checked_pair
-from arnlu.cli.common import json_option, print_result, source_argument, threads_option
+from arnlu.cli.common import json_option, language_option, print_result, source_argument, threads_option
 from arnlu.errors import InputError
 from arnlu.records import read_rows
 from arnlu.records.files import display_name
@@ -21,6 +21,7 @@ from arnlu.terminal import printable
     is_flag=True,
     help="Ignore case, accents and punctuation, and compare numbers by what was said.",
 )
+@language_option
 @click.option("--confusions", default=10, show_default=True, metavar="N", help="How many of the commonest to list.")
 @click.option("--show", multiple=True, metavar="ID", help="Print this row's alignment instead. Repeatable.")
 @click.option("--show-line", multiple=True, type=int, metavar="N", help="Likewise, by line number.")
@@ -29,6 +30,7 @@ def command(
     source: str,
     as_json: bool,
     normalise: bool,
+    language: str | None,
     confusions: int,
     show: tuple[str, ...],
     show_line: tuple[int, ...],
@@ -36,14 +38,16 @@ def command(
 ) -> None:
     """Word and character error rates of "asr" against "text"."""
     if not show and not show_line:
-        print_result(wer(source, normalise=normalise, confusions=confusions, threads=threads), as_json)
+        print_result(
+            wer(source, normalise=normalise, language=language, confusions=confusions, threads=threads), as_json
+        )
     elif as_json:
         raise click.UsageError("--show and --show-line print text, and do not go with --json.")
     else:
-        _show(source, set(show), set(show_line), normalise)
+        _show(source, set(show), set(show_line), normalise, language)
 
 
-def _show(source: str, ids: Collection[str], lines: Collection[int], normalise: bool) -> None:
+def _show(source: str, ids: Collection[str], lines: Collection[int], normalise: bool, language: str | None) -> None:
     from arnlu.alignment.words import align_words  # needs numpy, which the rates do not
 
     unseen: set[str | int] = {*ids, *lines}
@@ -52,7 +56,7 @@ def _show(source: str, ids: Collection[str], lines: Collection[int], normalise: 
         if name in ids or row.number in lines:
             unseen -= {name, row.number}
             pair = checked_pair(row)
-            aligned = align_words([pair.text], [pair.asr], normalise=normalise)
+            aligned = align_words([pair.text], [pair.asr], normalise=normalise, language=language)
             click.echo(f"line {row.number}  {printable(name)}  WER {aligned.wer:.1%}")
             click.echo(aligned.view(0, shutil.get_terminal_size().columns) + "\n")
     if unseen:

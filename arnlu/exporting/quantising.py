@@ -19,6 +19,7 @@ from arnlu.tokenization.tokens import Indices
 _LARGEST_WEIGHT = 63  # with a full byte, x86 processors that lack VNNI overflow in their 16-bit sums
 _HEADROOM = 1.1  # for values that the samples did not show
 _ALPHA = 0.75  # the share of the inputs' spread that the weights take; MiniLM's states err twice as much at 0.5
+_LARGEST_FLOAT_TABLE = 50_000_000  # weights; English encoders have fewer
 _RUNTIME = "com.microsoft"
 
 Products = list[tuple[ir.Node, Floats]]  # each with its weight
@@ -40,6 +41,8 @@ def quantise(model: ir.Model, samples: Iterable[Indices], scratch: Path) -> None
     ranges = _ranges(model, list(products), samples, scratch)
     for number, ((source, readers), (least, most)) in enumerate(zip(products.items(), ranges, strict=True)):
         _Rewriter(model.graph, f"int8.{number}", readers).with_fixed_range(source, least, most)
+    for number, lookup in enumerate(_large_lookups(model.graph)):
+        _Rewriter(model.graph, f"int8.table{number}", [lookup]).with_rows_in_bytes()
     _finish(model)
 
 
@@ -58,6 +61,12 @@ def _products(nodes: Iterable[ir.Node]) -> dict[ir.Value, Products]:
         if (weight := _weight(node)) is not None and node.inputs[0] is not None:
             products.setdefault(node.inputs[0], []).append((node, weight))
     return products
+
+
+def _large_lookups(nodes: Iterable[ir.Node]) -> Products:
+    """Of a multilingual model's tokens, whose table would otherwise be most of the export."""
+    tables = ((node, _constant(node.inputs[0])) for node in nodes if node.op_type == "Gather")
+    return [(node, table) for node, table in tables if table is not None and table.size > _LARGEST_FLOAT_TABLE]
 
 
 def _finish(model: ir.Model) -> None:
@@ -131,6 +140,15 @@ class _Rewriter:
                 for number, (_, weight) in enumerate(self._products)
             ]
         )
+
+    def with_rows_in_bytes(self) -> None:
+        """For a lookup in a table, in place of a product. Each row has a scale."""
+        ((node, table),) = self._products
+        steps = np.maximum(np.abs(table).max(1, keepdims=True), 1e-12) / 127
+        rows = self._add("rows", "Gather", self._constant("bytes", np.round(table / steps), np.int8), node.inputs[1])
+        row_steps = self._add("row_steps", "Gather", self._constant("steps", steps), node.inputs[1])
+        floats = self._add("floats", "CastLike", rows, row_steps)
+        self._replace([self._add("scaled", "Mul", floats, row_steps)])
 
     def _quantised(self, values: ir.Value, low: float, high: float) -> _Quantised:
         step = (high - low) / 255

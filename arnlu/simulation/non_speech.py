@@ -7,7 +7,7 @@ _WORDS = re.compile(r"[^\W_]+")
 _LONGEST = 400  # characters; a longer text is not worth the search
 
 # "Uh huh", "uh uh" and "mhm" are answers, so they are not here.
-_HESITATION = r"u+h+m*|u+m+|e+r+m*|e+h+|a+h+|o+h+|h+m+|m+|äh+m*|euh|嗯+|呃+|啊+|えー+と?"
+_HESITATION = r"u+h+m*|u+m+|e+r+m*|e+h+|a+h+|o+h+|h+m+|m+|äh+m*|öh+m*|h?euh+|[嗯呃啊额]+|えー+と?"
 _ANSWERS = re.compile(r"uh uh|m+ h?m+")
 # What a breath or a click is heard as. Several different ones could be the start of a request.
 _STRAY_WORD = re.compile(r"(you|the|a|an|and|i|it|is|in|of|to|so|but|huh|blah?)(?: \1)*")
@@ -21,6 +21,11 @@ _STOCK_PHRASE = re.compile(
     r"|(?:subtitles|subs|captions|captioning|transcription|transcribed) by .*"
     r"|.*\bamara org\b.*"
     r"|untertitel(?:ung)? (?:im auftrag )?des zdf\b.*"
+    r"|untertitel (?:von|der) .*|(?:vielen dank|danke) (?:fürs|für s|für das) zu(?:schauen|sehen)\b.*"
+    r"|(?:muchas )?gracias por ver(?: (?:el|este) v[ií]deo)?|suscr[ií]bete(?: al canal)?"
+    r"|subtítulos (?:realizados )?por .*"
+    r"|merci d avoir regardé\b.*|abonnez vous|sous titr(?:age|es (?:réalisés )?par) .*"
+    r"|(?:谢谢|謝謝|感谢|感謝)(?:大家|您的|你的)?(?:观看|觀看|收看).*|[请請]不吝[点點][赞贊].*|字幕(?:由|志愿者|志願者).*"
     r"|ご視聴ありがとうございました"
 )
 

@@ -45,6 +45,7 @@ def noise(
     restyle: float | None = None,
     nbest: int = 1,
     seed: int = 0,
+    language: str | None = None,
 ) -> list[Record]:
     """Copies of the rows with a simulated `asr`. Those with `entities` also get `asr_entities` and `dropped`.
 
@@ -57,11 +58,14 @@ def noise(
             as many as add one point.
         nbest: The most hypotheses for a row. With more than 1, rows also get `nbest` and `asr_scores`.
         seed: The same rows and seed give the same errors.
+        language: A code such as "de". By default, it is told from the first rows.
 
     >>> noise([{"text": "Set it to -5."}], wer=0, restyle=1)[0]["asr"]
     'set it to minus five'
     """
-    return [with_fields(row.fields, new) for _, row, new in _simulate(rows, wer, learn_from, restyle, nbest, seed)]
+    return [
+        with_fields(row.fields, new) for _, row, new in _simulate(rows, wer, learn_from, restyle, nbest, seed, language)
+    ]
 
 
 def noise_file(
@@ -73,6 +77,7 @@ def noise_file(
     restyle: float | None = None,
     nbest: int = 1,
     seed: int = 0,
+    language: str | None = None,
 ) -> NoiseSummary:
     """`noise` from one JSON Lines file to another, in constant memory. The other arguments are those of `noise`.
 
@@ -83,7 +88,7 @@ def noise_file(
     count = 0
     run = None
     with rows_output(source, output) as write:
-        for run, row, new in _simulate(source, wer, learn_from, restyle, nbest, seed):  # noqa: B007 (the last is used)
+        for run, row, new in _simulate(source, wer, learn_from, restyle, nbest, seed, language):  # noqa: B007 (the last is used)
             write(line_with(row.line, new))
             count += 1
     return NoiseSummary(count, run.errors / max(run.words, 1) if run else 0.0)
@@ -100,7 +105,13 @@ def simulated_fields(rows: Iterable[Row], run: Run) -> Iterator[tuple[Row, Recor
 
 
 def _simulate(
-    source: Source, wer: float | None, learn_from: Source | None, restyle: float | None, nbest: int, seed: int
+    source: Source,
+    wer: float | None,
+    learn_from: Source | None,
+    restyle: float | None,
+    nbest: int,
+    seed: int,
+    language: str | None,
 ) -> Iterator[tuple[Run, Row, Record]]:
     for name, value in (("The WER", wer), ("The share to restyle", restyle)):
         if value is not None and not 0 <= value <= 1:
@@ -117,7 +128,7 @@ def _simulate(
     run = None
     list_draws = random.Random(seed)  # apart from the run's, so that `asr` does not depend on `nbest`
     for batch in _batches(read_rows(source)):
-        run = run or Run(Simulator((said.text for _, said in batch), profile), wer, restyle, [seed])
+        run = run or Run(Simulator((said.text for _, said in batch), profile, language), wer, restyle, [seed])
         heard = list(_hear(batch, run))
         if nbest > 1:
             texts, best = [said.text for _, said in batch], [new["asr"] for _, new in heard]

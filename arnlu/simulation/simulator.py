@@ -40,11 +40,21 @@ class _Attempt(NamedTuple):
 class Simulator:
     """Reads a sample of the text, for its language and its words."""
 
-    def __init__(self, sample: Iterable[str], profile: Profile | None = None) -> None:
-        domain_words, frequencies, dictionary = read_vocabulary(sample)
+    def __init__(self, sample: Iterable[str], profile: Profile | None = None, language: str | None = None) -> None:
+        domain_words, frequencies, dictionary, self.language = read_vocabulary(sample, language)
         profile = profile or general_profile(domain_words, english=bool(dictionary))
-        self.core = _core.Simulator(dictionary, frequencies, profile)
+        self.core = _core.Simulator(dictionary, frequencies, profile, self.language)
         self._free_scale = _FREE_WER / (profile.wer or _GENERAL_WER)
+
+    def restyle(self, texts: Sequence[str], spans: Spans) -> Heard:
+        """The texts with their case, punctuation and numbers in the other form."""
+        restyled = Heard(*self.core.restyle(texts, spans))
+        if self.language == "en":
+            return restyled
+        from arnlu.simulation.number_forms import restyle_numbers  # English starts sooner without it
+
+        rows = [restyle_numbers(text, carried, self.language) for text, carried in zip(*restyled, strict=True)]
+        return Heard([text for text, _ in rows], [carried for _, carried in rows])
 
     def mishear(self, texts: Sequence[str], seed: int) -> list[str]:
         """The texts with errors in about a third of their words. The rate is not measured, as that of a `Run` is."""
@@ -78,7 +88,7 @@ class Run:
         if self._restyle is None:
             chosen = [index for index in chosen if len(texts[index]) <= _PIECE]
         originals = [texts[index] for index in chosen]
-        restyled = Heard(*self._core.restyle(originals, [spans[index] for index in chosen]))
+        restyled = self.simulator.restyle(originals, [spans[index] for index in chosen])
         if self._restyle is None:
             words = sum(text.count(" ") + 1 for text in texts)
             row_errors, _ = _measure(originals, restyled.texts, normalise)

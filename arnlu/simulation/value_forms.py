@@ -13,12 +13,15 @@ from arnlu.alignment.written import same_value
 from arnlu.alignment.written.kinds import KINDS, LONGEST_VALUE, readings
 from arnlu.alignment.written.numbers import CARDINAL_OF, SCALES, SMALL_NUMBERS
 from arnlu.alignment.written.spelling import LETTER_NAMES
+from arnlu.languages.respelling import changed, to_digits, to_words
 from arnlu.records import Record, Row, replacing_asr, with_fields
-from arnlu.simulation.vocabulary import looks_english
+from arnlu.simulation.vocabulary import likeliest_language
 
 _SHARE = 0.5  # of the rows, in each epoch
 _SHARE_OF_REAL_ASR = 0.5  # of those; the form that the recogniser writes is the one to know best
 _SAMPLE_ROWS = 500  # that tell the language
+_READINGS = 2  # of a numeral, in a language other than English
+_HAN = "\u3400-\u9fff"  # which needs no spaces round a word
 _IS_WRITTEN = re.compile(r"[0-9@]")
 _NUMBER_WORDS = {*SMALL_NUMBERS, *SCALES, *CARDINAL_OF}
 _MOST_COUNTED_DIGITS = 5  # a longer string of digits is dictated, not read as a number
@@ -30,51 +33,53 @@ _USUAL_STYLES = {  # as recognisers write them
 }
 
 
-def vary_value_forms(rows: Sequence[Row], random: np.random.Generator) -> Sequence[Row]:
+def vary_value_forms(rows: Sequence[Row], random: np.random.Generator, language: str | None = None) -> Sequence[Row]:
     """The rows, one for one, with the values of some in another form: -18 as "minus eighteen", "twelve" as 12.
 
     The rows' entity labels must be valid. A row that is not chosen stays the same object, and so does the sequence if
-    none is, or if the text is not English.
+    none is. With no `language`, the text tells it.
     """
     drawn: list[int] = np.flatnonzero(random.random(len(rows)) < _SHARE).tolist()
-    chosen = [index for index in drawn if _has_other_forms(rows[index])]
     sample = (row.fields.get("text") or row.fields.get("asr") or "" for row in rows[:: len(rows) // _SAMPLE_ROWS + 1])
-    if not chosen or not looks_english(sample):
+    language = language or likeliest_language(list(sample))
+    if not (chosen := [index for index in drawn if _has_other_forms(rows[index], language)]):
         return rows
     varied = list(rows)
     for index in chosen:
-        varied[index] = _varied(rows[index], random)
+        varied[index] = _varied(rows[index], random, language)
     return varied
 
 
-def _has_other_forms(row: Row) -> bool:
+def _has_other_forms(row: Row, language: str) -> bool:
     return any(
-        other_forms(text[entity["start"] : entity["end"]])
+        other_forms(text[entity["start"] : entity["end"]], language)
         for text_field, entity_field in (("text", "entities"), ("asr", "asr_entities"))
         if (text := row.fields.get(text_field))
         for entity in row.fields.get(entity_field) or ()
     )
 
 
-def _varied(row: Row, random: np.random.Generator) -> Row:
+def _varied(row: Row, random: np.random.Generator, language: str) -> Row:
     gold, asr = labels_of(row)
     changes: Record = {}
     if gold:
-        changes["text"], changes["entities"] = _rewritten(gold, row.fields["entities"], random)
+        changes["text"], changes["entities"] = _rewritten(gold, row.fields["entities"], random, language)
     if asr and (gold is None or random.random() < _SHARE_OF_REAL_ASR):
         stored = row.fields.get("asr_entities") or []
         # Labels that are missing or out of date are transferred when the row is read, whatever its forms.
         are_current = [(entity["start"], entity["end"]) for entity in stored] == [
             mention[:2] for mention in asr.mentions
         ]
-        text, entities = _rewritten(asr, stored if are_current else [], random)
+        text, entities = _rewritten(asr, stored if are_current else [], random, language)
         if text != asr.text:
             labels = {"asr_entities": entities, "dropped": row.fields.get("dropped")} if are_current else {}
             changes |= replacing_asr({"asr": text, **labels})
     return row._replace(fields=with_fields(row.fields, changes))
 
 
-def _rewritten(marked: Marked, entities: Sequence[Record], random: np.random.Generator) -> tuple[str, list[Record]]:
+def _rewritten(
+    marked: Marked, entities: Sequence[Record], random: np.random.Generator, language: str
+) -> tuple[str, list[Record]]:
     """The new text, and `entities` as they lie in it."""
     spans = sorted({mention[:2] for mention in marked.mentions})
     edges = sorted({0, *(edge for span in spans for edge in span)})
@@ -86,7 +91,11 @@ def _rewritten(marked: Marked, entities: Sequence[Record], random: np.random.Gen
     for start, end in following.items():
         moved[start] = length
         piece = marked.text[start:end]
-        if (start, end) in whole_spans and _stands_alone(marked.text, start, end) and (forms := other_forms(piece)):
+        if (
+            (start, end) in whole_spans
+            and _stands_alone(marked.text, start, end)
+            and (forms := other_forms(piece, language))
+        ):
             piece = forms[random.integers(len(forms))]
         pieces.append(piece)
         length += len(piece)
@@ -98,13 +107,17 @@ def _rewritten(marked: Marked, entities: Sequence[Record], random: np.random.Gen
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
     """The 40 of "$40", "40%" or "40kg" cannot become a word by itself."""
-    opens = start == 0 or text[start - 1] in ' \t\n("“'
-    return opens and re.match(r"""[.,;!?)"”]*(\s|$)""", text[end : end + 4]) is not None
+    opens = start == 0 or re.match(f'[ \t\n("“，{_HAN}]', text[start - 1]) is not None
+    return opens and re.match(rf"""[.,;!?)"”，。]*([\s{_HAN}]|$)""", text[end : end + 4]) is not None
 
 
 @lru_cache(maxsize=1 << 16)
-def other_forms(phrase: str) -> tuple[str, ...]:
+def other_forms(phrase: str, language: str = "en") -> tuple[str, ...]:
     """Ways to say a written phrase, or to write a spoken one. Most phrases have none."""
+    if language != "en":
+        spoken = (to_words(phrase, language, reading) for reading in range(_READINGS))
+        ways = (*spoken, to_digits(phrase, language))
+        return tuple(dict.fromkeys(changed(phrase, changes) for changes in ways if changes))
     if len(phrase) > LONGEST_VALUE or not (phrase.isascii() or readings(phrase)):
         return ()
     forms = _spoken_forms(phrase) if _IS_WRITTEN.search(phrase) else _written_forms(phrase)

@@ -152,7 +152,7 @@ class Data:
         swapped = self._swapper(self.train_rows, random) if self._swapper else self.train_rows
         varied = task_class.varied_with_lists(swapped, settings, self.lists.merged(), random)
         if "entities" in task_class.predicts and loop.restyle and loop.method != "gold":
-            varied = vary_value_forms(varied, random)
+            varied = vary_value_forms(varied, random, loop.language)
         rows = self._with_asr(varied, 4, number)
         if task_class.learns_from_lists(settings) and loop.noise and loop.method != "gold":
             rows = vary_lists(rows, self._simulator, Random(f"{loop.seed} {number}"))
@@ -227,7 +227,7 @@ class Data:
     def _simulator(self) -> Simulator:
         """Where no row lacks ASR text, it is needed only for lists."""
         rows = list(filter(_lacks_asr, self.train_rows)) or [row for row in self.train_rows if row.is_paired()]
-        return Simulator([row.fields["text"] for row in rows], self._profile)
+        return Simulator([row.fields["text"] for row in rows], self._profile, self.recipe.loop.language)
 
     def _with_asr(self, rows: Sequence[Row], *seed_path: int) -> Sequence[Row]:
         if not self._simulates_asr:

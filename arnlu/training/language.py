@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 import regex
 
+from arnlu.errors import SettingsError
 from arnlu.languages.codes import language_code
 from arnlu.languages.detection import detect_language, language_shares
 from arnlu.records import Record, Row
@@ -29,6 +31,7 @@ def language_settings(rows: Sequence[Row], language: str | None, default_encoder
     """
     transcripts = (row.fields.get("text") or row.fields.get("asr") for row in rows[:: len(rows) // _SAMPLED_ROWS + 1])
     texts = [text for text in transcripts if isinstance(text, str)]
+    language = language or _stated_language(rows)
     code = language_code(language) if language else detect_language(texts)
     settings: Record = {"language": code} if code else {}
     if code not in ("en", None):
@@ -48,6 +51,14 @@ def language_settings(rows: Sequence[Row], language: str | None, default_encoder
     else:
         log.info(f"{finding}.")
     return settings
+
+
+def _stated_language(rows: Sequence[Row]) -> str | None:
+    """The `language` field, which a bot's export has, if all the rows have the same code there."""
+    with suppress(SettingsError):
+        codes = {language_code(name) for name in {str(row.fields.get("language", "")) for row in rows}}
+        return codes.pop() if len(codes) == 1 else None
+    return None
 
 
 def _has_other_languages(texts: Sequence[str]) -> bool:

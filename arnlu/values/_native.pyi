@@ -20,7 +20,13 @@ class Dictionary:
 
 class Channel:
     def __init__(
-        self, letters: EditProbs, phonemes: EditProbs, intact_prob: float, dictionary: Dictionary | None, /
+        self,
+        letters: EditProbs,
+        phonemes: EditProbs,
+        intact_prob: float,
+        language: str,
+        dictionary: Dictionary | None,
+        /,
     ) -> None: ...
     def count_edits(self, pairs: Sequence[tuple[str, str]], /) -> tuple[int, int, EditCounts, EditCounts]: ...
     def pronounce(self, text: str, /) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]: ...

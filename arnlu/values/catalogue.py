@@ -11,7 +11,7 @@ from arnlu.errors import InputError, SettingsError
 from arnlu.parallel.threads import thread_count
 from arnlu.values import _native
 from arnlu.values.channel import DEFAULT_CHANNEL, Channel
-from arnlu.values.language import word_model
+from arnlu.values.language import respelt_forms, word_model
 
 if TYPE_CHECKING:
     from arnlu.values._native import RawMatch
@@ -74,7 +74,18 @@ class Catalogue:
         _check_forms(self._forms)
         entry_of = {value: index for index, value in enumerate(weights)} if synonyms else {}
         self._synonym_entries = [entry_of[value] for value, _ in synonyms]
-        self._index = _native.Catalogue(self._forms, self._synonym_entries, self._weights, channel.compiled(language))
+        # The core reads only English numerals. In another language, each other way to write a form is indexed too.
+        respelt = respelt_forms(self._forms, language)
+        self._respelt_forms = [form for form, _ in respelt]
+        self._index = _native.Catalogue(
+            (*self._forms, *(text for _, text in respelt)),
+            self._synonym_entries + list(map(self._entry_of, self._respelt_forms)),
+            self._weights,
+            channel.compiled(language),
+        )
+
+    def _entry_of(self, form: int) -> int:
+        return form if form < len(self._weights) else self._synonym_entries[form - len(self._weights)]
 
     def __len__(self) -> int:
         return len(self._weights)
@@ -151,6 +162,8 @@ class Catalogue:
         forms, size = self._forms, len(self._weights)
         matches = []
         for form, start, end, *figures in raw_matches:
+            if form >= len(forms):
+                form = self._respelt_forms[form - len(forms)]
             entry = form if form < size else self._synonym_entries[form - size]
             matches.append(Match(forms[entry], forms[form], start + offset, end + offset, *figures))
         return matches

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import msgspec
 
+from arnlu.languages.codes import language_code
 from arnlu.values import _native, phonetics
-from arnlu.values.language import dictionary, is_english
+from arnlu.values.language import dictionary
 from arnlu.values.phonetics import NOTHING, SAME, Alphabet
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
@@ -52,19 +53,20 @@ class Channel(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
 
     def compiled(self, language: str) -> _native.Channel:
         """The core's form of it, which is made once."""
-        english = is_english(language)
-        made: dict[bool, _native.Channel] = vars(self).setdefault("_compiled", {})
-        if english not in made:
+        code = language_code(language)
+        made: dict[str, _native.Channel] = vars(self).setdefault("_compiled", {})
+        if code not in made:
             intact_prob = (self.intact + _DEFAULT_STRENGTH * _INTACT_PROB) / (
                 self.intact + self.misheard + _DEFAULT_STRENGTH
             )
-            made[english] = _native.Channel(
+            made[code] = _native.Channel(
                 edit_probs(self.letters, phonetics.letters()),
                 edit_probs(self.phonemes, phonetics.phonemes()),
                 intact_prob,
-                dictionary() if english else None,
+                code,
+                dictionary() if code == "en" else None,
             )
-        return made[english]
+        return made[code]
 
 
 DEFAULT_CHANNEL = Channel()

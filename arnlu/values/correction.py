@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from arnlu.errors import InputError
+from arnlu.languages.detection import detect_language
 from arnlu.parallel.cluster import connected
 from arnlu.parallel.filesets import FileSet, Sources
 from arnlu.parallel.threads import map_in_order, thread_count
@@ -135,6 +136,13 @@ class _Corrector:
             raise row.error(f'"vocabulary" cannot be used. {error}') from None
 
 
+def _language_of(glossary: Glossary | None, rows: Iterable[Row]) -> str:
+    if isinstance(glossary, Catalogue):
+        return glossary.language
+    transcripts = (row.fields.get("asr") for row in islice(rows, _BATCH_ROWS))
+    return detect_language([text for text in transcripts if isinstance(text, str)]) or "en"
+
+
 def _read(row: Row) -> _Heard:
     heard = row.parse(_Heard)
     if heard.asr is None and not row.asr_failed:
@@ -151,7 +159,7 @@ def correct(
     rows: FilePath | Iterable[Mapping[str, Any]],
     *,
     vocabulary: Glossary | None = None,
-    language: str = "en",
+    language: str | None = None,
     threads: int | None = None,
 ) -> list[Record]:
     """Copies of the rows, in which misheard words of a glossary, or of the row's own `vocabulary`, are put right.
@@ -161,14 +169,16 @@ def correct(
     Args:
         rows: Dictionaries with `asr`, or the path of a JSON Lines file of them.
         vocabulary: The glossary: the path of a list, its entries, or a `Catalogue`.
-        language: A code such as "en" or "de".
+        language: A code such as "en" or "de". By default, that of a `Catalogue`, or else of the first rows.
         threads: By default, one for each core.
 
     >>> correct([{"asr": "drive to more park"}], vocabulary=["Moorpark"])[0]["asr"]
     'drive to Moorpark'
     """
-    corrector = _Corrector(vocabulary, language)
     batches = in_chunks(read_rows(rows), _BATCH_ROWS, _BATCH_BYTES)
+    first = list(islice(batches, 1))
+    corrector = _Corrector(vocabulary, language or _language_of(vocabulary, chain.from_iterable(first)))
+    batches = chain(first, batches)
     return list(chain.from_iterable(map_in_order(corrector.records, batches, thread_count(threads))))
 
 
@@ -177,7 +187,7 @@ def correct_file(
     output: FilePath,
     *,
     vocabulary: Glossary | None = None,
-    language: str = "en",
+    language: str | None = None,
     threads: int | None = None,
     ray: str | None = None,
 ) -> CorrectionSummary:
@@ -187,7 +197,7 @@ def correct_file(
         source: A file, or several, or a folder of them.
         output: A file, or a folder if there are several sources.
         vocabulary: The glossary: the path of a list, its entries, or a `Catalogue`.
-        language: A code such as "en" or "de".
+        language: A code such as "en" or "de". By default, that of a `Catalogue`, or else of the first rows.
         threads: By default, one for each core.
         ray: The address of a Ray cluster to work on.
 
@@ -195,9 +205,12 @@ def correct_file(
     Made 212 corrections, in 198 of 4,000 rows.
     """
     files = FileSet(source, output)
-    corrector = _Corrector(vocabulary, language)
     size = _TASK_BYTES if ray else _BATCH_BYTES
-    blocks = ((display_name(path), block) for path in files.sources for block in read_blocks(path, size))
+    unread = ((display_name(path), block) for path in files.sources for block in read_blocks(path, size))
+    first = list(islice(unread, 1))
+    first_rows = (row for file, block in first for row in rows_in_blocks([block], file))
+    corrector = _Corrector(vocabulary, language or _language_of(vocabulary, first_rows))
+    blocks = chain(first, unread)
     total = CorrectionSummary()
     with connected(ray) as cluster, files.writer() as write:
         if cluster:

@@ -1,11 +1,10 @@
 """What a catalogue knows of a language. Each part is loaded when it is first needed, and then shared."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 
 from arnlu.languages.codes import language_code
-from arnlu.simulation.vocabulary import looks_english, pronouncing_dictionary, word_counts
+from arnlu.simulation.vocabulary import pronouncing_dictionary, word_counts
 from arnlu.values import _native
 
 # The list of frequencies counts capitalised words far too low, and these are everyday ones.
@@ -14,8 +13,7 @@ _CALENDAR = (
     "january february march april may june july august september october november december"
 )
 _CALENDAR_FREQUENCY = 2e-4
-_LISTED_LANGUAGES = "en", "de", "es", "fr", "it", "nl", "pt", "ru"
-_TEXTS_TO_TELL_BY = 500
+_READINGS = 4  # of a numeral
 
 
 @cache
@@ -37,12 +35,19 @@ def word_model(language: str) -> _native.WordModel:
     return _native.WordModel(counts)
 
 
-def likeliest_language(texts: Sequence[str]) -> str:
-    """The language whose list of frequencies has most of the words; "und" if none has half of them."""
-    sample = texts[:: len(texts) // _TEXTS_TO_TELL_BY + 1]
-    if looks_english(sample):
-        return "en"
-    written = re.findall(r"[^\W\d_]+", " ".join(sample).lower())
-    known = {language: sum(map(word_counts(language).__contains__, written)) for language in _LISTED_LANGUAGES}
-    best = max(known, key=known.__getitem__)
-    return best if 2 * known[best] >= len(written) else "und"
+def respelt_forms(forms: Sequence[str], language: str) -> list[tuple[int, str]]:
+    """The forms that have numbers, by index, with those in words or in digits. None in English.
+
+    >>> respelt_forms(["Bonn", "Gleis 9", "Die drei Fragezeichen"], "de")
+    [(1, 'Gleis neun'), (2, 'Die 3 Fragezeichen')]
+    """
+    if is_english(language):
+        return []
+    from arnlu.languages.respelling import changed, to_digits, to_words  # English starts sooner without it
+
+    code, respelt = language_code(language), []
+    for index, form in enumerate(forms):
+        spoken = [to_words(form, code, reading) for reading in range(_READINGS)] if to_words(form, code) else []
+        others = {changed(form, changes): None for changes in (*spoken, to_digits(form, code)) if changes}
+        respelt += [(index, other) for other in others]
+    return respelt

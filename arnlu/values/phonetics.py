@@ -37,8 +37,9 @@ _LETTER_RATES = {
     "gap": _Rates(0.001, 0.15, 0.04),
     "other": _Rates(0.17, 0.07, 0.02),
     "syllable": _Rates(0.25, 0.05, 0.02),
+    "character": _Rates(0.4, 0.05, 0.001),  # a Chinese one, after its pinyin
 }
-_LETTERS_IN_CLASS = {"silent": 8, "second vowel": 4, "other": 30, "syllable": 1000}
+_LETTERS_IN_CLASS = {"silent": 8, "second vowel": 4, "other": 30, "syllable": 1000, "character": 12}
 _GLIDES = "w", "y", "h", "weak r", "W", "Y", "HH", "R"
 
 # By prominence, in the core's order. A strong phoneme is a stressed vowel, or a consonant that begins a word.

@@ -13,8 +13,8 @@ from arnlu.languages.codes import language_code
 from arnlu.records import Row
 from arnlu.records.dialogues import state_of
 from arnlu.records.scope import is_out_of_scope
+from arnlu.simulation.vocabulary import likeliest_language
 from arnlu.values._native import words_in
-from arnlu.values.language import likeliest_language
 from arnlu.values.ngrams import learn_ngrams
 
 _MOST_CHARACTERS = 2_000_000  # more would cost time and space, and hardly sharpen the model

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import msgspec
 
 from arnlu.alignment.written import same_value
 from arnlu.alignment.written.kinds import KINDS, readings
-from arnlu.alignment.written.numbers import SMALL_NUMBERS, read_year, tokens_of
+from arnlu.alignment.written.numbers import SMALL_NUMBERS, SWAPPED_MARKS, ordinal_suffix, read_year, tokens_of
 from arnlu.alignment.written.times import NAMED_HOURS
 
 _MOST_VALUES = 2000  # distinct ones, for each label
@@ -16,6 +16,9 @@ _MOST_VALUES = 2000  # distinct ones, for each label
 _LEAST_SHARE = {"number": 0.1, "ordinal": 0.1, "digits": 0.1, "code": 0.5}
 _LEAST_SHARE_OF_OTHERS = 0.03
 _SPELT_KINDS = ("digits", "code")
+_KINDS_OF_ANY_LANGUAGE = ("code", "email")  # where they are written in letters and marks
+_CURRENCY_LAST = re.compile(r"[0-9]\s?[$€£¥]")
+_GROUPED_BY_POINTS = re.compile(r"[1-9][0-9]{0,2}(\.[0-9]{3})+")
 _DECIMAL_COMMA = re.compile(r"[0-9],[0-9]{1,2}(?![0-9])")
 _HALF_OF_DAY = re.compile(r"(?<![a-z])[ap]\W*m\b", re.IGNORECASE)
 _SEPARATORS = re.compile(r"[-\s()]")
@@ -26,11 +29,31 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
 
     styles: dict[str, str] = {}  # by kind, the commonest kind first
     layouts: dict[str, str] = {}  # of digit strings and codes, by their shape: {"AA9999": "AA-9999"}
+    decimal_comma: bool = False  # these two only in a language other than English
+    currency_last: bool = False
 
-    def write(self, heard: str) -> str:
+    def write(self, heard: str, language: str = "en") -> str:
         """The written form of a phrase; or the phrase itself, if it is not wholly and clearly one value."""
-        by_kind = readings(heard) if self.styles else {}
+        if language == "en" or not self.styles:
+            return self._write_english(heard, self.styles)
+        from arnlu.languages.values import write_ordinal, written_values  # English starts sooner without it
+
+        values = written_values(heard, language)
+        name = next((name for name in self.styles if name in values), None)
+        if name is None:
+            return self._write_english(heard, self.styles.keys() & _KINDS_OF_ANY_LANGUAGE)
+        if name == "ordinal":
+            return write_ordinal(values[name], language)
+        written = self._write_english(values[name], [name])
+        if self.currency_last:
+            written = re.sub(r"([$€£¥])(.*)", r"\2 \1", written)
+        return written.translate(SWAPPED_MARKS) if self.decimal_comma else written
+
+    def _write_english(self, heard: str, kinds: Collection[str]) -> str:
+        by_kind = readings(heard) if kinds else {}
         for name, style in self.styles.items():
+            if name not in kinds:
+                continue
             values = by_kind.get(name, ())
             if len(values) > 1 and name in _SPELT_KINDS:
                 values = [value for value in values if _shape(value) in self.layouts]
@@ -80,8 +103,34 @@ def _shape(text: str) -> str:
     return _SEPARATORS.sub("", _layout(text))
 
 
-def learn_notation(values: Mapping[str, int]) -> Notation:
+def learn_notation(values: Mapping[str, int], language: str = "en") -> Notation:
     """From a label's training values, each with the number of times that it occurs."""
+    if language == "en":
+        return _learn_english(values)
+    with_english_marks = Counter[str]()
+    for text, count in values.items():
+        with_english_marks[_with_english_marks(text, language)] += count
+    return msgspec.structs.replace(
+        _learn_english(with_english_marks),
+        decimal_comma=any(_DECIMAL_COMMA.search(text) or _GROUPED_BY_POINTS.fullmatch(text) for text in values),
+        currency_last=any(map(_CURRENCY_LAST.search, values)),
+    )
+
+
+def _with_english_marks(text: str, language: str) -> str:
+    """A value of another language in digits. One that has only digits keeps its layout."""
+    from arnlu.languages.values import written_values
+
+    values = written_values(text, language)
+    if not values or re.fullmatch(r"[-+0-9: ()]+", text):
+        return text
+    if _GROUPED_BY_POINTS.fullmatch(text):
+        return text.translate(SWAPPED_MARKS)
+    name, written = next(iter(values.items()))
+    return written + ordinal_suffix(int(written)) if name == "ordinal" else written
+
+
+def _learn_english(values: Mapping[str, int]) -> Notation:
     distinct = list(values)
     sample = distinct[:: len(distinct) // _MOST_VALUES + 1]
     total = sum(values[text] for text in sample)

@@ -10,7 +10,7 @@ Dictionary::Dictionary(std::string text) : text_(std::move(text)) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
     const auto space = line.find(' ');
-    if (space == line.npos) continue;
+    if (space == line.npos || line.starts_with('#')) continue;
     const Key key = key_of(line.substr(0, space));
     const std::string_view arpabet = line.substr(space + 1, line.find('#') - space - 1);
     if (Listing& slot = listings_[slot_of(key)]; !slot.begin) {

@@ -23,7 +23,8 @@ struct Confusion {
 // One for each thread.
 class ErrorCounter {
  public:
-  explicit ErrorCounter(Comparison comparison) : words_(comparison) {}
+  explicit ErrorCounter(Comparison comparison, LanguageChoice language = {})
+      : words_(comparison, std::move(language)) {}
 
   void add(const Row& row);
 

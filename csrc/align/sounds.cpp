@@ -2,45 +2,14 @@
 
 #include <initializer_list>
 
+#include "align/pinyin.h"
+#include "align/spelling_rules.h"
+
 namespace arnlu::align {
 namespace {
 
-constexpr Phone kPhoneOfLetter[26] = {kA, kB, kK, kD, kE, kF, kG, kH, kI, kJ, kK, kL, kM,
-                                      kN, kO, kP, kK, kR, kS, kT, kU, kV, kW, kX, kI, kZ};
 constexpr std::uint8_t kConsonantWeight = 10, kVowelWeight = 6, kGlideWeight = 5, kTrailingVowelWeight = 2;
-constexpr std::uint8_t kSilentWeight = 1;
-
-bool is_vowel(char32_t letter) { return is_ascii_letter(letter) && kPhoneOfLetter[letter - 'a'] <= kU; }
-bool softens(char32_t letter) { return letter == 'e' || letter == 'i' || letter == 'y'; }
-
-// The phone of English letter `at`, from its neighbours.
-Phone english_phone(std::span<const Sound> word, int at) {
-  const int size = static_cast<int>(word.size());
-  const auto letter = [&](int offset) {
-    return at + offset >= 0 && at + offset < size ? word[at + offset].letter : U' ';
-  };
-  const char32_t before = letter(-1), next = letter(1);
-  const bool is_tion = at > 0 && next == 'i' && (letter(2) == 'o' || letter(2) == 'a');
-  switch (letter(0)) {
-    case 'b': return before == 'm' && next == ' ' ? kSilent : kB;
-    case 'c':
-      return next == 'h' ? (letter(2) == 'r' || before == 's' ? kK : kCh) : is_tion ? kSh : softens(next) ? kS : kK;
-    case 'd': return next == 'g' ? kSilent : kD;
-    case 'e':
-      return size > 3 && !is_vowel(before) && (next == ' ' || (letter(2) == ' ' && (next == 's' || next == 'd')))
-                 ? kSilent
-                 : kE;
-    case 'g': return at > 0 && (next == 'h' || (next == 'n' && letter(2) == ' ')) ? kSilent : softens(next) ? kJ : kG;
-    case 'h': return at == 0 || (is_vowel(before) && is_vowel(next)) ? kH : kSilent;
-    case 'k': return at == 0 && next == 'n' ? kSilent : kK;
-    case 'p': return next == 'h' ? kF : at == 0 && next == 's' ? kSilent : kP;
-    case 's': return next == 'h' || is_tion ? kSh : kS;
-    case 't': return next == 'h' ? kTh : is_tion ? kSh : next == 'c' && letter(2) == 'h' ? kSilent : kT;
-    case 'w': return at == 0 && next == 'r' ? kSilent : is_vowel(before) && !is_vowel(next) ? kU : kW;
-    case 'y': return at == 0 && is_vowel(next) ? kY : kI;
-    default: return kPhoneOfLetter[letter(0) - 'a'];
-  }
-}
+constexpr std::uint8_t kSilentWeight = 1, kCharacterWeight = 2;
 
 constexpr auto confusion_table() {
   std::array<std::array<std::uint8_t, 32>, kPhones> table{};
@@ -90,7 +59,28 @@ constexpr auto confusion_table() {
 
 const std::array<std::array<std::uint8_t, 32>, kPhones> kConfusion = confusion_table();
 
-void sound_out(std::span<Sound> letters, bool english) {
+Language language_named(std::string_view code) {
+  constexpr std::string_view kCodes[] = {"en", "de", "es", "fr", "ja"};
+  static_assert(std::size(kCodes) == static_cast<int>(Language::kOther));
+  return static_cast<Language>(std::ranges::find(kCodes, code) - kCodes);
+}
+
+bool sound_out_character(const Sound& character, Language language, std::vector<Sound>& out) {
+  const std::string_view syllable = language == Language::kJapanese ? "" : pinyin_of(character.letter);
+  for (int at = 0; at < std::ssize(syllable); ++at) {
+    const Phone phone = phone_of_pinyin(syllable, at);
+    const bool is_glide = phone == kW || phone == kY;
+    std::uint8_t weight = phone <= kU ? kVowelWeight : is_glide ? kGlideWeight : kConsonantWeight;
+    if (phone == kSilent) weight = kSilentWeight;
+    out.push_back({static_cast<char32_t>(syllable[at]), character.source, phone, weight, Edge::kNone, character.part});
+  }
+  if (syllable.empty()) return false;
+  out.push_back({character.letter, character.source, kCharacter, kCharacterWeight, Edge::kNone, character.part});
+  return true;
+}
+
+void sound_out(std::span<Sound> letters, Language language) {
+  const bool english = language == Language::kEnglish;
   Phone previous = kPhones;
   for (int at = 0; at < static_cast<int>(letters.size()); ++at) {
     Sound& sound = letters[at];
@@ -100,7 +90,7 @@ void sound_out(std::span<Sound> letters, bool english) {
       sound.weight = kind == Kind::kMark ? kTrailingVowelWeight : kConsonantWeight;
       continue;
     }
-    const Phone phone = sound.phone = english ? english_phone(letters, at) : kPhoneOfLetter[sound.letter - 'a'];
+    const Phone phone = sound.phone = phone_of_letter(letters, at, language);
     if (phone == kSilent || phone == previous) {
       sound.weight = kSilentWeight;
     } else if (phone <= kU) {

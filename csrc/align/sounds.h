@@ -7,6 +7,8 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "align/text.h"
 
@@ -19,9 +21,14 @@ enum Phone : std::uint8_t {
   kSilent,
   kUnknown,    // a digit, a sign, or a letter of another alphabet
   kSyllable,   // a character of a script with no spaces
+  kCharacter,  // follows the pinyin of a Chinese character, and tells it from others that are said alike
   kPhones,
 };
 // clang-format on
+
+// Whose spelling is read. Chinese characters are read as Mandarin in all but Japanese.
+enum class Language : std::uint8_t { kEnglish, kGerman, kSpanish, kFrench, kJapanese, kOther };
+Language language_named(std::string_view code);
 
 // What lies just before a sound, from the most natural place for a span to end to the least.
 enum class Edge : std::uint8_t { kWord, kSeam, kClitic, kLetter, kNone };
@@ -39,7 +46,10 @@ struct Sound {
 };
 
 // Sets the phone and weight of one run of letters.
-void sound_out(std::span<Sound> letters, bool english);
+void sound_out(std::span<Sound> letters, Language language);
+
+// Appends the pinyin of a Chinese character, and then the character. False for anything else.
+bool sound_out_character(const Sound& character, Language language, std::vector<Sound>& out);
 
 // The cost of hearing one phone as another, when their letters differ.
 extern const std::array<std::array<std::uint8_t, 32>, kPhones> kConfusion;

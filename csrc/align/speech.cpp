@@ -29,7 +29,7 @@ const Lexeme* number_word(std::string_view spelling) {
 std::vector<Sound> sounds_of(std::string_view word, Part part) {
   std::vector<Sound> sounds;
   for (const char letter : word) sounds.push_back({static_cast<char32_t>(letter), {}, kUnknown, 0, Edge::kNone, part});
-  sound_out(sounds, true);
+  sound_out(sounds, Language::kEnglish);
   return sounds;
 }
 
@@ -55,8 +55,15 @@ Term scale_of_suffix(std::span<const Sound> rest) {
 
 }  // namespace
 
+void Speech::set_language(Language language, std::span<const Respelling> respellings) {
+  language_ = language;
+  english_ = language == Language::kEnglish;
+  respellings_ = respellings;
+}
+
 english::TermBag Speech::usual_terms(const Words& words, Range range) {
-  start(words, range, true, {}, {});
+  if (!english_) return {};
+  start(words, range, {}, {});
   for (int word = range.begin; word < range.end; ++word) {
     if (const Lexeme* lexeme = english::look_up(words.key(word))) {
       if (lexeme->role == Role::kZeroInNumber) terms_.add(english::kZero);
@@ -78,11 +85,9 @@ english::TermBag Speech::usual_terms(const Words& words, Range range) {
   return terms_;
 }
 
-void Speech::start(const Words& words, Range range, bool english, const english::TermBag& other,
-                   std::span<const Key> other_words) {
+void Speech::start(const Words& words, Range range, const english::TermBag& other, std::span<const Key> other_words) {
   words_ = &words;
   range_ = range;
-  english_ = english;
   is_exact_ = false;
   other_ = other;
   other_words_ = other_words;
@@ -92,12 +97,12 @@ void Speech::start(const Words& words, Range range, bool english, const english:
   repeats_ = 1;
 }
 
-void Speech::read(const Words& words, Range range, bool english, const english::TermBag& other,
-                  std::span<const Key> voiced, std::span<const Key> other_words) {
-  start(words, range, english, other, other_words);
+void Speech::read(const Words& words, Range range, const english::TermBag& other, std::span<const Key> voiced,
+                  std::span<const Key> other_words) {
+  start(words, range, other, other_words);
   for (int word = range.begin; word < range.end; ++word) {
     const Key key = words.key(word);
-    const Lexeme* lexeme = english ? english::look_up(key) : nullptr;
+    const Lexeme* lexeme = english_ ? english::look_up(key) : nullptr;
     if (!is_mute(word, lexeme) || std::find(voiced.begin(), voiced.end(), key) != voiced.end()) read_word(word, lexeme);
   }
   pay_currency();
@@ -105,12 +110,13 @@ void Speech::read(const Words& words, Range range, bool english, const english::
 
 std::span<const SaidWord> Speech::read_exactly(const Words& words, Range range, const english::TermBag& other,
                                                std::span<const Key> other_words) {
-  start(words, range, true, other, other_words);
+  start(words, range, other, other_words);
   is_exact_ = true;
   said_.clear();
-  for (int word = range.begin; word < range.end; ++word) read_word(word, english::look_up(words.key(word)));
+  for (int word = range.begin; word < range.end; ++word)
+    read_word(word, english_ ? english::look_up(words.key(word)) : nullptr);
   pay_currency();
-  tidy_said_words();
+  if (english_) tidy_said_words();
   return said_;
 }
 
@@ -283,7 +289,9 @@ void Speech::read_letters(int word) {
     const bool is_leading_point = english_ && first.letter == '.' && index + 1 < size &&
                                   is_digit(letters_[index + 1].letter) &&
                                   (index == 0 || !is_alphanumeric(kind_of(letters_[index - 1].letter)));
-    if (kind == Kind::kDigit || is_leading_point) {
+    if (const int after = respellings_.empty() ? index : read_respelling(index); after > index) {
+      index = after;
+    } else if (kind == Kind::kDigit || is_leading_point) {
       index = english_ ? read_numeral(index, std::exchange(currency, 0)) : read_run(index, Part::kUnreadDigits);
     } else if (kind == Kind::kPunctuation || kind == Kind::kSpace) {
       read_mark(index++);
@@ -295,6 +303,39 @@ void Speech::read_letters(int word) {
     }
     next_edge_ = Edge::kSeam;
   }
+}
+
+// Returns the index of the first letter that the respelling leaves, which is `index` if none covers that letter.
+int Speech::read_respelling(int index) {
+  const int character = letters_[index].source.begin;
+  const auto found = std::ranges::upper_bound(respellings_, character, {},
+                                              [](const Respelling& respelling) { return respelling.characters.end; });
+  if (found == respellings_.end() || found->characters.begin > character) return index;
+  const Range source = found->characters;
+  // One that reaches over several words, as "5 €" does, is said with the first.
+  if (sounds_.empty() || sounds_.back().source.end < source.end) {
+    std::vector<Sound> run, sounds;
+    std::string spelling;
+    for (const char32_t code : found->words + U' ') {
+      if (kind_of(code) > Kind::kPunctuation) {
+        fold(code, [&](char32_t letter) {
+          append_utf8(spelling, letter);
+          const Sound sound{letter, source, kUnknown, 0, Edge::kNone, Part::kNumber};
+          if (!sound_out_character(sound, language_, sounds)) run.push_back(sound);
+        });
+      } else {
+        sound_out(run, language_);
+        sounds.insert(sounds.end(), run.begin(), run.end());
+        run.clear();
+      }
+    }
+    if (sounds.empty()) return index;
+    append(sounds);
+    note(spelling);
+    if (is_exact_) said_.back().last_word = std::clamp(words_->touching(source).end - 1, word_, range_.end - 1);
+  }
+  while (index < std::ssize(letters_) && letters_[index].source.begin < source.end) ++index;
+  return index;
 }
 
 void Speech::read_mark(int index) {
@@ -380,7 +421,12 @@ int Speech::read_run(int index, Part part) {
   const bool is_clitic = index > 0 && letters_[index - 1].letter == '\'';
   if (english_ && !is_clitic && (read_unit(index, end) || read_letter_names(run))) return end;
 
-  sound_out(run, english_);
+  if (const std::size_t start = sounds_.size();
+      run[0].letter > 0x7f && !is_exact_ && run.size() == 1 && sound_out_character(run[0], language_, sounds_)) {
+    sounds_[start].edge = std::exchange(next_edge_, Edge::kNone);
+    return end;
+  }
+  sound_out(run, language_);
   for (Sound& sound : run) {
     sound.part = part;
     if (part != Part::kOther) sound.edge = Edge::kNone;
@@ -550,7 +596,7 @@ void Speech::say(std::string_view phrase, Range source, Part part) {
     const std::size_t start = sounds_.size();
     for (const char letter : word)
       sounds_.push_back({static_cast<char32_t>(letter), source, kUnknown, 0, Edge::kNone, part});
-    sound_out(std::span(sounds_).subspan(start), true);
+    sound_out(std::span(sounds_).subspan(start), Language::kEnglish);
     sounds_[start].edge = std::exchange(next_edge_, Edge::kNone);
     note(word);
   }

@@ -14,8 +14,17 @@ struct SaidWord {
   bool is_literal = true;  // it is said as it was written
 };
 
+// A number in a language other than English, with the words that it is said as.
+struct Respelling {
+  Range characters;
+  std::u32string words;
+};
+
 class Speech {
  public:
+  // How the readings that follow are made. `respellings` are in the order of the text, and must outlive them.
+  void set_language(Language language, std::span<const Respelling> respellings = {});
+
   // The terms in some words, with numerals read in the usual way.
   english::TermBag usual_terms(const Words& words, Range range);
 
@@ -23,10 +32,10 @@ class Speech {
   // Fillers and markers such as <unk> make no sound, unless their key is among `voiced`.
   // `other` and `other_words` hold the other transcript's terms and words, which decide how numerals, marks, units
   // and spelt letters are read.
-  void read(const Words& words, Range range, bool english, const english::TermBag& other, std::span<const Key> voiced,
+  void read(const Words& words, Range range, const english::TermBag& other, std::span<const Key> voiced,
             std::span<const Key> other_words = {});
 
-  // A reading in English to compare values by, which leaves out nothing that tells two of them apart.
+  // A reading to compare values by, which leaves out nothing that tells two of them apart.
   // The result is valid until the next call.
   std::span<const SaidWord> read_exactly(const Words& words, Range range, const english::TermBag& other = {},
                                          std::span<const Key> other_words = {});
@@ -35,14 +44,14 @@ class Speech {
   const english::TermBag& terms() const { return terms_; }
 
  private:
-  void start(const Words& words, Range range, bool english, const english::TermBag& other,
-             std::span<const Key> other_words);
+  void start(const Words& words, Range range, const english::TermBag& other, std::span<const Key> other_words);
   void read_word(int word, const english::Lexeme* lexeme);
   bool is_mute(int word, const english::Lexeme* lexeme) const;
   void read_mark_before(int word);
   bool read_known_word(int word, const english::Lexeme& lexeme);
   void read_letters(int word);
   void load_letters(int word);
+  int read_respelling(int index);
   void read_mark(int index);
   char32_t read_sign(int index);
   int read_numeral(int index, char32_t currency);
@@ -68,6 +77,8 @@ class Speech {
   const Words* words_ = nullptr;
   Range range_;
   int word_ = 0;  // that is being read
+  Language language_ = Language::kEnglish;
+  std::span<const Respelling> respellings_;
   bool english_ = true, is_exact_ = false;
   english::TermBag other_, terms_;
   std::span<const Key> other_words_;

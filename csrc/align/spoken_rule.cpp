@@ -144,9 +144,12 @@ bool SpokenRule::read_aloud(const Passage& passage) {
   const auto keys_of = [](const Words& words, Range range) {
     return words.keys().subspan(range.begin, std::max(range.size(), 0));
   };
-  const english::TermBag asr_terms = english_ ? asr_.usual_terms(asr, passage.asr) : english::TermBag{};
-  gold_.read(gold, passage.gold, english_, asr_terms, voiced_, keys_of(asr, passage.asr));
-  asr_.read(asr, passage.asr, english_, gold_.terms(), voiced_, keys_of(gold, passage.gold));
+  choose_reading(language_, gold, passage.gold, asr, passage.asr, reading_);
+  gold_.set_language(reading_.language, reading_.gold);
+  asr_.set_language(reading_.language, reading_.asr);
+  const english::TermBag asr_terms = asr_.usual_terms(asr, passage.asr);
+  gold_.read(gold, passage.gold, asr_terms, voiced_, keys_of(asr, passage.asr));
+  asr_.read(asr, passage.asr, gold_.terms(), voiced_, keys_of(gold, passage.gold));
   return BoundaryFinder::is_affordable(gold_.sounds().size(), 2 * passage.members.size(), asr_.sounds().size());
 }
 

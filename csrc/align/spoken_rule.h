@@ -6,13 +6,13 @@
 
 #include "align/boundaries.h"
 #include "align/pairing.h"
-#include "align/speech.h"
+#include "align/passage_language.h"
 
 namespace arnlu::align {
 
 class SpokenRule {
  public:
-  explicit SpokenRule(bool english) : english_(english) {}
+  explicit SpokenRule(LanguageChoice language) : language_(std::move(language)) {}
 
   // `words` are the gold words of each entity. Transfers whose entities have none are left as they are.
   // Every span that is found is returned with its score; the caller drops those that score too low.
@@ -44,7 +44,7 @@ class SpokenRule {
   Transfer judge(const Member& member, Cut start, Cut end) const;
   Transfer by_position(const Member& member, Range room) const;
 
-  bool english_;
+  LanguageChoice language_;
   const Pairing* pairing_ = nullptr;
   std::span<const Entity> entities_;
   std::span<Transfer> out_;
@@ -54,6 +54,7 @@ class SpokenRule {
   std::vector<Cut> cuts_;
   std::vector<Range> cuts_of_member_;
   std::vector<Key> voiced_;
+  PassageReading reading_;
   Speech gold_, asr_;
   BoundaryFinder finder_;
 };

@@ -8,14 +8,14 @@ namespace arnlu::align {
 
 struct TransferOptions {
   bool paper_rule = false;
-  bool english = true;
+  LanguageChoice language;
   float min_score = 0;
 };
 
 // Reuse one for many rows, on one thread: it keeps its buffers.
 class Transferrer {
  public:
-  explicit Transferrer(const TransferOptions& options) : options_(options), spoken_(options.english) {}
+  explicit Transferrer(const TransferOptions& options) : options_(options), spoken_(options.language) {}
 
   // Writes one transfer for each of the row's entities, whose ranges must be within its gold text and not empty.
   void transfer(const Row& row, std::span<Transfer> out);

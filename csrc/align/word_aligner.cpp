@@ -134,6 +134,9 @@ WordAligner::Cell WordAligner::shortest_phrase(int reference_word, int hypothesi
 bool WordAligner::realign(Range reference_words, Range hypothesis_words, int cost, std::string& path) {
   const auto said_keys = reference.keys().subspan(reference_words.begin, reference_words.size());
   const auto heard_keys = hypothesis.keys().subspan(hypothesis_words.begin, hypothesis_words.size());
+  choose_reading(language_, reference, reference_words, hypothesis, hypothesis_words, reading_);
+  said_.speech.set_language(reading_.language, reading_.gold);
+  heard_.speech.set_language(reading_.language, reading_.asr);
   said_.read(reference, reference_words, heard_.speech.usual_terms(hypothesis, hypothesis_words), heard_keys);
   heard_.read(hypothesis, hypothesis_words, said_.speech.terms(), said_keys);
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "align/levenshtein.h"
-#include "align/speech.h"
+#include "align/passage_language.h"
 
 namespace arnlu::align {
 
@@ -32,7 +32,8 @@ struct EditCounts {
 // Reuse one for many pairs: it keeps its buffers.
 class WordAligner {
  public:
-  explicit WordAligner(Comparison comparison) : comparison_(comparison) {}
+  explicit WordAligner(Comparison comparison, LanguageChoice language = {})
+      : comparison_(comparison), language_(std::move(language)) {}
 
   // Splits both texts, and appends their path to `path`.
   EditCounts align(const Text& reference_text, const Text& hypothesis_text, std::string& path);
@@ -66,6 +67,8 @@ class WordAligner {
   Cell shortest_phrase(int reference_word, int hypothesis_word) const;
 
   Comparison comparison_;
+  LanguageChoice language_;
+  PassageReading reading_;
   Levenshtein aligner_;
   Reading said_, heard_;
   std::vector<Cell> cells_;

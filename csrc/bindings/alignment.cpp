@@ -4,6 +4,7 @@
 
 #include "align/error_counts.h"
 #include "align/marks.h"
+#include "align/pinyin.h"
 #include "align/render.h"
 #include "align/row_reader.h"
 #include "align/transfer.h"
@@ -24,8 +25,39 @@ py::list by_label(const RowReader& reader, const std::vector<Value>& values, con
   return list;
 }
 
+py::str to_string(Excerpt excerpt) {
+  const char* first = static_cast<const char*>(excerpt.text.data) + excerpt.characters.begin * excerpt.text.width;
+  PyObject* string = PyUnicode_FromKindAndData(excerpt.text.width, first, excerpt.characters.size());
+  if (!string) throw py::error_already_set();
+  return py::reinterpret_steal<py::str>(string);
+}
+
+void add_respellings(py::handle found, Excerpt excerpt, std::vector<Respelling>& respellings) {
+  const int offset = excerpt.characters.begin;
+  for (auto& [begin, end, words] : found.cast<std::vector<std::tuple<int, int, std::u32string>>>()) {
+    if (begin < 0 || begin >= end || end > excerpt.characters.size()) throw py::value_error("a number has no span");
+    respellings.push_back({{offset + begin, offset + end}, std::move(words)});
+  }
+}
+
+// `reader` is an arnlu.languages.reader.NumeralReader, which must outlive the result; or None for English.
+LanguageChoice to_language_choice(py::handle reader) {
+  if (reader.is_none()) return {};
+  const auto code = reader.attr("language").cast<std::optional<std::string>>();
+  return {language_named(code.value_or("en")), code.has_value(),
+          [reader](Excerpt context, Excerpt gold, Excerpt asr, PassageReading& reading) {
+            const py::gil_scoped_acquire acquired;
+            const py::object found = reader(to_string(context), to_string(gold), to_string(asr));
+            if (found.is_none()) return;
+            reading.language = language_named(found.attr("language").cast<std::string>());
+            add_respellings(found.attr("gold"), gold, reading.gold);
+            add_respellings(found.attr("asr"), asr, reading.asr);
+          }};
+}
+
 // The output lines; the number of rows, and of those with no `entities`; and each label's entities by fate.
-py::tuple transfer(const py::bytes& data, bool paper_rule, bool english, float min_score) {
+py::tuple transfer(const py::bytes& data, bool paper_rule, py::handle numeral_reader, float min_score) {
+  const LanguageChoice language = to_language_choice(numeral_reader);
   const std::string_view lines(data);
   RowReader reader;
   std::string out;
@@ -33,7 +65,7 @@ py::tuple transfer(const py::bytes& data, bool paper_rule, bool english, float m
   {
     const py::gil_scoped_release release;
     out.reserve(lines.size() + lines.size() / 2);
-    Transferrer transferrer({paper_rule, english, min_score});
+    Transferrer transferrer({paper_rule, language, min_score});
     std::vector<Transfer> transfers;
     reader.for_each_row(lines, [&](const Row& row) {
       transfers.resize(row.entities.size());
@@ -51,6 +83,7 @@ py::tuple transfer(const py::bytes& data, bool paper_rule, bool english, float m
 struct LineCounter {
   RowReader reader;
   ErrorCounter errors;
+  py::object numeral_reader;  // which `errors` borrows
 };
 
 template <class Item>
@@ -65,7 +98,9 @@ py::tuple to_tuple(const Counts& counts) {
 
 // Every pair's path, end to end; for each pair four int32 (matches, substitutions, deletions and insertions); and for
 // each pair one int32, the length of its path.
-py::tuple align_words(const py::tuple& references, const py::tuple& hypotheses, int comparison, int threads) {
+py::tuple align_words(const py::tuple& references, const py::tuple& hypotheses, int comparison, int threads,
+                      py::handle numeral_reader) {
+  const LanguageChoice language = to_language_choice(numeral_reader);
   constexpr std::size_t kTaskCharacters = 1 << 17;
   const std::size_t size = std::min(references.size(), hypotheses.size());
   std::vector<std::pair<Text, Text>> pairs;
@@ -88,7 +123,7 @@ py::tuple align_words(const py::tuple& references, const py::tuple& hypotheses, 
   {
     const py::gil_scoped_release release;
     arnlu::parallel_for(paths.size(), threads, [&](std::size_t task) {
-      WordAligner aligner(static_cast<Comparison>(comparison));
+      WordAligner aligner(static_cast<Comparison>(comparison), language);
       std::string path;
       for (std::size_t i = task_starts[task]; i < task_starts[task + 1]; ++i) {
         const std::size_t start = path.size();
@@ -187,13 +222,18 @@ void bind_alignment(py::module_& module) {
   module.attr("NORMALISED") = static_cast<int>(Splitting::kNormalised);
   module.attr("SPOKEN") = static_cast<int>(Comparison::kSpoken);
   module.def("transfer", transfer);
-  module.def("align_words", align_words);
+  module.def("align_words", align_words, py::arg("references"), py::arg("hypotheses"), py::arg("comparison"),
+             py::arg("threads"), py::arg("numeral_reader") = py::none());
+  module.def("pinyin", [](std::uint32_t code) { return pinyin_of(code); });
   module.def("word_spans", word_spans);
   module.def("add_edge_marks", add_edge_marks);
   module.def("said_words", said_words);
 
   py::class_<LineCounter>(module, "ErrorCounter")
-      .def(py::init([](int comparison) { return new LineCounter{{}, ErrorCounter(Comparison(comparison))}; }))
+      .def(py::init([](int comparison, const py::object& reader) {
+             return new LineCounter{{}, ErrorCounter(Comparison(comparison), to_language_choice(reader)), reader};
+           }),
+           py::arg("comparison"), py::arg("numeral_reader") = py::none())
       .def("add",
            [](LineCounter& counter, const py::bytes& data) {
              const std::string_view lines(data);

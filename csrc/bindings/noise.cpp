@@ -87,8 +87,9 @@ py::tuple rewrite_all(const py::sequence& texts, Spans spans, const Rewrite& rew
 }
 
 struct Simulator {
-  Simulator(const py::bytes& dictionary, const py::dict& frequencies, py::handle profile)
-      : lexicon(dictionary, to_vocabulary(frequencies)), channel(lexicon, to_profile(profile), kCasing) {}
+  Simulator(const py::bytes& dictionary, const py::dict& frequencies, py::handle profile, std::string_view language)
+      : lexicon(dictionary, to_vocabulary(frequencies), language_named(language)),
+        channel(lexicon, to_profile(profile), kCasing) {}
 
   Lexicon lexicon;
   ErrorChannel channel;
@@ -98,7 +99,7 @@ struct Simulator {
 
 void bind_noise(py::module_& module) {
   py::class_<Simulator>(module, "Simulator")
-      .def(py::init<const py::bytes&, const py::dict&, py::handle>())
+      .def(py::init<const py::bytes&, const py::dict&, py::handle, std::string_view>())
       .def("restyle",
            [](Simulator& self, const py::sequence& texts, Spans spans) {
              return rewrite_all(texts, std::move(spans), [&](std::size_t, const Words& words, Rewriter& rewriter) {

@@ -57,9 +57,9 @@ std::unique_ptr<Catalogue> make_catalogue(const py::tuple& strings, const std::v
   return std::make_unique<Catalogue>(forms, weights, std::move(channel));
 }
 
-std::vector<Symbol> usual_reading(Pronouncer& pronouncer, py::handle string, bool english) {
+std::vector<Symbol> usual_reading(Pronouncer& pronouncer, py::handle string, arnlu::align::Language language) {
   std::vector<Symbol> symbols;
-  pronouncer.for_each_reading(borrow_text(string, 0), english, {}, [&] {
+  pronouncer.for_each_reading(borrow_text(string, 0), language, {}, [&] {
     if (symbols.empty()) symbols.assign(pronouncer.symbols().begin(), pronouncer.symbols().end());
   });
   return symbols;
@@ -73,8 +73,8 @@ py::tuple count_edits(const Channel& channel, const std::vector<std::pair<py::st
   std::vector<Symbol> said_phonemes, heard_phonemes;
   int intact = 0, misheard = 0;
   for (const auto& pair : pairs) {
-    const auto said = usual_reading(pronouncer, pair.first, channel.english());
-    const auto heard = usual_reading(pronouncer, pair.second, channel.english());
+    const auto said = usual_reading(pronouncer, pair.first, channel.language());
+    const auto heard = usual_reading(pronouncer, pair.second, channel.language());
     if (said.empty() || heard.empty()) continue;
     if (same_letters(said, heard)) {
       ++intact;
@@ -98,7 +98,7 @@ py::tuple pronounce(const Channel& channel, const py::str& text) {
     return pairs;
   };
   Pronouncer pronouncer;
-  const std::vector<Symbol> letters = usual_reading(pronouncer, text, channel.english());
+  const std::vector<Symbol> letters = usual_reading(pronouncer, text, channel.language());
   std::vector<Symbol> phonemes;
   channel.pronounce(letters, phonemes);
   return py::make_tuple(to_pairs(letters), to_pairs(phonemes));
@@ -112,7 +112,7 @@ void bind_values(py::module_& core) {
   const std::array names{
       "a", "e", "i", "o", "u",
       "p", "b", "t", "d", "k", "g", "f", "v", "s", "z", "sh", "ch", "j", "th", "m", "n", "l", "r", "w", "y", "h", "x",
-      "silent", "other", "syllable", "second vowel", "weak r", "gap"};
+      "silent", "other", "syllable", "character", "second vowel", "weak r", "gap"};
   // clang-format on
   static_assert(std::tuple_size_v<decltype(names)> == kClasses);
   module.attr("SOUNDS") = py::tuple(py::cast(names));
@@ -122,7 +122,11 @@ void bind_values(py::module_& core) {
   py::class_<Dictionary, std::shared_ptr<Dictionary>>(module, "Dictionary").def(py::init<std::string>());
 
   py::class_<Channel, std::shared_ptr<Channel>>(module, "Channel")
-      .def(py::init<const EditTable<double>&, const EditTable<double>&, double, std::shared_ptr<Dictionary>>())
+      .def(py::init([](const EditTable<double>& letters, const EditTable<double>& phonemes, double intact_prob,
+                       std::string_view language, std::shared_ptr<Dictionary> dictionary) {
+        return std::make_shared<Channel>(letters, phonemes, intact_prob, arnlu::align::language_named(language),
+                                         std::move(dictionary));
+      }))
       .def("count_edits", count_edits)
       .def("pronounce", pronounce);
 

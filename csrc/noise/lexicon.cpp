@@ -42,6 +42,9 @@ int gap_cost(int phone, bool at_end) {
   return is_ending || phone == kW || phone == kY || phone == kH || phone == kR ? 5 : 10;
 }
 
+// A Chinese character is taken only for another, since the others are written with spaces.
+int root_of(const Words& words, int word) { return kind_of(words.text()[words[word].begin]) == Kind::kUnspaced; }
+
 template <class Item>
 void keep_cheapest(std::vector<Item>& items) {
   std::stable_sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return a.cost < b.cost; });
@@ -54,13 +57,13 @@ void keep_cheapest(std::vector<Item>& items) {
 // match them all.
 class Lexicon::Search {
  public:
-  Search(const Lexicon& lexicon, const Phones& phones, int start, int edits, bool whole)
+  Search(const Lexicon& lexicon, int root, const Phones& phones, int start, int edits, bool whole)
       : lexicon_(lexicon),
         phones_(phones),
         size_(static_cast<int>(phones.size())),
         fewest_spare_(whole ? edits + 1 : edits - 1),
         ending_at(phones.size() + 1) {
-    walk(0, start, 0, edits);
+    walk(root, start, 0, edits);
     for (auto& matches : ending_at) keep_cheapest(matches);
   }
 
@@ -102,8 +105,9 @@ class Lexicon::Search {
   std::vector<std::vector<Match>> ending_at;
 };
 
-Lexicon::Lexicon(std::string dictionary, const std::vector<std::pair<std::u32string, double>>& vocabulary)
-    : dictionary_(std::move(dictionary)) {
+Lexicon::Lexicon(std::string dictionary, const std::vector<std::pair<std::u32string, double>>& vocabulary,
+                 Language language)
+    : dictionary_(std::move(dictionary)), language_(language) {
   entries_.reserve(vocabulary.size() + 1);
   nodes_.reserve(3 * vocabulary.size());
   Words words;
@@ -111,7 +115,7 @@ Lexicon::Lexicon(std::string dictionary, const std::vector<std::pair<std::u32str
     words.split(view(word), Splitting::kNormalised);
     const Phones phones = words.size() == 1 ? pronounce(words, 0) : "";
     if (phones.empty()) continue;
-    int node = 0;
+    int node = root_of(words, 0);
     for (const char phone : phones) {
       if (!nodes_[node].children[phone]) {
         nodes_[node].children[phone] = static_cast<int>(nodes_.size());
@@ -137,7 +141,11 @@ Phones Lexicon::pronounce(const Words& words, int word) const {
   words.text().fold(words[word], [&](char32_t code, int) {
     if (code != '\'') letters.push_back({code, {}});
   });
-  sound_out(letters, english());
+  if (std::vector<Sound> pinyin; letters.size() == 1 && sound_out_character(letters[0], language_, pinyin)) {
+    letters.assign(pinyin.begin(), pinyin.end() - 1);
+  } else {
+    sound_out(letters, language_);
+  }
   for (const Sound& sound : letters) {
     if (sound.phone > kSilent) return {};
     if (sound.weight > 1) phones += sound.phone == kX ? Phones{kK, kS} : Phones{static_cast<char>(sound.phone)};
@@ -160,10 +168,11 @@ const std::array<Choices, kMostParts>& Lexicon::alikes(const Words& words, int w
   // The cheapest phrases of each length that cover the phones up to each point.
   std::vector<std::array<std::vector<Phrase>, kMostParts + 1>> phrases(size + 1);
   phrases[0][0].push_back({});
-  const bool is_whole = size < 5;
+  const int root = root_of(words, word);
+  const bool is_whole = size < 5 || root;
   for (int start = 0; start < (is_whole ? 1 : size); ++start) {
     for (auto& some : phrases[start]) keep_cheapest(some);
-    const Search search(*this, phones, start, start == 0 && size > 2 ? 2 : 1, is_whole);
+    const Search search(*this, root, phones, start, start == 0 && size > 2 ? 2 : 1, is_whole);
     for (int parts = 0; parts < kMostParts && (!parts || size >= 2 * parts + 3); ++parts) {
       for (int end = start + 1; end <= size; ++end) {
         const auto& before = phrases[start][parts];
@@ -180,13 +189,20 @@ const std::array<Choices, kMostParts>& Lexicon::alikes(const Words& words, int w
       }
     }
   }
+  // Other languages have long compounds and few listed words. The nearest phrase will do, even one that stops short.
+  const auto has_phrases = [](const auto& some) { return !some.empty(); };
+  int covered = size;
+  while (!english() && covered > 1 && std::ranges::none_of(phrases[covered], has_phrases)) --covered;
   for (int parts = 1; parts <= kMostParts; ++parts) {
-    keep_cheapest(phrases[size][parts]);
-    for (const Phrase& phrase : phrases[size][parts]) {
+    keep_cheapest(phrases[covered][parts]);
+    for (const Phrase& phrase : phrases[covered][parts]) {
       std::u32string text = entries_[phrase.entries[0]].word;
       for (int part = 1; part < parts; ++part) text += U' ' + entries_[phrase.entries[part]].word;
       cached->second[parts - 1].add(std::move(text), std::exp(-phrase.cost));
     }
+  }
+  for (int parts = kMostParts - 1; !english() && parts > 0; --parts) {
+    if (cached->second[parts - 1].empty()) cached->second[parts - 1] = cached->second[parts];
   }
   return cached->second;
 }
@@ -198,7 +214,7 @@ const Choices& Lexicon::merged(const Words& words, int word) {
   if (!is_new) return choices;
   const Phones first = pronounce(words, word), second = pronounce(words, word + 1), both = first + second;
   if (first.empty() || second.empty()) return choices;
-  const Search search(*this, both, 0, 1, true);
+  const Search search(*this, root_of(words, word), both, 0, 1, true);
   for (const Match& match : search.ending_at.back()) {
     const Entry& entry = entries_[match.entry];
     if (entry.key != words.key(word) && entry.key != words.key(word + 1))

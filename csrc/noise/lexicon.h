@@ -22,10 +22,11 @@ class Lexicon {
  public:
   // `dictionary` is in CMUdict's format, and is empty for any language but English. `vocabulary` holds the words that
   // the recogniser can write, with their frequencies.
-  Lexicon(std::string dictionary, const std::vector<std::pair<std::u32string, double>>& vocabulary);
+  Lexicon(std::string dictionary, const std::vector<std::pair<std::u32string, double>>& vocabulary,
+          align::Language language);
   Lexicon(const Lexicon&) = delete;
 
-  bool english() const { return !dictionary_.empty(); }
+  bool english() const { return language_ == align::Language::kEnglish; }
 
   // Phrases that sound like a word, by their number of words. A word that cannot be pronounced has none.
   const std::array<Choices, kMostParts>& alikes(const align::Words& words, int word);
@@ -52,8 +53,9 @@ class Lexicon {
   Phones pronounce(const align::Words& words, int word) const;
 
   align::Dictionary dictionary_;
+  align::Language language_;
   std::vector<Entry> entries_{1};  // 0 stands for none
-  std::vector<Node> nodes_{1};     // a trie of pronunciations
+  std::vector<Node> nodes_{2};     // two tries of pronunciations: of words, and of Chinese characters
   std::unordered_map<Key, std::array<Choices, kMostParts>> alikes_;
   std::unordered_map<Key, Choices> merged_;
 };

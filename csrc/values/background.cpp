@@ -20,6 +20,8 @@ constexpr double kFamiliarityWeight = 0.3;
 // Frequencies of words.
 constexpr double kRarest = 1e-8, kTypicalEntry = 1e-7, kFairlyCommon = 1e-5, kOneLetter = 1e-4;
 constexpr double kLogPossessive = -4, kLogSyllable = -6;
+// Of a Chinese character. Its plausibility makes up for the cost of matching the letters of its pinyin.
+constexpr Background kChineseCharacter{-6, 0.5};
 
 constexpr Symbol kEnd{U'\n', kWordGap};
 
@@ -91,6 +93,7 @@ std::size_t WordModel::slot_of(Key key) const {
 
 Background WordModel::operator()(const Token& token, Symbols symbols) const {
   if (token.is_possessive) return {kLogPossessive, kLogPossessive + kPerPossessive};
+  if (symbols.back().sound == align::kCharacter) return kChineseCharacter;
   if (symbols.front().sound == align::kSyllable) return {kLogSyllable, kLogSyllable + kPerSyllable};
   const bool is_counted = knows_words_ && !token.has_digit;
   const double counted = is_counted ? slots_[slot_of(token.key)].frequency : kFairlyCommon;
@@ -102,7 +105,7 @@ Background WordModel::operator()(const Token& token, Symbols symbols) const {
 }
 
 double WordModel::familiarity(Symbols entry) const {
-  if (!knows_words_) return 0;
+  if (!knows_words_ || entry.back().sound == align::kCharacter) return 0;
   double rarest = kFairlyCommon;
   for_each_word(entry, [&](Symbols word) {
     std::string spelling = spelling_of(word);

@@ -28,13 +28,13 @@ Key hash_verbatim(const Text& text, Range range) {
 Catalogue::Catalogue(std::span<const Form> forms, std::span<const double> entry_weights,
                      std::shared_ptr<const Channel> channel)
     : channel_(std::move(channel)) {
-  const bool english = channel_->english();
+  const align::Language language = channel_->language();
   const double log_total = std::log(std::reduce(entry_weights.begin(), entry_weights.end()));
   Pronouncer pronouncer;
   forms_.reserve(forms.size());
   for (const auto& [text, entry] : forms) {
-    if (english) pronouncer.collect_fillers(text, fillers_);
-    pronouncer.for_each_reading(text, english, fillers_, [&] {
+    if (language == align::Language::kEnglish) pronouncer.collect_fillers(text, fillers_);
+    pronouncer.for_each_reading(text, language, fillers_, [&] {
       readings_.add(pronouncer.symbols());
       form_of_reading_.push_back(static_cast<int>(forms_.size()));
     });
@@ -132,7 +132,7 @@ std::vector<Match> Catalogue::search(const Text& text, int limit, double unliste
   thread_local Pronouncer pronouncer;
   std::vector<Match> matches;
   double log_background = -std::numeric_limits<double>::infinity();
-  pronouncer.for_each_reading(text, channel_->english(), fillers_, [&] {
+  pronouncer.for_each_reading(text, channel_->language(), fillers_, [&] {
     const Symbols heard = pronouncer.symbols();
     if (std::ssize(heard) > 2 * readings_.longest() + 64) return;  // far too long to be any entry
     const Background background = (*unlisted_model_)(heard);

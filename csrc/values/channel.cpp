@@ -32,11 +32,12 @@ bool same_letters(Symbols a, Symbols b) {
 double log_add(double a, double b) { return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b))); }
 
 Channel::Channel(const EditTable<double>& letter_probs, const EditTable<double>& phoneme_probs, double intact_prob,
-                 std::shared_ptr<const align::Dictionary> dictionary)
+                 align::Language language, std::shared_ptr<const align::Dictionary> dictionary)
     : letters_(letter_probs, kClasses),
       phonemes_(phoneme_probs, kProminences * kPhonemes.size()),
       log_intact_(std::log(intact_prob)),
       log_misheard_(std::log1p(-intact_prob)),
+      language_(language),
       dictionary_(std::move(dictionary)) {}
 
 void Channel::pronounce(Symbols letters, std::vector<Symbol>& phonemes) const {

@@ -19,9 +19,9 @@ class Channel {
   // A phrase is heard letter for letter with `intact_prob`, and otherwise goes through the edits.
   // There is no dictionary unless the language is English.
   Channel(const EditTable<double>& letter_probs, const EditTable<double>& phoneme_probs, double intact_prob,
-          std::shared_ptr<const align::Dictionary> dictionary);
+          align::Language language, std::shared_ptr<const align::Dictionary> dictionary);
 
-  bool english() const { return dictionary_ != nullptr; }
+  align::Language language() const { return language_; }
   const EditModel& letters() const { return letters_; }
   const EditModel& phonemes() const { return phonemes_; }
   // Empty if there are none to be had.
@@ -40,6 +40,7 @@ class Channel {
  private:
   EditModel letters_, phonemes_;
   double log_intact_, log_misheard_;
+  align::Language language_;
   std::shared_ptr<const align::Dictionary> dictionary_;
 };
 

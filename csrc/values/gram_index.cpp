@@ -58,14 +58,19 @@ void GramIndex::grams_of(Symbols symbols, std::vector<std::uint32_t>& grams) con
   const auto add = [&](Kind kind, std::uint64_t items) {
     grams.push_back((items * 8 + kind) * 0x9e3779b97f4a7c15 >> (64 - bucket_bits_));
   };
-  Recent sounds, consonants;
+  Recent sounds, consonants, characters;
   int in_word = 0;
   const auto end_word = [&] {
     if (in_word) add(kWordEnd, sounds.last(std::min(in_word, 2)));
     in_word = 0;
   };
   for (const Symbol symbol : symbols) {
-    if (symbol.sound == kWordGap) end_word();
+    if (symbol.sound == kWordGap || symbol.sound == kCharacter) end_word();
+    if (symbol.sound == kCharacter) {  // the n-grams of its pinyin run on past it
+      characters.push(symbol.letter);
+      if (characters.size >= 2) add(kCharacters, characters.last(2));
+      continue;
+    }
     if (symbol.sound == kWordGap || symbol.sound == kSilent || symbol.sound == kSecondVowel) continue;
     const bool has_phone = symbol.sound != kUnknown && symbol.sound != kSyllable;
     const std::uint32_t phone = symbol.sound == kWeakR ? +kR : symbol.sound == kZ ? +kS : +symbol.sound;

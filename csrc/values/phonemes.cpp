@@ -73,7 +73,7 @@ void set_prominences(std::span<Symbol> word) {
 
 void to_phonemes(Symbols letters, const Dictionary& dictionary, std::vector<Symbol>& out) {
   out.clear();
-  if (std::ranges::any_of(letters, [](Symbol symbol) { return symbol.sound == kUnknown || symbol.sound == kSyllable; }))
+  if (std::ranges::any_of(letters, [](Symbol symbol) { return symbol.sound >= kUnknown && symbol.sound < kPhones; }))
     return;
   for_each_word(letters, [&](Symbols word) {
     const std::size_t first = out.size();

@@ -51,7 +51,7 @@ void Pronouncer::collect_fillers(const Text& text, std::vector<Key>& fillers) {
 }
 
 bool Pronouncer::read(bool english, std::span<const Key> voiced, int style) {
-  speech_.read(words_, {0, words_.size()}, english, numeral_style(style), voiced);
+  speech_.read(words_, {0, words_.size()}, numeral_style(style), voiced);
   symbols_.clear();
   tokens_.clear();
   has_digit_ = false;
@@ -70,7 +70,8 @@ bool Pronouncer::read(bool english, std::span<const Key> voiced, int style) {
     if (previous && (is_new_word || sound.edge == Edge::kSeam)) {
       // "21" has no gap in it, so "twenty one" must have none.
       const auto is_numeric = [](const Sound& part) { return part.part == Part::kNumber || part.part == Part::kLink; };
-      const bool is_unspaced = sound.phone == kSyllable || previous->phone == kSyllable;
+      const bool is_unspaced = kind_of(text[sound.source.begin]) == Kind::kUnspaced ||
+                               kind_of(text[previous->source.begin]) == Kind::kUnspaced;
       if (!is_unspaced && !(is_numeric(sound) && is_numeric(*previous))) symbols_.push_back({U' ', kWordGap});
     }
     if (is_new_word) begin_token(word, false);

@@ -56,7 +56,9 @@ class Pronouncer {
   // Calls use() once for each way of saying `text`, of which there are several only if it has numerals.
   // Fillers such as "um" are left out, unless their key is among `voiced`.
   template <class Use>
-  void for_each_reading(const Text& text, bool english, std::span<const Key> voiced, const Use& use) {
+  void for_each_reading(const Text& text, align::Language language, std::span<const Key> voiced, const Use& use) {
+    const bool english = language == align::Language::kEnglish;
+    speech_.set_language(language);
     words_.split(text, align::Splitting::kNormalised);
     readings_.clear();
     for (int style = 0; style < kNumeralStyles; ++style) {

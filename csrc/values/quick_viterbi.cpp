@@ -40,7 +40,8 @@ Block shifted(Block before, Block block) {
 
 }  // namespace
 
-// Letters are compared by their low bytes, which tells apart those of one alphabet, but not Chinese characters.
+// Letters are compared by their low bytes, which tells apart those of one alphabet, and nearly all of the
+// Chinese characters that share their pinyin, but not the syllables of a larger script.
 bool QuickViterbi::suits(Symbols heard) {
   const auto is_syllable = [](Symbol symbol) { return symbol.sound == align::kSyllable; };
   return heard.size() < kLanes * kMostBlocks && std::ranges::none_of(heard, is_syllable);

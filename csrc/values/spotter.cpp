@@ -183,7 +183,7 @@ class Catalogue::Spotter {
 std::vector<Match> Catalogue::find(const Text& text, const WordModel& words, double rate, double min_score) const {
   thread_local Pronouncer pronouncer;
   std::vector<Arc> arcs;
-  pronouncer.for_each_reading(text, channel_->english(), fillers_,
+  pronouncer.for_each_reading(text, channel_->language(), fillers_,
                               [&] { Spotter(*this, pronouncer, words, rate, min_score, arcs).run(); });
   if (arcs.empty()) return {};
 

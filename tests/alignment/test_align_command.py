@@ -133,7 +133,7 @@ def test_the_core_accepts_the_json_that_msgspec_does(value, escape, offset, remo
     except (ValueError, msgspec.DecodeError):
         expected = False
     try:
-        accepted = _core.transfer(line, False, True, 0)[1] == 1
+        accepted = _core.transfer(line, False, None, 0)[1] == 1
     except _core.BadLine:
         accepted = False
     assert accepted == expected
@@ -142,11 +142,11 @@ def test_the_core_accepts_the_json_that_msgspec_does(value, escape, offset, remo
 @given(st.text(min_size=1), st.booleans())
 def test_offsets_count_code_points_however_the_json_spells_them(text, escape):
     row = {"text": text, "asr": text, "entities": [{"start": 0, "end": len(text), "label": text}]}
-    written = json.loads(_core.transfer(json.dumps(row, ensure_ascii=escape).encode(), False, True, 0)[0])
+    written = json.loads(_core.transfer(json.dumps(row, ensure_ascii=escape).encode(), False, None, 0)[0])
     assert written["asr_entities"] == [{**row["entities"][0], "source": 0, "score": 1}]
     row["entities"][0]["end"] += 1
     with pytest.raises(_core.BadLine):
-        _core.transfer(json.dumps(row, ensure_ascii=escape).encode(), False, True, 0)
+        _core.transfer(json.dumps(row, ensure_ascii=escape).encode(), False, None, 0)
 
 
 def test_size_limits(refused, tmp_path, monkeypatch):

@@ -26,7 +26,8 @@ void require(bool holds) {
 
 void run(const Row& row, std::uint8_t flags, std::vector<Transfer>& transfers) {
   transfers.assign(row.entities.size(), {});
-  Transferrer({(flags & 3) == 3, !(flags & 4), flags & 8 ? 0.75f : 0}).transfer(row, transfers);
+  Transferrer({(flags & 3) == 3, {flags & 4 ? Language::kGerman : Language::kEnglish}, flags & 8 ? 0.75f : 0})
+      .transfer(row, transfers);
   for (std::size_t i = 0; i < transfers.size(); ++i) {
     const auto [fate, span, score] = transfers[i];
     if (fate != Fate::kKept) continue;

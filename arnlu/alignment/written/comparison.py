@@ -4,7 +4,7 @@ import re
 
 from arnlu.alignment.spoken import same_speech, spelling_key, spoken_form
 from arnlu.alignment.written.kinds import KINDS, is_plain, readings
-from arnlu.alignment.written.numbers import CARDINAL_OF, SMALL_NUMBERS
+from arnlu.alignment.written.numbers import CARDINAL_OF, SMALL_NUMBERS, SWAPPED_MARKS
 from arnlu.alignment.written.times import Time
 
 # "Fifteen" and "fifteen hundred" can both be 15:00, but are different values unless one side is plainly a time.
@@ -12,6 +12,9 @@ _PLAINLY_OF_KIND = {
     "time": re.compile(r":|[ap]\W*m\b|past|clock|quarter|noon|night|morning|evening", re.IGNORECASE),
     "digits": re.compile(r"[0-9]"),
 }
+_WRITTEN_VALUE = re.compile(r"[-第$€£¥]*[0-9][-0-9.,: ]*(?:[%$€£¥º]|er?)?")
+_MAY_BE_FOREIGN = re.compile(r"[^\W\d_]{3}|\bun\b|[0-9] ?[h€]|[0-9],[0-9]{1,2}\b|[\u3400-\u9fff]")
+_HAN = re.compile("[\u3400-\u9fff]")
 _TWENTY_FOUR_HOUR = re.compile(r"[0-9]{2}:[0-9]{2}")
 
 
@@ -28,7 +31,27 @@ def same_value(first: str, second: str) -> bool:
         return True
     if same_speech(first, second):
         return any(map(str.isalnum, first_key))  # two marks with no words are not alike
-    return any(_same_of_kind(name, first, second) for name in readings(first) if name in readings(second))
+    if any(_same_of_kind(name, first, second) for name in readings(first) if name in readings(second)):
+        return True
+    return _is_written_for(first, second) or _is_written_for(second, first)
+
+
+def _is_written_for(written: str, said: str) -> bool:
+    """Whether `said` is that value in the words or the marks of German, Spanish, French or Chinese."""
+    if not _WRITTEN_VALUE.fullmatch(written) or not _MAY_BE_FOREIGN.search(said):
+        return False
+    if not SMALL_NUMBERS.keys().isdisjoint(set(said.lower().split()) - {"six"}):
+        return False
+    from arnlu.languages.values import written_values  # most English text never needs it
+
+    # Its decimal mark may be the language's or a point, and dictated digits may be in groups.
+    spellings = {written, written.translate(SWAPPED_MARKS), re.sub(r"(?<=[0-9]{2})[- ](?=[0-9]{2})", "", written)}
+    return any(
+        values.items() & written_values(spelling, language).items()
+        for language in (("zh",) if _HAN.search(said + written) else ("de", "es", "fr"))
+        if (values := written_values(said, language))
+        for spelling in spellings
+    )
 
 
 def _same_of_kind(name: str, first: str, second: str) -> bool:

@@ -23,6 +23,7 @@ CARDINAL_OF = {
 }
 ZEROS = ("oh", "o", "nought")
 REPEATS = {"double": 2, "triple": 3, "treble": 3}
+SWAPPED_MARKS = str.maketrans(".,", ",.")  # 1,200.5 is 1.200,5 in much of Europe
 
 _SIGNS = {"-": "-", "minus": "-", "negative": "-", "+": "+", "plus": "+"}
 _FRACTIONS: dict[Tokens, str] = {

@@ -157,7 +157,7 @@ class IntentConfidence(Step):
         rows = dev_rows
         if not evidence.predictor.listens:
             rows = [*dev_rows, *(row.reading("gold") for row in dev_rows if row.is_paired())]
-            rows += negative_rows(map(labelled_text, evidence.train_rows))
+            rows += negative_rows(map(labelled_text, evidence.train_rows), evidence.settings.get("language"))
         return self._trials(rows, evidence.predictor.predict_all(rows))
 
     def _training_vectors(self, evidence: Evidence) -> tuple[Floats, Indices]:

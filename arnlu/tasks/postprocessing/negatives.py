@@ -3,8 +3,10 @@
 import random
 from collections.abc import Iterable
 
+from arnlu.languages.detection import detect_language
 from arnlu.records import Row
 from arnlu.simulation.non_speech import bare_words
+from arnlu.tasks.postprocessing.foreign_negatives import SENTENCES
 
 NON_SPEECH = (
     *("", "uh", "um", "Um...", "er", "erm", "hmm", "Mm.", "ah", "Oh.", "uh um", "huh", "you", "you you", "the", "so"),
@@ -159,21 +161,22 @@ _SYLLABLES = "bla flur gnom zib wug ska plo dren oth vex mun quib tra lo snee ga
 _GIBBERISH_TEXTS = 40
 
 
-def negative_texts(labelled: Iterable[str]) -> list[str]:
+def negative_texts(labelled: Iterable[str], language: str | None = None) -> list[str]:
     """Non-speech, overheard talk, other applications' requests and gibberish, but for the texts in `labelled`.
 
     One of these may still be a rephrasing of what the application does. Only an encoder can tell, so a caller that
-    has one should leave out those that are near the training rows.
+    has one should leave out those that are near the training rows. With no `language`, `labelled` tells it.
     """
+    labelled = list(labelled)
     taken = set(map(bare_words, labelled))
-    sentences = (_OVERHEARD + _OTHER_REQUESTS).splitlines()
+    sentences = SENTENCES.get(language or detect_language(labelled) or "en", _OVERHEARD + _OTHER_REQUESTS).splitlines()
     texts = (*NON_SPEECH, *filter(None, sentences), *_gibberish())
     return [text for text in texts if bare_words(text) not in taken]
 
 
-def negative_rows(labelled: Iterable[str]) -> list[Row]:
+def negative_rows(labelled: Iterable[str], language: str | None = None) -> list[Row]:
     """`negative_texts` as rows, which have no labels."""
-    return [Row({"text": text}, None, number) for number, text in enumerate(negative_texts(labelled), 1)]
+    return [Row({"text": text}, None, number) for number, text in enumerate(negative_texts(labelled, language), 1)]
 
 
 def _gibberish() -> list[str]:

@@ -20,6 +20,7 @@ _WRITTEN_SHARE = 0.9  # a state must match exactly, so a slot needs nearly all o
 class _Saved(msgspec.Struct, omit_defaults=True):
     labels: dict[str, Notation] = {}
     slots: dict[str, Notation] = {}
+    language: str = "en"
 
 
 class WrittenForms(Step):
@@ -37,7 +38,8 @@ class WrittenForms(Step):
         labels = _counted(_entity_values(rows) if "entities" in predicts else ())
         slots = _counted(_slot_values(rows) if "state" in predicts else ())
         written_slots = {slot: values for slot, values in slots.items() if _is_in_digits(values)}
-        self._saved = _Saved(_notations(labels), _notations(written_slots))
+        language = evidence.settings.get("language") or "en"
+        self._saved = _Saved(_notations(labels, language), _notations(written_slots, language), language)
         self._entity_value.cache_clear()
 
     def state(self) -> Record:
@@ -51,6 +53,11 @@ class WrittenForms(Step):
 
     def adjust(self, key: str, value: Any) -> None:
         raise FixedSettingError(key, [])
+
+    def notice(self, key: str, value: Any) -> None:
+        if key == "language":
+            self._saved.language = value
+            self._entity_value.cache_clear()
 
     def __call__(self, rows: Sequence[Row], predictions: list[Record]) -> list[Record]:
         return list(map(self._with_values, predictions))
@@ -69,12 +76,12 @@ class WrittenForms(Step):
 
     def _write_entity(self, label: str | int, heard: str) -> str:
         notation = self._saved.labels.get(str(label))
-        return notation.write(heard) if notation else heard
+        return notation.write(heard, self._saved.language) if notation else heard
 
     def _write_slot(self, slot: str, value: str) -> str:
         """A tracker learns to copy times of either clock, so one that is written already is left alone."""
         notation = self._saved.slots.get(slot)
-        return notation.write(value) if notation and not CLOCK_TIME.fullmatch(value) else value
+        return notation.write(value, self._saved.language) if notation and not CLOCK_TIME.fullmatch(value) else value
 
 
 def _entity_values(rows: Iterable[Row]) -> Iterator[tuple[str, str]]:
@@ -105,6 +112,6 @@ def _is_in_digits(values: Counter[str]) -> bool:
     return written >= _WRITTEN_SHARE * values.total()
 
 
-def _notations(values: dict[str, Counter[str]]) -> dict[str, Notation]:
-    notations = {label: learn_notation(counts) for label, counts in values.items()}
+def _notations(values: dict[str, Counter[str]], language: str) -> dict[str, Notation]:
+    notations = {label: learn_notation(counts, language) for label, counts in values.items()}
     return {label: notation for label, notation in notations.items() if notation.styles}

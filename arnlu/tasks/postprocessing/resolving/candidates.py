@@ -18,6 +18,7 @@ from arnlu.tasks.postprocessing.resolving.phrases import (
     is_unheard,
     openings,
     phrases_in,
+    sound_key,
     speech_key,
     touching_pairs,
     words_outside,
@@ -296,7 +297,7 @@ class CandidateFinder:
                         continue
                     wordings = source.learnt[value].wordings
                     exact = [form for form in wordings if speech_key(form) == speech_key(words)]
-                    if exact or not is_another_number(words, wordings[0]):
+                    if exact or not is_another_number(words, wordings[0], source.language):
                         form = (exact or wordings)[0]
                         yield Candidate(start, end, label, value, form, source, is_exact=bool(exact), usual=usual)
 
@@ -362,7 +363,7 @@ class CandidateFinder:
             sources = (source for inventory in reading.inventories for source in inventory.sources_of(label))
             features.unlisted = _log(min((source.unlisted_prob for source in sources), default=1.0))
             return features
-        said, meant = speech_key(heard), speech_key(candidate.form)
+        said, meant = sound_key(heard, source.language), sound_key(candidate.form, source.language)
         if not is_exact:
             log_likelihood = max(candidate.log_likelihood, _LEAST_LOG_LIKELIHOOD)
             features.likelihood = log_likelihood / 5
@@ -421,8 +422,8 @@ def _is_presumptuous(candidate: Candidate) -> bool:
 
 def _candidate(text: str, start: int, end: int, label: str, match: Match, source: Source) -> Candidate | None:
     heard = text[start:end]
-    is_exact = speech_key(heard) == speech_key(match.form)
-    if not is_exact and is_another_number(heard, match.form):
+    is_exact = speech_key(heard, source.language) == speech_key(match.form, source.language)
+    if not is_exact and is_another_number(heard, match.form, source.language):
         return None
     return Candidate(
         start,

@@ -42,12 +42,12 @@ class Source:
         self.kind, self.entries, self.unlisted_prob, self.learnt = kind, entries, unlisted_prob, learnt
         self.values = {entry.value for entry in entries}
         self.value_of_learnt = {seen.value: value for value, seen in learnt.items()}
-        self._channel, self._language = channel, language
+        self._channel, self.language = channel, language
         self.search = _cached(Source._search, self, 512)
 
     @cached_property
     def _catalogue(self) -> Catalogue:
-        return Catalogue(self.entries, language=self._language, channel=self._channel)
+        return Catalogue(self.entries, language=self.language, channel=self._channel)
 
     def _search(self, heard: str) -> list[Match]:
         if len(heard) > 2 * MAX_ENTRY_CHARACTERS:

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from rapidfuzz.distance import Levenshtein
 
+from arnlu import _core
 from arnlu.alignment.mentions import Span, marked_word_spans
 from arnlu.alignment.spoken import spoken_form
 
@@ -30,9 +31,26 @@ def _words_of(text: str) -> Sequence[Span]:
 
 
 @lru_cache(maxsize=1 << 14)
-def speech_key(phrase: str) -> str:
+def speech_key(phrase: str, language: str = "en") -> str:
     """Equal for phrases that differ only in case, spacing, punctuation or the way that a number is written."""
-    return spoken_form(phrase).replace(" ", "") or phrase
+    return spoken_form(_in_digits(phrase, language)).replace(" ", "") or phrase
+
+
+@lru_cache(maxsize=1 << 14)
+def sound_key(phrase: str, language: str) -> str:
+    """`speech_key`, to measure a distance by. Each Chinese character comes after its pinyin."""
+    if language == "ja" or not any(_core.pinyin(ord(character)) for character in phrase):
+        return speech_key(phrase, language)
+    return "".join(_core.pinyin(ord(character)) + character for character in speech_key(phrase))
+
+
+def _in_digits(phrase: str, language: str) -> str:
+    """With another language's number words as digits, which the core can read."""
+    if language == "en":
+        return phrase
+    from arnlu.languages.respelling import in_digits  # English starts sooner without it
+
+    return in_digits(phrase, language)
 
 
 @cache
@@ -46,8 +64,9 @@ def _numbers_in(phrase: str) -> tuple[str, ...]:
     return tuple(word for word in spoken_form(phrase).split() if word in _number_words())
 
 
-def is_another_number(heard: str, form: str) -> bool:
+def is_another_number(heard: str, form: str, language: str = "en") -> bool:
     """However alike they sound, "fifteen" is not taken for "fifty", nor "gate 12" for "gate 13"."""
+    heard, form = _in_digits(heard, language), _in_digits(form, language)
     heard_numbers, listed_numbers = _numbers_in(heard), _numbers_in(form)
     if not heard_numbers or not listed_numbers or heard_numbers == listed_numbers:
         return False
