@@ -40,7 +40,7 @@ class WordAlignments:
         hypotheses: tuple[str, ...],
         comparison: int,
         threads: int,
-        reader: NumeralReader,
+        reader: NumeralReader | None = None,
     ) -> None:
         self._references = references
         self._hypotheses = hypotheses

@@ -117,10 +117,10 @@ def _run(
     progress: bool,
 ) -> Model:
     team = Team()
-    specs = {"encoder": recipe.loop.encoder, **recipe.task_class.companions(recipe.task, recipe.modality)}
     with open_cascade(recipe, folder.transcripts, progress) as cascade:
         data = Data(*sources, recipe, cascade)
     recipe = data.recipe
+    specs = {"encoder": recipe.loop.encoder, **recipe.task_class.companions(recipe.task, recipe.modality)}
     schema = recipe.task_class.describe(data.train, recipe.task)
     data.match_lists(schema)
     identity = _identity(recipe, data, schema, device)

@@ -67,7 +67,7 @@ def test_a_rate_of_zero_changes_nothing():
 def test_other_languages_get_the_rate_and_no_english(text):
     rows = arnlu.noise([{"text": text}] * 300, wer=0.3, restyle=0)
     assert arnlu.wer(rows, normalise=True).wer == pytest.approx(0.3, abs=0.02)
-    assert set("".join(row["asr"] for row in rows).replace("<unk>", "")) <= set(text)
+    assert {"the", "and", "uh", "okay"}.isdisjoint(" ".join(row["asr"] for row in rows).split())
 
 
 def test_errors_sound_alike_and_words_split_merge_and_go():

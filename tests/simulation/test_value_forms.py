@@ -87,9 +87,13 @@ def test_a_number_that_is_joined_to_something_or_holds_an_entity_is_left_alone()
     assert {row.fields["text"] for row in varied(record)} == {record["text"]}
 
 
-@pytest.mark.parametrize("record", [labelled("fly to Oslo", "Oslo"), labelled("weck mich bitte gegen 7 auf", "7")])
-def test_rows_with_no_values_or_in_another_language_are_not_copied(record):
-    rows = list(read_rows([record] * 20))
+def test_values_change_form_in_the_language_of_the_text():
+    rows = varied(labelled("weck mich bitte gegen 7 auf", "7"))
+    assert {row.fields["text"] for row in rows} == {"weck mich bitte gegen 7 auf", "weck mich bitte gegen sieben auf"}
+
+
+def test_rows_with_no_values_are_not_copied():
+    rows = list(read_rows([labelled("fly to Oslo", "Oslo")] * 20))
     assert vary_value_forms(rows, np.random.default_rng(0)) is rows
 
 
