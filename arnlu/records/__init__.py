@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from functools import partial
+from itertools import islice, repeat
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -155,6 +156,10 @@ class Row(NamedTuple):
         return self.number if key is None else str(key)
 
 
+# From all five of its parts. `Row(...)` is a call into Python, which takes as long as parsing a short line.
+_new_row = partial(tuple.__new__, Row)
+
+
 def _has_lone_surrogate(value: object) -> bool:
     """Python strings, unlike parsed JSON, can hold half of a surrogate pair."""
     return isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value) is not None
@@ -188,10 +193,14 @@ def parse_line(line: bytes, file: str, number: int) -> Row:
         if len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH and _is_too_deep(fields):
             cause = f"the JSON is nested more than {MAX_DEPTH} deep."
         elif isinstance(fields, dict):
-            return Row(fields, file, number, line)
+            return _new_row((fields, file, number, line, "asr"))
         else:
             cause = f"expected a JSON object, found {line.decode().strip()[:40]!r}."
     raise Row({}, file, number).error(cause, remedy)
+
+
+def rows_of(records: Iterable[Record], file: str, numbers: Iterable[int]) -> Iterator[Row]:
+    return map(_new_row, zip(records, repeat(file), numbers, repeat(b""), repeat("asr")))
 
 
 def rows_in_blocks(blocks: Iterable[Block], file: str) -> Iterator[Row]:

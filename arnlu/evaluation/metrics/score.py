@@ -135,6 +135,9 @@ class Scoreboard:
         for scorer in self._scorers.values():
             if detailed and hasattr(scorer, "detailed"):
                 scorer.detailed = True
+        self._judges: list[tuple[str, Any, bool]] = [
+            (part, scorer, hasattr(scorer, "judge")) for part, scorer in self._scorers.items()
+        ]
         judged_whole = (part for part in ("intent", "state") if hasattr(self._scorers.get(part), "is_right"))
         self._confident_part = next(judged_whole, None)  # the one that a prediction's `confidence` is of
         self.normalisation = " ".join(scorer.normalisation for scorer in normalising) or None
@@ -163,19 +166,19 @@ class Scoreboard:
         """
         if row.asr_failed:  # any prediction was made from nothing, or from gold text that a model in use lacks
             prediction = None
-        is_outside = is_out_of_scope(row)
-        if is_outside and prediction and self._confident_part and type(prediction.get("understood")) is bool:
-            return {}, [(self._confident_part, verdict_on(prediction, is_right=False, is_out_of_scope=True))]
+        confident_part = self._confident_part if prediction and _speaks_of_confidence(prediction) else None
+        is_outside = confident_part is not None and is_out_of_scope(row)
+        if is_outside and prediction and confident_part and type(prediction.get("understood")) is bool:
+            return {}, [(confident_part, verdict_on(prediction, is_right=False, is_out_of_scope=True))]
         counts: Counts = {}
         verdicts: RowVerdicts = []
-        scorer: Any
-        for part, scorer in self._scorers.items():
-            if hasattr(scorer, "judge"):
+        for part, scorer, gives_verdicts in self._judges:
+            if gives_verdicts:
                 part_counts, part_verdicts = scorer.judge(row, prediction)
                 verdicts += [(part, verdict) for verdict in part_verdicts]
             else:
                 part_counts = scorer.count(row, prediction)
-            if part == self._confident_part and prediction and _speaks_of_confidence(prediction):
+            if part == confident_part and prediction:
                 is_right = scorer.is_right(part_counts) and not is_outside
                 verdicts.append((part, verdict_on(prediction, is_right=is_right, is_out_of_scope=is_outside)))
             for key, count in part_counts.items():
@@ -210,13 +213,16 @@ class Column:
         self._unpredicted = self._asr_failed = self._out_of_scope = 0
 
     def add(self, row: Row, counts: Counts, verdicts: RowVerdicts, *, is_predicted: bool = True) -> None:
-        group, asr_failed = row.group(), row.asr_failed
+        group = row.group()
         self._tally.add(group, counts)
         for part, verdict in verdicts:
             self._verdicts[part].add(group, verdict)
             self._out_of_scope += verdict.is_out_of_scope and not counts
-        self._asr_failed += asr_failed
-        self._unpredicted += asr_failed or not is_predicted
+        if row.asr_failed:
+            self._asr_failed += 1
+            self._unpredicted += 1
+        elif not is_predicted:
+            self._unpredicted += 1
 
     def scores(self, resamples: int = RESAMPLES) -> Scores:
         scores = self._board.summarise(self._tally, resamples)
@@ -299,5 +305,6 @@ def _score_rows(source: Source, rows: Iterable[Row], keys: Iterable[str], normal
     for row in board.checked(rows):
         prediction = _prediction_of(row)
         is_predicted = prediction is not None and None not in map(prediction.get, parts)
-        column.add(row, *board.judge(row, prediction), is_predicted=is_predicted)
+        counts, verdicts = board.judge(row, prediction)
+        column.add(row, counts, verdicts, is_predicted=is_predicted)
     return column.scores()
