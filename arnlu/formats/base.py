@@ -1,10 +1,11 @@
 """What a format is, and the text and JSON that its reader starts from."""
 
+import codecs
 import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
@@ -21,6 +22,12 @@ RECORDING_OF = "recording_of"
 """Where several speakers read one row aloud, the field that gives each recording that row's id."""
 
 _MOST_IDS_NAMED = 10
+_BLOCK_CHARACTERS = 1 << 16
+
+# Bytes that cannot be decoded leave a mark that no text holds, which shows their line. An exception would not.
+_UNDECODABLE = "\udc80"
+_MARKING = "arnlu.mark"
+codecs.register_error(_MARKING, lambda error: (_UNDECODABLE, len(error.object)))  # type: ignore[attr-defined]
 
 
 @dataclass
@@ -121,29 +128,57 @@ def read_lines(path: str, options: Options) -> Iterator[tuple[int, str]]:
     Example:
         texts = [line.strip() for _, line in read_lines(path, options)]
     """
+    return chain.from_iterable(enumerate(block.lines(), block.first_line) for block in read_text(path, options))
+
+
+class TextBlock(NamedTuple):
+    """Consecutive whole lines of one file."""
+
+    first_line: int
+    text: str
+
+    def lines(self) -> Iterator[str]:
+        """With their ends. `str.splitlines` would also cut at form feeds and the like."""
+        return io.StringIO(self.text)
+
+
+def read_text(path: str, options: Options) -> Iterator[TextBlock]:
+    """The lines of `read_lines`, many at a time."""
     file = display_name(path)
     with open_input(path) as stream:
         try:
-            text = io.TextIOWrapper(stream, options.encoding)
+            reader = io.TextIOWrapper(stream, options.encoding, _MARKING)
         except LookupError:
             raise _unknown_encoding(options) from None
-        number = 0
+        number = 1
         try:
-            for number, line in enumerate(iter(partial(text.readline, MAX_LINE_BYTES + 1), ""), 1):
-                if len(line) > MAX_LINE_BYTES:
-                    raise line_too_long(file, number)
-                if "\0" in line:
-                    raise Row({}, file, number).error(
-                        f"the line has a zero byte, which {options.encoding} text does not.",
-                        "Remove it, or give the file's encoding with --encoding, such as utf-16.",
-                    )
-                if number == 1 and line.startswith("```"):
-                    raise Row({}, file, 1).error("the file starts with a Markdown code fence.", "Remove its ``` lines.")
-                yield number, line.removeprefix("\ufeff")  # files that were joined have one in the middle too
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):  # it was raised for a block that starts in the next line
-                number += error.object[: error.start].count(b"\n")
-            raise not_in_encoding(Row({}, file, number + 1), options) from None
+            while text := reader.read(_BLOCK_CHARACTERS):
+                last_start = text.rfind("\n") + 1
+                if _UNDECODABLE not in text:
+                    text += reader.readline(MAX_LINE_BYTES + 1)
+                _check_text(text, last_start, Row({}, file, number), options)
+                # Files that were joined have a byte order mark in the middle too.
+                yield TextBlock(number, text.removeprefix("\ufeff").replace("\n\ufeff", "\n"))
+                number += text.count("\n")
+        except UnicodeError:  # UTF-16 with no byte order mark
+            raise not_in_encoding(Row({}, file, number), options) from None
+
+
+def _check_text(text: str, last_line_start: int, first_line: Row, options: Options) -> None:
+    def line_at(offset: int) -> Row:
+        return first_line._replace(number=first_line.number + text.count("\n", 0, offset))
+
+    if _UNDECODABLE in text:
+        raise not_in_encoding(line_at(text.index(_UNDECODABLE)), options)
+    if len(text) - last_line_start > MAX_LINE_BYTES:
+        raise line_too_long(str(first_line.file), line_at(last_line_start).number)
+    if "\0" in text:
+        raise line_at(text.index("\0")).error(
+            f"the line has a zero byte, which {options.encoding} text does not.",
+            "Remove it, or give the file's encoding with --encoding, such as utf-16.",
+        )
+    if first_line.number == 1 and text.startswith("```"):
+        raise first_line.error("the file starts with a Markdown code fence.", "Remove its ``` lines.")
 
 
 def read_json_lines(path: str, options: Options) -> Iterator[Row]:

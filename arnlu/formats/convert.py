@@ -137,7 +137,8 @@ def _converted(
         wanted = _read_ids(ids, options) if ids else None
         rows = _selected(rows, split, wanted, _read_ids(without_ids, options), options)
     for row in rows:
-        if "entities" in row.fields or not isinstance(row.fields.get("text", ""), str):
+        fields = row.fields
+        if "entities" in fields or not isinstance(fields.get("text", ""), str):
             labels = row.parse(_Labelled)
             if labels.entities and labels.text is not None:
                 check_offsets(row, labels.entities, "text", labels.text)
@@ -177,10 +178,12 @@ def _read(paths: Sequence[str], format: Format, options: Options, output: FilePa
     rows: Iterable[Row] = chain.from_iterable(format.read(path, options) for path in paths)
     if format.combine:
         rows = format.combine(rows, options)
+    audio, agent_audio = AUDIO_FIELDS
     for row in rows:
-        has_audio = not row.fields.keys().isdisjoint(AUDIO_FIELDS)
-        changes = moved_audio(row.fields, Path(row.file or "").parent, output) if has_audio else None
-        yield row._replace(fields=with_fields(row.fields, changes)) if changes else row
+        fields = row.fields
+        has_audio = audio in fields or agent_audio in fields
+        changes = moved_audio(fields, Path(row.file or "").parent, output) if has_audio else None
+        yield row._replace(fields=with_fields(fields, changes)) if changes else row
 
 
 def _read_ids(paths: Sources, options: Options) -> set[str]:

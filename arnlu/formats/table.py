@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, repeat
-from typing import Any, Literal, NamedTuple
+from itertools import chain, repeat
+from typing import Any, Literal
 
 import msgspec
 
 from arnlu.audio.segments import FIELDS as AUDIO_FIELDS
 from arnlu.errors import InputError
 from arnlu.formats.base import Format, Options
-from arnlu.formats.cells import Headers, Table, header_key, read_cells, unguarded
+from arnlu.formats.cells import Chunk, Headers, Table, header_key, read_cells, unguarded
 from arnlu.formats.markup import from_brackets, has_spaced_markup, normalised
-from arnlu.records import Record, Row
+from arnlu.records import Record, Row, rows_of
 from arnlu.records.files import display_name
 
 CELL_TYPES = "cell_types"
@@ -38,20 +38,6 @@ _ALIASES = {
 FIELD_OF_HEADER = {key: name for name, aliases in _ALIASES.items() for key in (name, *aliases)}
 _VAGUE_ALIASES = "gold", "reference"  # as often a label or a ticket's number as a transcript
 _IDENTIFIER = re.compile(r"(?=.*\d)[!-~]+")
-_CHUNK_ROWS = 512
-
-
-class _Chunk(NamedTuple):
-    """Consecutive rows, held by column, since most columns need no work that is done cell by cell."""
-
-    lines: Sequence[int]
-    columns: list[Sequence[str]]
-
-
-def _chunks(table: Table) -> Iterator[_Chunk]:
-    while rows := list(islice(table.rows, _CHUNK_ROWS)):
-        lines, cells = zip(*rows, strict=True)
-        yield _Chunk(lines, list(zip(*cells, strict=True)))
 
 
 def _expected_headers(options: Options) -> Headers:
@@ -91,7 +77,7 @@ def _match_fields(header: Sequence[str], options: Options, where: Row) -> dict[i
     return fields
 
 
-def _check_text_alias(header: Sequence[str], fields: dict[int, str], sample: _Chunk, where: Row) -> None:
+def _check_text_alias(header: Sequence[str], fields: dict[int, str], sample: Chunk, where: Row) -> None:
     """Refuse a column that only an alias makes the text, if another column may as well be the text."""
     index = next((index for index, name in fields.items() if name == "text"), None)
     others = [title for index, title in enumerate(header) if title and index not in fields]
@@ -116,8 +102,9 @@ def _turn_number(cell: str) -> int:
 class _TableReader:
     """What a cell means can depend on its whole column, so `survey` sees the rows before `rows` converts them."""
 
-    def __init__(self, file: str, table: Table, sample: _Chunk, options: Options) -> None:
+    def __init__(self, file: str, table: Table, sample: Chunk, options: Options) -> None:
         self._file = file
+        self._table = table
         self._header = header = table.header
         self._options = options
         where = Row({}, file, table.header_line)
@@ -140,7 +127,7 @@ class _TableReader:
         self._has_markup = False
         self._blank_columns = {name for name in _TRANSCRIPTS if name in self._names and not self._is_exported}
 
-    def survey(self, chunk: _Chunk) -> bool:
+    def survey(self, chunk: Chunk) -> bool:
         """Whether enough has been seen: later rows could change nothing."""
         self._blank_columns = {
             name for name in self._blank_columns if not "".join(chunk.columns[self._index_of[name]]).strip()
@@ -152,7 +139,9 @@ class _TableReader:
                     text for text, types in zip(texts, self._cell_types(chunk), strict=True) if "text" not in types
                 ]
             self._has_markup = "[" in "".join(texts) and any(map(has_spaced_markup, texts))
-        return not self._blank_columns and self._has_markup == self._may_have_markup
+        if self._blank_columns:
+            return False
+        return self._has_markup == self._may_have_markup or not self._table.has_brackets_ahead()
 
     def check_not_blank(self) -> None:
         inputs = [name for name in ("text", "asr", "audio") if name in self._names]
@@ -162,13 +151,17 @@ class _TableReader:
                 "Fill it in, or name another with --column text=HEADER."
             )
 
-    def rows(self, chunk: _Chunk) -> Iterator[Row]:
+    def rows(self, chunk: Chunk) -> Iterator[Row]:
         columns: list[Sequence[str]] = []
         for name, column in zip(self._names, chunk.columns, strict=True):
             cells = list(map(unguarded, column)) if "\0'" in "\0".join(("", *column)) else column
             keeps_spaces = self._has_offsets and name in ("text", "asr")
             columns.append(self._spaces_kept(cells, chunk) if keeps_spaces else list(map(str.strip, cells)))
-        records: list[Record] = list(map(dict, map(zip, repeat(self._names), zip(*columns, strict=True))))
+        blank: Record = dict.fromkeys(self._names)
+        records = list(map(dict.copy, repeat(blank, len(chunk.lines))))  # twice as quick as dict(zip(...))
+        for name, cells in zip(self._names, columns, strict=True):
+            for record, cell in zip(records, cells, strict=True):
+                record[name] = cell
         cell_types = self._cell_types(chunk) if self._is_exported else [{}] * len(records)
 
         for index, cells in enumerate(columns):
@@ -184,9 +177,9 @@ class _TableReader:
             self._count_brackets(columns[self._index_of["text"]])
         if self._is_exported:
             self._restore_exported(records, chunk, cell_types)
-        return map(Row, records, repeat(self._file), chunk.lines)
+        return rows_of(records, self._file, chunk.lines)
 
-    def _spaces_kept(self, cells: Sequence[str], chunk: _Chunk) -> list[str]:
+    def _spaces_kept(self, cells: Sequence[str], chunk: Chunk) -> list[str]:
         """Offsets count from the start of the cell as it is, so only a row with no entity is stripped."""
         lists = [chunk.columns[self._index_of[name]] for name in ("entities", "asr_entities") if name in self._index_of]
         return [cell if any(entities) else cell.strip() for cell, *entities in zip(cells, *lists, strict=True)]
@@ -234,7 +227,7 @@ class _TableReader:
             count = sum(bool(from_brackets(text)[1]) for text in texts)
             self._options.notes["rows with [a:b] kept as text, since an entity is written [label : value]"] += count
 
-    def _cell_types(self, chunk: _Chunk) -> list[dict[str, CellType]]:
+    def _cell_types(self, chunk: Chunk) -> list[dict[str, CellType]]:
         decode = msgspec.json.Decoder(dict[str, CellType]).decode
         cell_types = []
         for line, cell in zip(chunk.lines, chunk.columns[self._header.index(CELL_TYPES)], strict=True):
@@ -245,7 +238,7 @@ class _TableReader:
                 raise Row({}, self._file, line).error(cause, "Clear the cell.") from None
         return cell_types
 
-    def _restore_exported(self, records: list[Record], chunk: _Chunk, cell_types: list[dict[str, CellType]]) -> None:
+    def _restore_exported(self, records: list[Record], chunk: Chunk, cell_types: list[dict[str, CellType]]) -> None:
         """Remove the columns that the writer added, and read the cells that it named as it says."""
         added = [CELL_TYPES, *TAG_COLUMNS] if self._has_offsets else [CELL_TYPES]
         index_of = {title: index for index, title in enumerate(self._header)}
@@ -268,7 +261,7 @@ class _TableReader:
 
 def read_table(path: str, options: Options) -> Iterator[Row]:
     table = read_cells(path, options, _expected_headers(options))
-    chunks = _chunks(table)
+    chunks = table.chunks()
     if (first := next(chunks, None)) is None:
         return
     reader = _TableReader(display_name(path), table, first, options)

@@ -136,7 +136,7 @@ _SLUE_HEADERS = Headers(
 def read_slue(path: str, options: Options) -> Iterator[Row]:
     table = read_cells(path, options, _SLUE_HEADERS)
     keys = list(map(header_key, table.header))
-    for line, values in table.rows:
+    for line, values in table.rows():
         # Offsets count from the start of the text as it is.
         cells = {
             key: cell if key == "normalized_text" else cell.strip() for key, cell in zip(keys, values, strict=True)

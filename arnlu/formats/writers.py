@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice, pairwise
+from operator import attrgetter
 
 import msgspec
 
@@ -23,7 +24,7 @@ _ROWS_A_WRITE = 256
 
 def as_json_lines(rows: Iterable[Row], notes: Counter[str]) -> Iterator[bytes]:
     encode_lines = msgspec.json.Encoder().encode_lines
-    records = (row.fields for row in rows)
+    records = map(attrgetter("fields"), rows)
     while lines := encode_lines(islice(records, _ROWS_A_WRITE)):
         yield lines
 

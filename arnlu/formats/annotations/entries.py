@@ -44,6 +44,6 @@ def table_entries(path: str, options: Options, headers: Headers) -> Iterator[Row
     """Each row's cells that are not blank. A header that is among the known ones is spelt as it is there."""
     table = read_cells(path, options, headers)
     names = [header_key(title) if header_key(title) in headers.known else title for title in table.header]
-    for line, cells in table.rows:
+    for line, cells in table.rows():
         fields = {name: cell for name, cell in zip(names, cells, strict=True) if cell.strip()}
         yield Row(fields, display_name(path), line)
