@@ -28,6 +28,8 @@ __all__ = ["Align", "Predict", "Transcribe"]
 _TEXT = pa.string()
 _NUMBER = pa.int64()
 _SCORE = pa.float64()
+_TIME = {"time": pa.list_(_SCORE)}
+_WORDS = {"asr_words": pa.list_(pa.struct({"start": _NUMBER, "end": _NUMBER, **_TIME, "confidence": _SCORE}))}
 _RECORD_FIELDS = {"id", "text", "asr", "entities", "dialogue", "turn", "agent", "vocabulary", *MADE_FROM_ASR, *FIELDS}
 _RECORD_FIELDS.remove("prediction")
 
@@ -96,7 +98,8 @@ class Align(_Mapper):
 
     def _apply(self, rows: list[Record], columns: Any, names: Sequence[str]) -> tuple[list[Record], ColumnTypes]:
         carried = _carried_types(columns["entities"]) if "entities" in names else {"label": _TEXT}
-        spans = pa.struct({"start": _NUMBER, "end": _NUMBER, **carried, "source": _NUMBER, "score": _SCORE})
+        span = {"start": _NUMBER, "end": _NUMBER, **carried, "source": _NUMBER, "score": _SCORE}
+        spans = pa.struct(span | (_TIME if "asr_words" in names else {}))
         dropped = pa.struct({"source": _NUMBER, "reason": _TEXT})
         return self._align(rows), {"asr_entities": pa.list_(spans), "dropped": pa.list_(dropped)}
 
@@ -130,9 +133,7 @@ class Transcribe(_Mapper):
         job = Transcription(shared_recogniser(*self._choices), bias=self._bias, keep_going=self._keep_going)
         results = [with_fields(row.fields, new) for row, new in job.fields(_located(rows, self._audio_folder))]
         types = _transcript_types(columns, names) | ({"nbest": pa.list_(_TEXT)} if self._has_nbest else {})
-        if self._has_words:
-            word = {"start": _NUMBER, "end": _NUMBER, "time": pa.list_(_SCORE), "confidence": _SCORE}
-            types["asr_words"] = pa.list_(pa.struct(word))
+        types |= _WORDS if self._has_words else {}
         return results, types | ({"asr_error": _TEXT} if self._keep_going else {})
 
 
@@ -150,13 +151,14 @@ class Predict(_Mapper):
         model: FilePath,
         *,
         asr: str | None = None,
+        words: bool = False,
         language: str | None = None,
         device: str | None = None,
         settings: Mapping[str, Any] | None = None,
         audio_folder: FilePath = ".",
     ) -> None:
         super().__init__()
-        self._model = Reference.to(model, Options(asr, language, device, tuple((settings or {}).items())))
+        self._model = Reference.to(model, Options(asr, language, device, tuple((settings or {}).items()), words))
         self._audio_folder = Path(audio_folder).resolve()
 
     def _reads(self, names: Sequence[str]) -> list[str]:
@@ -171,7 +173,8 @@ class Predict(_Mapper):
         types: ColumnTypes = {}
         if model.recogniser and "audio" in names:
             types = _transcript_types(columns, names) | {"nbest": pa.list_(_TEXT)}
-        return results, types | {"prediction": _prediction_type(model)}
+            types |= _WORDS if model.options.words else {}
+        return results, types | {"prediction": _prediction_type(model, is_timed="asr_words" in (*names, *types))}
 
 
 def _values(column: Any) -> list[Any]:
@@ -213,7 +216,7 @@ def _transcript_types(columns: Any, names: Sequence[str]) -> ColumnTypes:
     return types | ({"agent": _TEXT} if "agent_audio" in names else {})
 
 
-def _prediction_type(model: Model) -> pa.DataType | None:
+def _prediction_type(model: Model, *, is_timed: bool = False) -> pa.DataType | None:
     """None for a plugin's task, whose type is left for Arrow to infer."""
     schema = model.manifest.schema
     if model.manifest.task not in ("intent", "ner", "joint", "dst", "ctc"):
@@ -221,6 +224,8 @@ def _prediction_type(model: Model) -> pa.DataType | None:
     entity = {"start": _NUMBER, "end": _NUMBER, "label": _TEXT, "text": _TEXT, "score": _SCORE, "value": _TEXT}
     if schema.get("roles"):
         entity["role"] = _TEXT
+    if is_timed:
+        entity |= _TIME
     is_numbered = all(isinstance(label, int) for label in schema.get("labels", ()))
     guess = {"intent": _NUMBER if is_numbered else _TEXT, "confidence": _SCORE}
     change = pa.struct({"slot": _TEXT, "value": _TEXT, "confidence": _SCORE})

@@ -35,10 +35,17 @@ class Entity(_OptionalFields):
         return {name: field for name, field in fields.items() if field is not None}
 
 
-class Pair(msgspec.Struct, gc=False):
+class _TimedWord(msgspec.Struct, gc=False):
+    start: int
+    end: int
+    time: tuple[float, float] | None = None
+
+
+class Pair(msgspec.Struct, gc=False, omit_defaults=True):
     text: str
     asr: str
     entities: list[Entity] | None = None
+    asr_words: list[_TimedWord] | None = None
 
 
 class Batch(NamedTuple):

@@ -23,6 +23,7 @@ from arnlu.cli.common import (
 @sources_argument
 @click.option("-o", "--output", metavar="OUT", help='A file or "-"; a folder if IN is one, or is several files.')
 @asr_option
+@click.option("--words", is_flag=True, help='Have the recogniser time its words, so that each entity gets its "time".')
 @language_option
 @device_option
 @set_option

@@ -17,6 +17,7 @@ from arnlu.cli.common import asr_option, device_option, language_option, log_to_
     "--workers", type=click.IntRange(1, 64), metavar="N", help="Processes for an export. Default: one a core, up to 4."
 )
 @asr_option
+@click.option("--words", is_flag=True, help='Have the recogniser time its words, so that each entity gets its "time".')
 @language_option
 @device_option
 @set_option

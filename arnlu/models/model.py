@@ -39,6 +39,7 @@ class Options(NamedTuple):
     language: str | None = None
     device: str | None = None
     settings: tuple[tuple[str, Any], ...] = ()
+    words: bool = False
 
 
 class Model:
@@ -66,7 +67,9 @@ class Model:
         self.recogniser: Recogniser | None = None
         if spec := options.asr or manifest.asr:
             registry.offer("ASR backend", registry.split_spec(spec)[0], manifest.distributions)
-            self.recogniser = cascade_recogniser(spec, self.language, options.device)
+            self.recogniser = cascade_recogniser(spec, self.language, options.device, words=options.words)
+        elif options.words:
+            raise SettingsError("--words asks a recogniser for times, and there is none.\nAdd --asr, or leave it out.")
 
     def predict(self, rows: FilePath | Iterable[Mapping[str, Any] | str]) -> list[Record]:
         """Copies of the rows, each with a `prediction`. A row with an `asr_error` gets none.
@@ -159,6 +162,7 @@ def load(
     folder: FilePath,
     *,
     asr: str | None = None,
+    words: bool = False,
     language: str | None = None,
     device: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -169,6 +173,7 @@ def load(
         folder: What `train` or `export` wrote, or a hub id as `OWNER/NAME[@REVISION]`.
         asr: A recogniser, as `NAME[:SOURCE]`. Every row that has audio is then transcribed on the way in,
             with a bias to the model's phrases and lists unless the setting `bias` is false.
+        words: Have the recogniser write `asr_words`, so that each entity gets its `time`. That makes it slower.
         language: A code such as "de", in place of the model's: values are read in it, and the recogniser hears it.
         device: "cpu", "cuda", "cuda:1" or "mps". By default, a GPU if there is one. An export runs on the CPU.
         settings: New values for the settings that only prediction reads.
@@ -176,7 +181,7 @@ def load(
     Example:
         >>> model = arnlu.load("model", device="cpu", settings={"threshold": 0.7})
     """
-    return open_model(model_folder(folder), Options(asr, language, device, tuple((settings or {}).items())))
+    return open_model(model_folder(folder), Options(asr, language, device, tuple((settings or {}).items()), words))
 
 
 def as_model(model: Model | FilePath, device: str | None) -> Model:
@@ -206,12 +211,12 @@ def open_model(folder: Path, options: Options) -> Model:
     return Model(load_task(folder).to(device), manifest, folder, options)
 
 
-def cascade_recogniser(spec: str, language: str | None, device: str | None) -> Recogniser:
+def cascade_recogniser(spec: str, language: str | None, device: str | None, *, words: bool = False) -> Recogniser:
     """The language and the device are the text model's too, so a recogniser that has no choice of them is no fault."""
     has_choice = device is not None and hasattr(
         registry.find("ASR backend", registry.split_spec(spec)[0]), "use_device"
     )
-    return Recogniser(spec, language, _CASCADE_HYPOTHESES, device if has_choice else None, needs_language=False)
+    return Recogniser(spec, language, _CASCADE_HYPOTHESES, device if has_choice else None, words, needs_language=False)
 
 
 class Reference(NamedTuple):

@@ -8,6 +8,7 @@ import msgspec
 
 from arnlu.records import Record, Row, replacing_asr
 from arnlu.records.hypotheses import Word
+from arnlu.records.times import with_times
 
 
 class Replacement(NamedTuple):
@@ -70,6 +71,8 @@ def changed_fields(row: Row, asr: EditedText, nbest: Sequence[str]) -> Record:
     # An entity that was dropped may be in the new text, and only label transfer can tell.
     if fields.get("asr_entities") is not None and not fields.get("dropped"):
         changes["asr_entities"] = [_entity(entity, asr) for entity in fields["asr_entities"]]
+        if words := changes.get("asr_words"):
+            changes["asr_entities"] = with_times(changes["asr_entities"], msgspec.convert(words, list[Word]))
         changes["dropped"] = fields.get("dropped")
     return replacing_asr(changes)
 
@@ -100,7 +103,7 @@ def _words(words: Sequence[Record], asr: EditedText) -> list[Record]:
         merged = carried[-1]
         merged["end"] = max(merged["end"], end)
         if times := [entry["time"] for entry in (merged, word) if entry.get("time")]:
-            merged["time"] = [times[0][0], times[-1][1]]
+            merged["time"] = [min(time[0] for time in times), max(time[1] for time in times)]
     return carried
 
 

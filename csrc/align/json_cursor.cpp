@@ -1,6 +1,7 @@
 #include "align/json_cursor.h"
 
 #include <charconv>
+#include <cmath>
 #include <limits>
 
 #include "align/bytes.h"
@@ -15,6 +16,21 @@ void require(bool is_valid) {
 }
 
 }  // namespace
+
+double JsonNumber::value() const {
+  const std::size_t exponent_mark = json.find_first_of("eE");
+  double digits = 0, divisor = 1;
+  bool is_fraction = false;
+  for (const char character : json.substr(0, exponent_mark)) {
+    if (is_digit(character)) {
+      digits = 10 * digits + (character - '0');
+      if (is_fraction) divisor *= 10;
+    }
+    is_fraction |= character == '.';
+  }
+  if (exponent_mark != json.npos) digits *= std::pow(10.0, JsonNumber{json.substr(exponent_mark + 1)}.value());
+  return (json.front() == '-' ? -digits : digits) / divisor;
+}
 
 bool JsonCursor::take(std::string_view word) {
   const char* start = position();
@@ -116,6 +132,18 @@ int JsonCursor::integer() {
   return is_negative ? -value : value;
 }
 
+JsonNumber JsonCursor::number() {
+  const char* start = position();
+  integer();
+  const auto take_either = [&](char a, char b) { return at_ != end_ && (*at_ == a || *at_ == b) && ++at_; };
+  if (take_either('.', '.')) digits();
+  if (take_either('e', 'E')) {
+    take_either('+', '-');
+    digits();
+  }
+  return {{start, at_}};
+}
+
 void JsonCursor::skip_value(int depth) {
   if (depth > kDeepest) throw InvalidRow{"it is nested more than 200 deep"};
   if (take('"')) {
@@ -126,13 +154,7 @@ void JsonCursor::skip_value(int depth) {
   } else if (is_next('[')) {
     items('[', ']', [&] { skip_value(depth + 1); });
   } else if (!take("null") && !take("true") && !take("false")) {
-    integer();
-    const auto take_either = [&](char a, char b) { return at_ != end_ && (*at_ == a || *at_ == b) && ++at_; };
-    if (take_either('.', '.')) digits();
-    if (take_either('e', 'E')) {
-      take_either('+', '-');
-      digits();
-    }
+    number();
   }
 }
 

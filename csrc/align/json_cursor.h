@@ -15,6 +15,14 @@ struct InvalidRow {
   const char* reason;
 };
 
+// As it was written, so that it can be copied with all its digits.
+struct JsonNumber {
+  std::string_view json;
+
+  // Near enough for comparing. Not every library has from_chars for doubles, and strtod depends on the locale.
+  double value() const;
+};
+
 // Each call skips white space first, and throws InvalidRow if what it asks for is not there.
 class JsonCursor {
  public:
@@ -35,6 +43,7 @@ class JsonCursor {
   Text string(std::vector<std::uint32_t>& buffer);
   // Values beyond what an int holds come back as its largest or smallest.
   int integer();
+  JsonNumber number();
   void skip_value(int depth);
 
   // Calls read(key) for each member, which must consume its value. A key outside ASCII is given as empty.

@@ -6,7 +6,7 @@ namespace arnlu::align {
 namespace {
 
 constexpr std::size_t kEntityBytes = 112;  // the most that one entry takes, apart from its label
-constexpr std::string_view kValueKey = R"(,"value":)", kRoleKey = R"(,"role":)";
+constexpr std::string_view kValueKey = R"(,"value":)", kRoleKey = R"(,"role":)", kTimeKey = R"(,"time":[)";
 
 // Writes into room that has been made beforehand.
 struct Writer {
@@ -46,6 +46,10 @@ void render_row(const InputFields& input, std::span<const Entity> entities, std:
   for (const Entity& entity : entities) room += kEntityBytes + labels[entity.label].size();
   for (const Meaning& meaning : input.meanings)
     room += kValueKey.size() + meaning.value.size() + kRoleKey.size() + meaning.role.size();
+  for (const Transfer& transfer : transfers) {
+    if (const auto time = input.word_times.of(transfer.characters))
+      room += kTimeKey.size() + time->from.json.size() + time->to.json.size() + 2;
+  }
   out.resize(out.size() + room);
   Writer writer{out.data() + out.size() - room};
 
@@ -63,6 +67,8 @@ void render_row(const InputFields& input, std::span<const Entity> entities, std:
     }
     writer << R"(,"source":)" << source << R"(,"score":)";
     writer.score(score);
+    if (const auto time = input.word_times.of(span))
+      writer << kTimeKey << time->from.json << "," << time->to.json << "]";
     writer << "},";
   }
   writer.end_list();

@@ -31,6 +31,7 @@ void RowReader::read(std::string_view line) {
   JsonCursor json(line);
   bool has_gold = false, has_asr = false, has_entities = false, has_results = false;
   clear_entities();
+  asr_words_ = {};
   const char* start = json.position();
   json.object([&](std::string_view key) {
     if (key == "text") {
@@ -43,6 +44,10 @@ void RowReader::read(std::string_view line) {
       clear_entities();
       has_entities = json.is_next('[') || !json.take("null");
       if (has_entities) json.items('[', ']', [&] { read_entity(json); });
+    } else if (key == "asr_words") {
+      const char* words = json.position();
+      json.skip_value(2);
+      asr_words_ = {words, json.end_of_last_token()};
     } else {
       has_results |= is_result(key);
       json.skip_value(2);

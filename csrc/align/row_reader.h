@@ -6,6 +6,7 @@
 
 #include "align/json_cursor.h"
 #include "align/pairing.h"
+#include "align/word_times.h"
 
 namespace arnlu::align {
 
@@ -27,6 +28,7 @@ struct Meaning {
 struct InputFields {
   std::string_view json;  // up to its closing brace, less any `asr_entities` and `dropped` of an earlier run
   std::span<const Meaning> meanings;  // in order, of the entities that have either field
+  const WordTimes& word_times;
 };
 
 class RowReader {
@@ -40,15 +42,18 @@ class RowReader {
       if (JsonCursor(line).is_at_end()) continue;
       try {
         read(line);
+        use(row_);
       } catch (const InvalidRow& invalid) {
         throw BadLine{number, invalid.reason};
       }
-      use(row_);
     }
   }
 
-  // Those of the last row.
-  InputFields input_fields() const { return {input_fields_, meanings_}; }
+  // Those of the last row. Its `asr_words` are read only now, since error rates do not need them.
+  InputFields input_fields() {
+    word_times_.read(asr_words_, row_.asr.size);
+    return {input_fields_, meanings_, word_times_};
+  }
   // In JSON, by Entity::label.
   const std::deque<std::string>& labels() const { return labels_; }
 
@@ -62,7 +67,8 @@ class RowReader {
   void remove_earlier_results(std::string_view line);
 
   Row row_;
-  std::string_view input_fields_;
+  std::string_view input_fields_, asr_words_;
+  WordTimes word_times_;
   std::string rewritten_;
   std::vector<std::uint32_t> gold_buffer_, asr_buffer_, quote_buffer_;
   std::vector<std::pair<std::size_t, std::string_view>> quotes_;  // an entity's index, and the JSON of its `text`

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from arnlu.records import Record, Row
+from arnlu.records.times import timed_predictions
 from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.postprocessing.entity_confidence import EntityConfidence
 from arnlu.tasks.postprocessing.intent_confidence import IntentConfidence
@@ -80,6 +81,7 @@ class Pipeline(Predictor):
             predictions = step(rows, predictions)
         if not self._is_whole:
             return predictions
+        predictions = timed_predictions(rows, predictions)
         return [{key: value for key, value in found.items() if key not in HIDDEN_KEYS} for found in predictions]
 
     def predict(self, rows: Sequence[Row]) -> list[Record]:
