@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from arnlu.errors import ArnluError as ArnluError
     from arnlu.evaluation.evaluate import evaluate as evaluate
     from arnlu.evaluation.metrics.score import score as score
+    from arnlu.evaluation.recognisers.compare import compare_recognisers as compare_recognisers
     from arnlu.evaluation.reports.robustness import report as report
     from arnlu.evaluation.reports.transfer import align_report as align_report
     from arnlu.exporting.export import export as export
@@ -56,6 +57,7 @@ else:
         "align_report": "evaluation.reports.transfer",
         "align_words": "alignment.words",
         "compare": "training.compare",
+        "compare_recognisers": "evaluation.recognisers.compare",
         "convert": "formats.convert",
         "convert_file": "formats.convert",
         "correct": "values.correction",

@@ -1,0 +1,1 @@
+"""Recognisers compared on the same rows."""
