@@ -18,7 +18,7 @@ from arnlu.records.files import Block, FilePath, display_name, read_blocks
 from arnlu.values.catalogue import MAX_TEXT_CHARACTERS, Catalogue, Entries
 from arnlu.values.edits import EditedText, changed_fields
 from arnlu.values.language import word_model
-from arnlu.values.replacements import COMMON_FOR_GLOSSARY, COMMON_FOR_ROW, MIN_SCORE, as_replacements, choose, pooled
+from arnlu.values.replacements import COMMON_FOR_ROW, MIN_SCORE, as_replacements, choose, from_glossary, pooled
 
 Glossary = FilePath | Entries | Catalogue
 
@@ -106,7 +106,7 @@ class _Corrector:
             summary.rows += 1
             summary.rows_without_vocabulary += self._glossary is None and heard.vocabulary is None
             hypotheses = heard.hypotheses
-            candidates = [as_replacements(found, COMMON_FOR_GLOSSARY) for found in islice(in_glossary, len(hypotheses))]
+            candidates = [from_glossary(text, next(in_glossary)) for text in hypotheses]
             if heard.vocabulary != vocabulary:  # the rows of one call often have the same
                 vocabulary, catalogue = heard.vocabulary, self._catalogue_of(row, heard.vocabulary)
             if catalogue:

@@ -39,7 +39,8 @@ _LETTER_RATES = {
     "syllable": _Rates(0.25, 0.05, 0.02),
     "character": _Rates(0.4, 0.05, 0.001),  # a Chinese one, after its pinyin
 }
-_LETTERS_IN_CLASS = {"silent": 8, "second vowel": 4, "other": 30, "syllable": 1000, "character": 12}
+# A wrong Chinese character is nearly always one of the few common ones that have its pinyin.
+_LETTERS_IN_CLASS = {"silent": 8, "second vowel": 4, "other": 30, "syllable": 1000, "character": 2}
 _GLIDES = "w", "y", "h", "weak r", "W", "Y", "HH", "R"
 
 # By prominence, in the core's order. A strong phoneme is a stressed vowel, or a consonant that begins a word.

@@ -7,6 +7,7 @@ from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from arnlu.languages.pinyin import has_chinese, likeness_of_changes
 from arnlu.values.catalogue import Match
 from arnlu.values.edits import Replacement
 
@@ -17,6 +18,7 @@ MIN_SCORE = 0.11
 # A glossary is held to the stricter one, since its mistake would be made in every row that has the word.
 COMMON_FOR_ROW, COMMON_FOR_GLOSSARY = -11, -13
 
+_LEAST_PINYIN_LIKENESS = 0.6
 _MOST_SURE = 0.999  # so that odds are finite
 _PUNCTUATION_OR_SPACE = re.compile(r"[^\w'&+#%@$]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -48,6 +50,25 @@ def as_replacements(matches: Iterable[Match], log_common: float) -> list[Replace
         Replacement(match.start, match.end, match.form, match.score, _min_score(match.log_background, log_common))
         for match in matches
     ]
+
+
+def from_glossary(text: str, matches: Iterable[Match]) -> list[Replacement]:
+    """`as_replacements`, for the matches of a glossary in `text`.
+
+    There are no frequencies of Chinese words, so a common ending such as "hospital" would count as strong evidence.
+    The characters that would change must therefore sound alike.
+    """
+    replacements = []
+    for match in matches:
+        log_common = COMMON_FOR_GLOSSARY
+        if has_chinese(match.form):
+            likeness = likeness_of_changes(text[match.start : match.end], match.form)
+            if likeness < _LEAST_PINYIN_LIKENESS:
+                continue
+            if likeness == 1:
+                log_common = COMMON_FOR_ROW
+        replacements += as_replacements([match], log_common)
+    return replacements
 
 
 def choose(text: str, candidates: Iterable[Replacement]) -> list[Replacement]:

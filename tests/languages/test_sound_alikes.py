@@ -65,6 +65,13 @@ def test_correct_tells_the_language_and_mends_homophones():
     assert [row["asr"] for row in rows] == ["帮我订一张去石家庄的票", "今天天气怎么样"]
 
 
+def test_a_shared_ending_does_not_make_one_chinese_name_into_another():
+    rows = arnlu.correct(
+        [{"asr": "导航到洛阳市中心医院"}, {"asr": "给汪方打电话"}], vocabulary=["武汉市中心医院", "王芳"]
+    )
+    assert [row["asr"] for row in rows] == ["导航到洛阳市中心医院", "给王芳打电话"]
+
+
 def test_an_entry_is_found_with_its_numbers_in_the_other_form():
     entries = ["Gleis 9", "Gleis 19", {"value": "DDF", "synonyms": ["Die drei Fragezeichen"]}]
     catalogue = arnlu.Catalogue(entries, language="de")

@@ -9,9 +9,9 @@ from typing import Protocol
 
 from rapidfuzz.distance import Levenshtein
 
-from arnlu import _core
 from arnlu.alignment.mentions import Span, marked_word_spans
 from arnlu.alignment.spoken import spoken_form
+from arnlu.languages.pinyin import has_chinese, with_pinyin
 
 MAX_PHRASE_WORDS = 8
 _UNKNOWN_WORDS = re.compile(r"\W*unk(\W+unk)*\W*", re.IGNORECASE)
@@ -39,9 +39,7 @@ def speech_key(phrase: str, language: str = "en") -> str:
 @lru_cache(maxsize=1 << 14)
 def sound_key(phrase: str, language: str) -> str:
     """`speech_key`, to measure a distance by. Each Chinese character comes after its pinyin."""
-    if language == "ja" or not any(_core.pinyin(ord(character)) for character in phrase):
-        return speech_key(phrase, language)
-    return "".join(_core.pinyin(ord(character)) + character for character in speech_key(phrase))
+    return with_pinyin(speech_key(phrase)) if language != "ja" and has_chinese(phrase) else speech_key(phrase, language)
 
 
 def _in_digits(phrase: str, language: str) -> str:
