@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import arnlu
-from arnlu.cli.common import json_option, print_result
+from arnlu.cli.common import json_option, language_option, print_result
 
 
 @click.command("export")
@@ -17,6 +17,7 @@ from arnlu.cli.common import json_option, print_result
     metavar="0..1",
     help="The share of answers that must be the same. Default: 0.99, or 0.95 for int8.",
 )
+@language_option
 @json_option
 def command(model: str, output: str, as_json: bool, **options: Any) -> None:
     """Write a model that reads text as ONNX, to run without torch."""

@@ -44,6 +44,7 @@ def export(
     int8: bool = False,
     check: Source | None = None,
     min_agreement: float | None = None,
+    language: str | None = None,
 ) -> Agreement:
     """Write a model that reads text to the folder `out` as ONNX, which `arnlu.load` opens without torch.
 
@@ -55,6 +56,7 @@ def export(
         int8: Do the network's matrix products in 8-bit integers. This needs `check`.
         check: Typical rows, on which the two are compared. By default, some made-up ones.
         min_agreement: The share of answers that must be the same. By default 0.99, or 0.95 for int8.
+        language: A code such as "de", in place of the model's.
 
     Example:
         >>> print(arnlu.export("model", "fast", int8=True, check="test.jsonl"))
@@ -69,7 +71,7 @@ def export(
         )
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise ModelError(f"{out} is not an empty folder.\nChoose another, or delete it first.")
-    source = _on_cpu(model)
+    source = _on_cpu(model, language)
     task, encoder = _exportable(source)
     rows = example_rows(task) if check is None else list(read_rows(check))
     if check is not None and not rows:
@@ -100,11 +102,12 @@ def export(
     return agreement
 
 
-def _on_cpu(model: Model | FilePath) -> Model:
+def _on_cpu(model: Model | FilePath, language: str | None) -> Model:
     """A copy that tracing may use, with a loaded model's options."""
     folder, options = (model.folder, model.options) if isinstance(model, Model) else (model_folder(model), Options())
     settings = tuple((key, value) for key, value in options.settings if key != "precision")
-    return Model(load_task(folder), read_manifest(folder), folder, options._replace(device=None, settings=settings))
+    options = options._replace(language=language or options.language, device=None, settings=settings)
+    return Model(load_task(folder), read_manifest(folder), folder, options)
 
 
 def _exportable(model: Model) -> tuple[NetworkTask, TextEncoder]:

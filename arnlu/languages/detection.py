@@ -18,15 +18,15 @@ _NOT_TEXT = re.compile(
 )
 
 
-def language_shares(texts: Sequence[str], *, guess: bool = False) -> Counter[str]:
-    """The share that each language has of the text that was recognised.
+def detect_language(texts: Sequence[str], *, guess: bool = False) -> str | None:
+    """The language of nearly all of the text. None if it mixes languages, or is too short to tell by.
 
     Args:
         texts: Any number; an even sample of them is read.
         guess: Whether to name a language even for text that is too short to be sure of.
 
-    >>> language_shares(["wie wird das Wetter morgen", "stell einen Wecker für sieben Uhr"])
-    Counter({'de': 1.0})
+    >>> detect_language(["quel temps fera-t-il demain", "réveille-moi à sept heures"]), detect_language(["ok"])
+    ('fr', None)
     """
     sample = (text[:_SAMPLED_CHARACTERS] for text in texts[:: len(texts) // _SAMPLED_TEXTS + 1])
     joined = _NOT_TEXT.sub(" ", " ".join(dict.fromkeys(sample)))
@@ -34,15 +34,4 @@ def language_shares(texts: Sequence[str], *, guess: bool = False) -> Counter[str
     for _, code, percent, _ in pycld2.detect(joined, isPlainText=True, bestEffort=guess)[2]:
         if percent and code != "un" and not code.startswith("xx"):  # unknown, or only the name of a script
             percents[language_code(code)] += percent
-    return Counter({code: percent / percents.total() for code, percent in percents.items()})
-
-
-def detect_language(texts: Sequence[str], *, guess: bool = False) -> str | None:
-    """The language of nearly all of the text. None if it mixes languages, or is too short to tell by.
-
-    The arguments are those of `language_shares`.
-
-    >>> detect_language(["quel temps fera-t-il demain", "réveille-moi à sept heures"]), detect_language(["ok"])
-    ('fr', None)
-    """
-    return next((code for code, share in language_shares(texts, guess=guess).items() if share >= _MAIN_SHARE), None)
+    return next((code for code, percent in percents.items() if percent >= _MAIN_SHARE * percents.total()), None)

@@ -8,12 +8,14 @@ import regex
 
 from arnlu.errors import SettingsError
 from arnlu.languages.codes import language_code
-from arnlu.languages.detection import detect_language, language_shares
+from arnlu.languages.detection import detect_language
 from arnlu.records import Record, Row
 
 _FOR_OTHER_LANGUAGES = {"minilm": "multilingual"}
-_MOST_FOREIGN_TEXT = 0.25  # that the English encoder is kept for
-_MOST_FOREIGN_ROWS = 0.05  # likewise, of rows in another script
+# The shares of the rows that the English encoder is kept for. The detector takes a few names for other languages.
+_MOST_IN_OTHER_SCRIPTS = 0.05
+_MOST_IN_OTHER_LANGUAGES = 0.1
+_MOST_MISTAKEN_ROWS = 3  # in a set of any size
 _SAMPLED_ROWS = 2000
 _OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}\p{Common}]")
 _LATIN_LETTER = regex.compile(r"\p{Latin}")
@@ -31,12 +33,11 @@ def language_settings(rows: Sequence[Row], language: str | None, default_encoder
     """
     transcripts = (row.fields.get("text") or row.fields.get("asr") for row in rows[:: len(rows) // _SAMPLED_ROWS + 1])
     texts = [text for text in transcripts if isinstance(text, str)]
-    language = language or _stated_language(rows)
-    code = language_code(language) if language else detect_language(texts)
+    code = language_code(language) if language else detect_language(texts) or _stated_language(rows)
     settings: Record = {"language": code} if code else {}
     if code not in ("en", None):
         finding = f'The language is "{code}"' + ("" if language else ", judging by the text (--language overrides it)")
-    elif _has_other_scripts(texts) or (code is None and _has_other_languages(texts)):
+    elif _is_partly_foreign(texts):
         finding = "Some of the text is not in English"
     else:
         return settings
@@ -61,13 +62,15 @@ def _stated_language(rows: Sequence[Row]) -> str | None:
     return None
 
 
-def _has_other_languages(texts: Sequence[str]) -> bool:
-    shares = language_shares(texts)
-    return shares.total() - shares["en"] > _MOST_FOREIGN_TEXT
+def _is_partly_foreign(texts: Sequence[str]) -> bool:
+    """Whether more than a few rows are in another script, or plainly in another language."""
+    in_other_scripts = sum(map(_is_in_another_script, texts))
+    in_other_languages = sum(detect_language([text]) not in ("en", None) for text in texts)
+    return in_other_scripts > _MOST_IN_OTHER_SCRIPTS * len(texts) or in_other_languages > max(
+        _MOST_IN_OTHER_LANGUAGES * len(texts), _MOST_MISTAKEN_ROWS
+    )
 
 
-def _has_other_scripts(texts: Sequence[str]) -> bool:
-    def is_foreign(text: str) -> bool:
-        return not text.isascii() and 4 * len(_OTHER_SCRIPT.findall(text)) > len(_LATIN_LETTER.findall(text))
-
-    return sum(map(is_foreign, texts)) > _MOST_FOREIGN_ROWS * len(texts)
+def _is_in_another_script(text: str) -> bool:
+    """A character of most other scripts says as much as several Latin letters."""
+    return not text.isascii() and 4 * len(_OTHER_SCRIPT.findall(text)) > len(_LATIN_LETTER.findall(text))

@@ -107,18 +107,22 @@ def learn_notation(values: Mapping[str, int], language: str = "en") -> Notation:
     """From a label's training values, each with the number of times that it occurs."""
     if language == "en":
         return _learn_english(values)
-    with_english_marks = Counter[str]()
+    in_english = Counter[str]()
     for text, count in values.items():
-        with_english_marks[_with_english_marks(text, language)] += count
+        in_english[with_english_marks(text, language)] += count
     return msgspec.structs.replace(
-        _learn_english(with_english_marks),
+        _learn_english(in_english),
         decimal_comma=any(_DECIMAL_COMMA.search(text) or _GROUPED_BY_POINTS.fullmatch(text) for text in values),
         currency_last=any(map(_CURRENCY_LAST.search, values)),
     )
 
 
-def _with_english_marks(text: str, language: str) -> str:
-    """A value of another language in digits. One that has only digits keeps its layout."""
+def with_english_marks(text: str, language: str) -> str:
+    """A value of another language in digits. One that has only digits keeps its layout, and other text stays.
+
+    >>> with_english_marks("drei Komma fünf", "de"), with_english_marks("1.200", "de")
+    ('3.5', '1,200')
+    """
     from arnlu.languages.values import written_values
 
     values = written_values(text, language)

@@ -121,6 +121,16 @@ def test_a_value_is_written_as_the_labels_are(language, values, heard, written):
     assert same_value(heard, written)
 
 
+def test_scores_read_numbers_in_any_language_and_marks_in_a_named_one():
+    def value_f1(said, value, **options):
+        entity = {"start": 0, "end": len(said), "label": "X"}
+        row = {"text": said, "entities": [entity], "prediction": {"entities": [entity | {"value": value}]}}
+        return arnlu.score([row], **options)["value_f1"].value
+
+    assert value_f1("dreiundzwanzig", "23") == value_f1("1.200", "1200", language="de") == 1
+    assert value_f1("1.200", "1200") == value_f1("dreiundzwanzig", "32", language="de") == 0
+
+
 @pytest.mark.parametrize(("first", "second"), [("23", "zweiunddreißig"), ("1.200", "1200"), ("07:30", "halb sieben")])
 def test_other_values_differ(first, second):
     assert not same_value(first, second)

@@ -12,6 +12,7 @@ from arnlu import registry
 from arnlu.errors import SettingsError
 from arnlu.evaluation.metrics.bootstrap import RESAMPLES, Estimate, ScoreName, Tally, Values
 from arnlu.evaluation.metrics.confidence import Curves, Verdict, Verdicts, verdict_on
+from arnlu.languages.codes import language_code
 from arnlu.protocols import Scorer
 from arnlu.records import Record, Row, Source, no_rows, read_rows, rows_in_blocks
 from arnlu.records.files import Block, display_name
@@ -251,7 +252,7 @@ class _PredictedKeys(msgspec.Struct, gc=False):
     prediction: dict[str, msgspec.Raw] | None = None
 
 
-def score(source: Source, *, normalise: bool = False) -> Scores:
+def score(source: Source, *, normalise: bool = False, language: str | None = None) -> Scores:
     """Score each row's `prediction` against its labels.
 
     Whatever any row predicts is scored on all rows. A row with no prediction, or with an `asr_error`, counts as wrong.
@@ -259,6 +260,7 @@ def score(source: Source, *, normalise: bool = False) -> Scores:
     Args:
         source: A JSON Lines file, "-" for standard input, or the rows as dictionaries.
         normalise: Compare state values in lower case, and with one to nine as digits.
+        language: That of entities' values, such as "de". Number words match digits without it, but "1.200" is 1.2.
 
     Example:
         >>> rows = [{"intent": "play", "prediction": {"intent": "play"}}, {"intent": "stop"}]
@@ -267,11 +269,19 @@ def score(source: Source, *, normalise: bool = False) -> Scores:
     """
     if not isinstance(source, str | os.PathLike):
         rows = list(read_rows(source))
-        return _score_rows(source, rows, _keys_in_rows(rows), normalise)
+        return _score_rows(source, _in_language(rows, language), _keys_in_rows(rows), normalise)
     name = display_name(source)
     with rereadable(source) as blocks:
         keys = dict.fromkeys(key for block in blocks() for key in _keys_in_block(block, name))
-        return _score_rows(source, rows_in_blocks(blocks(), name), keys, normalise)
+        return _score_rows(source, _in_language(rows_in_blocks(blocks(), name), language), keys, normalise)
+
+
+def _in_language(rows: Iterable[Row], language: str | None) -> Iterable[Row]:
+    if language is None or (code := language_code(language)) == "en":
+        return rows
+    from arnlu.evaluation.metrics.foreign_values import with_comparable_values  # English starts sooner without it
+
+    return (with_comparable_values(row, code) for row in rows)
 
 
 def _prediction_of(row: Row) -> Record | None:
