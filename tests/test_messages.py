@@ -16,7 +16,7 @@ def test_help_names_every_task_and_encoder(cli):
 def test_the_settings_are_listed_as_the_task_and_method_have_them(cli):
     lines = cli("train", "--task", "joint", "--method", "paper", "--set", "seed=7", "--list-settings").stdout
     table = {name: rest for name, *rest in (line.split(maxsplit=2) for line in lines.splitlines())}
-    assert table["span_weight"][0] == "60.0" and table["seed"][0] == "7"
+    assert table["span_weight"][0] == "0.6" and table["seed"][0] == "7"
     assert table["threshold"] == ["0.5", "a number from 0 to under 1"]
     assert set(table["finder"][1].split(", ")) == {"binder", "tagger", "both"}
 

@@ -81,7 +81,7 @@ def test_binders_loss(masked, tiny_encoder):
 
 @pytest.mark.parametrize(("streams", "expected"), [("gold", GOLD), ("asr", ASR)])
 def test_a_baseline_reads_one_stream(streams, expected, tiny_encoder):
-    task, losses = build(tiny_encoder, streams=streams)
+    task, losses = build(tiny_encoder, streams=streams, mask_dropped=True)
     torch.testing.assert_close(losses, {"binder": binder_loss(task, expected, True)})
 
 
@@ -99,11 +99,11 @@ def test_the_two_terms_of_ar_binder(tiny_encoder):
             spans += 1 - cosine_similarity(*vectors, 0)
     assert spans > 0.01
     torch.testing.assert_close(losses["sentence"], 40 * sentences / 3, atol=1e-4, rtol=1e-2)
-    torch.testing.assert_close(losses["span"], 60 * spans / 3, atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(losses["span"], 60 * spans / 4, atol=1e-4, rtol=1e-3)
 
 
 def test_the_tagger_skips_the_place_of_a_dropped_entity(tiny_encoder):
-    task, losses = build(tiny_encoder, finder="tagger", streams="asr")
+    task, losses = build(tiny_encoder, finder="tagger", streams="asr", mask_dropped=True)
     logits = torch.cat([task.tagger.linear(alone(task, text).first) for text, _, _ in ASR])
     tags = torch.tensor([0, 1, 2, 0, 3, 0, 0, 1, 0, -100, -100, 0, 0, 0])
     torch.testing.assert_close(losses["tagger"], cross_entropy(logits, tags))

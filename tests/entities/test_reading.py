@@ -64,7 +64,7 @@ def test_a_long_row_is_cut_into_pieces_that_keep_every_label():
         entities += [{**each, "start": each["start"] + offset, "end": each["end"] + offset} for each in row["entities"]]
         offset += len(row["text"]) + 1
     joined = {name: " ".join(row[name] for row in rows) for name in ("text", "asr")}
-    whole = read_pair(Row({**joined, "entities": entities[::-1]}, None, 1), NerSettings())
+    whole = read_pair(Row({**joined, "entities": entities[::-1]}, None, 1), NerSettings(mask_dropped=True))
     parts = pieces(whole)
     assert len(parts) > 15 and max(part.size for part in parts) < 1000
 

@@ -16,7 +16,7 @@ class NerSettings(msgspec.Struct, frozen=True):
     descriptions: str | None = None
     sentence_weight: Weight = 0.0
     span_weight: Weight = 0.0
-    mask_dropped: bool = True
+    mask_dropped: bool = False
     vary_rows: bool = False
     train_on_nbest: bool = False
     as_written: bool = False
@@ -32,13 +32,16 @@ class NerSettings(msgspec.Struct, frozen=True):
             raise ValueError('span_weight and nested are about spans, which finder = "tagger" does not score')
 
 
-_AR_BINDER_2 = {"sentence_weight": 40.0, "span_weight": 60.0}
+_DEFAULT = {"streams": "either", "finder": "both", "type_encoder": "frozen", "mask_dropped": True, "vary_rows": True}
+# From benchmarks/ar_binder_weights.py. At the paper's 40 and 60, all the spans' vectors collapse into one.
+_AR_BINDER_1 = {"sentence_weight": 0.4}
+_AR_BINDER_2 = _AR_BINDER_1 | {"span_weight": 0.6}
 
 METHODS: dict[str, dict[str, Any]] = {
-    "default": {"streams": "either", "finder": "both", "type_encoder": "frozen", "vary_rows": True},
+    "default": _DEFAULT,
     "paper": _AR_BINDER_2,
     "ar-binder2": _AR_BINDER_2,
-    "ar-binder1": {"sentence_weight": 40.0},
+    "ar-binder1": _AR_BINDER_1,
     "gold": {"streams": "gold"},
     "asr": {"streams": "asr"},
     "both": {},

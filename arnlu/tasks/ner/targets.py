@@ -27,6 +27,7 @@ class Targets(NamedTuple):
     roles: list[str | None]  # of each of `mentions`
     unsure: Indices  # as `mentions`
     links: Indices  # (count, 2) among `mentions`: a gold one, and what it was transferred to
+    gold_mention_count: int  # over all the rows, though rows that read alike share their `mentions`
     two_streams: bool
 
     def mean(self, losses: Tensor, owners: Indices) -> Tensor:
@@ -94,6 +95,7 @@ def make_targets(
         [roles[number] for number in mentions.values()],
         np.array(unsure, np.int64).reshape(-1, 3),
         np.array([link for link in links if None not in link], np.int64).reshape(-1, 2),
+        sum(len(pair.gold.mentions) for pair in batch),
         two_streams,
     )
 

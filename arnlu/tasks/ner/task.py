@@ -156,8 +156,9 @@ class NerTask(NetworkTask):
             if self.binder:
                 losses["binder"], spans = self.binder.losses(words, targets, cast(Tensor, types).float())
                 if settings.span_weight:
+                    # A mean over entities, as in L_B. A sum for each row would outweigh L_B in rows that have many.
                     distance = paired_cosine_loss(spans, spans, torch.from_numpy(targets.links), "sum")
-                    losses["span"] = settings.span_weight * distance / len(targets.gold)
+                    losses["span"] = settings.span_weight * distance / max(targets.gold_mention_count, 1)
             if self.tagger:
                 losses["tagger"] = self.tagger.loss(words, targets)
             if self.roles:
