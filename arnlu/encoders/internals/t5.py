@@ -123,10 +123,10 @@ class _PackedDecoder:
 
 
 def encoder_states(stack: Any, vectors: Tensor, packing: Packing, bias: Tensor, dropout_rate: float = 0.0) -> Tensor:
-    states = dropout(vectors, dropout_rate)
+    states, bias = dropout(vectors, dropout_rate), _for_products(bias)
     for block in stack.block:
         self_attention, feed_forward = block.layer
-        weights, normed = self_attention.SelfAttention, _norm(self_attention.layer_norm, states)
+        weights, normed = self_attention.SelfAttention, _layer_input(self_attention, states)
         attended = _attend(weights, normed, packing, _keys_values(weights, normed, packing), bias)
         states = states + dropout(attended, dropout_rate)
         states = states + dropout(_feed_forward(feed_forward, states), dropout_rate)
@@ -135,6 +135,7 @@ def encoder_states(stack: Any, vectors: Tensor, packing: Packing, bias: Tensor, 
 
 def memory_keys_values(stack: Any, memory: Tensor, packing: Packing) -> list[KeysValues]:
     """The encoder's states, as each layer of the decoder attends to them."""
+    memory = _for_products(memory)
     return [_keys_values(block.layer[1].EncDecAttention, memory, packing) for block in stack.block]
 
 
@@ -152,11 +153,11 @@ def decoder_states(
     states, cache = dropout(vectors, dropout_rate), []
     for depth, block in enumerate(stack.block):
         self_attention, cross_attention, feed_forward = block.layer
-        weights, normed = self_attention.SelfAttention, _norm(self_attention.layer_norm, states)
+        weights, normed = self_attention.SelfAttention, _layer_input(self_attention, states)
         new = _keys_values(weights, normed, packing)
         cache.append(past[depth].extended(new) if past else new)
         states = states + dropout(_attend(weights, normed, packing, cache[depth], bias), dropout_rate)
-        weights, normed = cross_attention.EncDecAttention, _norm(cross_attention.layer_norm, states)
+        weights, normed = cross_attention.EncDecAttention, _layer_input(cross_attention, states)
         states = states + dropout(_attend(weights, normed, packing, memory[depth], memory_bias), dropout_rate)
         states = states + dropout(_feed_forward(feed_forward, states), dropout_rate)
     return _norm(stack.final_layer_norm, states), cache
@@ -174,8 +175,18 @@ def _norm(layer: Any, states: Tensor) -> Tensor:
     return rms_norm(states.float(), layer.weight.shape, layer.weight, layer.variance_epsilon)
 
 
+def _layer_input(layer: Any, states: Tensor) -> Tensor:
+    return _for_products(_norm(layer.layer_norm, states))
+
+
+def _for_products(states: Tensor) -> Tensor:
+    """Cast once, where autocast would do so for each product that reads the states, and again for each gradient."""
+    device = states.device.type
+    return states.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else states
+
+
 def _feed_forward(layer: Any, states: Tensor) -> Tensor:
-    net, normed = layer.DenseReluDense, _norm(layer.layer_norm, states)
+    net, normed = layer.DenseReluDense, _layer_input(layer, states)
     inner = net.act(net.wi(normed)) if hasattr(net, "wi") else net.act(net.wi_0(normed)) * net.wi_1(normed)
     update: Tensor = net.wo(inner)
     return update
@@ -193,9 +204,10 @@ def _keys_values(weights: Any, states: Tensor, packing: Packing) -> KeysValues:
 
 def _attend(weights: Any, states: Tensor, packing: Packing, attended_to: KeysValues, bias: Tensor) -> Tensor:
     queries = _split_heads(weights, weights.q(states), packing)
+    bias = bias.to(queries.dtype)
     if queries.is_cpu and queries.dtype == torch.bfloat16:  # there, the fused kernel takes four times as long
-        attended = (queries @ attended_to.keys.mT + bias).softmax(-1).to(queries.dtype) @ attended_to.values
+        attended = (queries @ attended_to.keys.mT + bias).softmax(-1) @ attended_to.values
     else:
-        attended = scaled_dot_product_attention(queries, *attended_to, bias.to(queries.dtype), scale=1.0)
+        attended = scaled_dot_product_attention(queries, *attended_to, bias, scale=1.0)
     projected: Tensor = weights.o(packing.unpadded(attended.transpose(1, 2).flatten(2)))
     return projected
