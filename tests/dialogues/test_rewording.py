@@ -29,3 +29,9 @@ def test_real_pairs_and_other_languages_stay():
     assert reworded(text="for 2", asr="for to")["text"] == "for 2"
     rows = list(read_rows([{"text": "bitte einen tisch für 2 personen reservieren", "state": {}}]))
     assert reword(rows, 1, random.Random(0)) == rows
+
+
+def test_a_usual_value_is_respaced_even_where_it_is_not_the_label():
+    rows = [{"text": "what is the name of the guest house", "state": state} for state in ({"type": "guesthouse"}, {})]
+    texts = {row.fields["text"] for row in reword(list(read_rows(rows)), 1, random.Random(0))}
+    assert texts == {"what's the name of the guesthouse"}

@@ -130,7 +130,8 @@ def _clock_time(random: Random, twelve_hour: bool) -> str:
     minute = random.choice([random.randrange(60), random.randrange(0, 60, 15)])
     if not twelve_hour:
         return f"{hour:02}:{minute:02}"
-    return f"{hour % 12 or 12}:{minute:02} {'am' if hour < 12 else 'pm'}"
+    first_hour = random.choice([0, 12]) if hour < 12 else 12  # "0:30 am" is written too
+    return f"{hour % 12 or first_hour}:{minute:02} {'am' if hour < 12 else 'pm'}"
 
 
 def _spliced(random: Random, words: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ tracker that has only seen that leaves a slot unset when it meets them.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
@@ -13,7 +14,8 @@ from arnlu.records import Row, with_fields
 from arnlu.records.dialogues import state_of
 from arnlu.simulation.vocabulary import looks_english
 
-_SAMPLE_ROWS = 500  # that tell the language
+_SAMPLE_ROWS = 500  # that tell the language, and the usual values
+_USUAL_SHARE = 0.02  # of the rows
 _SHORTEST_RESPACED = 6  # letters; a shorter value, such as "inn", may be found across other words
 _NEGATED = "do", "does", "did", "is", "are", "would", "should"
 _SHORTENED = {"i am": "i'm", "i would": "i'd", "i will": "i'll", "we are": "we're", "we will": "we'll"}
@@ -32,18 +34,21 @@ def reword(rows: Sequence[Row], share: float, random: Random) -> Sequence[Row]:
     Small numbers change between digits and words, contractions are made or undone, and a value that was written with
     other spaces is written as its label is. Only English is changed.
     """
-    sample = (row.fields.get("text") or "" for row in rows[:: len(rows) // _SAMPLE_ROWS + 1])
-    if not looks_english(sample):
+    sample = rows[:: len(rows) // _SAMPLE_ROWS + 1]
+    if not looks_english(row.fields.get("text") or "" for row in sample):
         return rows
-    return [_reworded(row) if _has_only_text(row) and random.random() < share else row for row in rows]
+    # These are respaced in every turn. Otherwise "guesthouse" would be written only where it is the label.
+    counts = Counter(value for row in sample for value in state_of(row).values())
+    usual = {value for value, count in counts.items() if count >= _USUAL_SHARE * len(sample) and value.isalpha()}
+    return [_reworded(row, usual) if _has_only_text(row) and random.random() < share else row for row in rows]
 
 
 def _has_only_text(row: Row) -> bool:
     return not row.listens and row.fields.get("asr") is None
 
 
-def _reworded(row: Row) -> Row:
-    values = sorted(set(state_of(row).values()))
+def _reworded(row: Row, usual_values: set[str]) -> Row:
+    values = sorted(usual_values.union(state_of(row).values()))
     texts = {name: _in_other_words(text, values) for name in ("agent", "text") if (text := row.fields.get(name))}
     return row._replace(fields=with_fields(row.fields, {**texts, "entities": None}))
 
