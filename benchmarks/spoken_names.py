@@ -66,7 +66,8 @@ def main(corpus, runs, work, tracker, asr, dialogues, training_dialogues, epochs
     results = {}
     click.echo(f"| {len(test):,} turns | WER | JGA | change | share lost |\n|---|---|---|---|---|")
     for run in ["gold text", *runs]:
-        if not (path := work / f"{run}-{len(test)}.json").exists():
+        recogniser = f"-{Path(asr).name}" if run in ("cascade", "biased") else ""
+        if not (path := work / f"{run}{recogniser}-{len(test)}.json").exists():
             path.write_bytes(msgspec.json.encode(outcome(run)))
         rows = results[run] = msgspec.json.decode(path.read_bytes())
         wer = f"{arnlu.wer(rows, normalise=True).wer:.1%}" if "asr" in rows[0] else ""

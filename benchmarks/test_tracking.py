@@ -28,7 +28,9 @@ WHISPER_FRAMES = 3000  # of the 30 s that the stock encoder must be given
 def hold_to_true_changes(task, rows, monkeypatch):
     """The network runs as ever, but each token written is the right one, so it works as long as a perfect tracker."""
     codec, steps = task.codec, read_steps(list(read_rows(rows)), task.settings)
-    true_changes = {codec.source(step.before, step.asr): codec.target(step.before, step.after) for step in steps}
+    true_changes = {
+        codec.turn_input(step.before, step.asr).source: codec.target(step.before, step.after) for step in steps
+    }
     by_exchange = {step.asr: codec.target(step.before, step.after) for step in steps}
     turn_input, run_search, waiting = Codec.turn_input, StateSearch.__call__, deque()
 

@@ -37,7 +37,10 @@ def tracker_trainer(loop, examples, t5, whisper, folder, **arguments):
     features = AutoFeatureExtractor.from_pretrained(whisper) if whisper else None
     rows = []
     for step in (example.content for example in examples):
-        row = {"input_ids": codec.source(step.before, step.asr), "target": codec.target(step.before, step.after)}
+        row = {
+            "input_ids": codec.turn_input(step.before, step.asr).source,
+            "target": codec.target(step.before, step.after),
+        }
         if features:
             samples, rate = step.asr.clip.samples(features.sampling_rate), features.sampling_rate
             row["mel"] = features(samples, sampling_rate=rate, return_tensors="pt").input_features[0]

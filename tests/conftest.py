@@ -94,7 +94,7 @@ def tracker_folder(tmp_path_factory, tiny_t5):
         "dev_share": 0,
         "precision": "fp32",
     }
-    settings |= {"corrupt": 0, "quiet_share": 1}  # with either, so small a model is not always right
+    settings |= {"corrupt": 0, "quiet_share": 1, "tag_values": False}  # or so small a model is not always right
     arnlu.train(dialogue_rows(150), folder, task="dst", encoder=f"t5:{tiny_t5}", epochs=16, settings=settings)
     return folder
 

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 
 from arnlu.encoders.t5 import T5
 from arnlu.records.dialogues import is_unset
+from arnlu.records.hypotheses import Hypotheses, Hypothesis
 from arnlu.tasks.dst.codec import Codec, Exchange
+from arnlu.tasks.dst.doubts import doubts_of
 from arnlu.tasks.dst.grammar import DecodeState
 from arnlu.tasks.dst.predictor import Turn
 from arnlu.tasks.dst.settings import DstSettings
@@ -68,7 +70,9 @@ def test_a_new_name_keeps_the_apostrophe_that_it_was_said_with(t5):
 def test_a_long_state_leaves_the_users_turn_in_the_input(t5):
     slots = {f"slot{number}": ["north south east"] for number in range(300)}
     codec = Codec(t5, FORMS[0], {"slots": slots})
-    source = codec.source({slot: own[0] for slot, own in slots.items()}, Exchange((), "what else", "thai food"))
+    source = codec.turn_input(
+        {slot: own[0] for slot, own in slots.items()}, Exchange((), "what else", "thai food")
+    ).source
     assert len(source) > 2000
     assert t5.text_of(source).endswith("agent: what else user: thai food</s>")
 
@@ -97,3 +101,15 @@ def test_whatever_the_grammar_allows_is_a_state(t5, data):
     slots = [slot for slot, _ in draft.entries]
     assert len(set(slots)) == len(slots)
     assert all(slot in SLOTS and 1 <= len(value) <= 3 for slot, value in draft.entries)
+
+
+def test_a_known_value_is_read_after_its_slots_marker(t5):
+    slots = {"area": ["north", "east"], "from": ["east"], "food": ["north greek", "greek", "thai", "dontcare"]}
+    codec = Codec(t5, DstSettings(tag_values=True), {"slots": slots})
+    doubts = doubts_of(Hypotheses([Hypothesis("north greek east", 0.5), Hypothesis("thai greek east", 0.5)]))
+    exchange = Exchange((), "North? dontcare", "north greek east", None, doubts)
+    tagged, untagged = codec.turn_input({}, exchange), codec.turn_input({}, exchange, tags=False)
+    expected = "agent:; area= north%3f dontcare user:; food= north; food= thai greek east</s>"
+    assert t5.text_of(tagged.source) == expected
+    assert t5.text_of(untagged.source) == "agent: north%3f dontcare user: north thai greek east</s>"
+    assert tagged.weights.count(-0.5) == len(codec.markers["food"]) + 1

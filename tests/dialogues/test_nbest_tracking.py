@@ -75,7 +75,8 @@ def test_a_tracker_reads_only_what_training_can_teach(fields, noise, reads):
         ("korean food", ["corean food"], "korean", True),
         ("korean food", [""], "korean", False),
         ("i dont care", ["i don't care a"], "dontcare", True),
-        ("i dont care", ["near here"], "dontcare", False),
+        ("i dont care", ["near here"], "dontcare", True),
+        ("mid priced", ["near here"], "moderate", False),
         ("for 2 people", ["for two people"], "2", True),
         ("for 2 people", ["for people"], "2", False),
     ],
@@ -152,3 +153,8 @@ def test_a_name_that_is_labelled_late_is_taught_where_it_was_said():
     rows += [{"dialogue": name, "turn": 0, "text": "that one", "state": {"name": name}} for name in "abcdefghijkl"]
     steps = [(step.before, step.after) for step in read_steps(list(read_rows(rows)), SETTINGS)]
     assert steps[:3] == [({}, {"name": "old mill"}), ({"name": "old mill"}, {"name": "old mill"}), ({}, {"name": "a"})]
+
+
+def test_an_unlikely_alternative_is_not_read():
+    row = {"asr": "south", "nbest": ["east"], "asr_scores": [0.999, 0.001]}
+    assert words_read(**row) == [("south", 0.99)]

@@ -4,6 +4,7 @@ A state is a run of entries, each a slot's marker and then its value. A marker i
 `; hotel area =`, or is one token of the slot's own, numbered after the model's vocabulary.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -11,8 +12,9 @@ from arnlu.audio.clips import Clip
 from arnlu.records import Record
 from arnlu.records.dialogues import DONT_CARE, State, is_unset
 from arnlu.tasks.dst.alphabet import Alphabet
-from arnlu.tasks.dst.doubts import Doubts, readings, weighted_words
+from arnlu.tasks.dst.doubts import Doubts, WeightedWord, readings, weighted_words
 from arnlu.tasks.dst.settings import DstSettings
+from arnlu.tasks.dst.tagging import ValueTagger
 from arnlu.tasks.dst.vocabulary import Vocabulary
 from arnlu.tasks.inputs import size_of
 from arnlu.tasks.label_words import label_in_words
@@ -37,6 +39,12 @@ class Exchange(NamedTuple):
     def said(self) -> str:
         return "\n".join((*readings(self.user, self.doubts), self.agent, *self.earlier[::-1]))
 
+    @property
+    def read(self) -> str:
+        """All the words that the model reads, each once."""
+        alternatives = (alternative.text for bin_ in self.doubts for alternative in bin_.alternatives)
+        return " ".join((*self.earlier, self.agent, self.user, *alternatives))
+
 
 class TurnInput(NamedTuple):
     """A turn as the network reads it."""
@@ -56,6 +64,7 @@ class Codec:
         self.values: dict[str, list[str]] = schema["slots"]  # the commonest first
         self.names = {slot: tuple(alphabet.ids(label_in_words(slot)) or alphabet.ids("slot")) for slot in self.values}
         self.markers = self._markers(settings.slot_tokens)
+        self._tagger = ValueTagger(self.values) if settings.tag_values else None
         self._speakers = [tuple(alphabet.ids(name)) for name in ("user:", "agent:")]
         self._spellings: dict[tuple[str, str], list[str]] = {}
         for slot, values in self.values.items():
@@ -91,25 +100,35 @@ class Codec:
         slots = (slot for slot in self.markers if slot in state)
         return [token for slot in slots for token in (*self.markers[slot], *self.alphabet.ids(state[slot]))]
 
-    def turn_input(self, before: State, exchange: Exchange) -> TurnInput:
-        if not exchange.doubts:
-            return TurnInput(self.source(before, exchange), exchange.clip)
-        *tokens, end_token = self.source(before, exchange._replace(user=""))
-        weights = [1.0] * len(tokens)
-        for word in weighted_words(exchange.user, exchange.doubts):
-            ids = self.alphabet.ids(word.text)
-            tokens += ids
-            weights += [word.weight] * len(ids)
-        return TurnInput((*tokens, end_token), exchange.clip, (*weights, 1.0))
+    def turn_input(self, before: State, exchange: Exchange, *, tags: bool = True) -> TurnInput:
+        """Nothing is cut: T5's positions are relative, so it reads any length.
 
-    def source(self, before: State, exchange: Exchange) -> Tokens:
-        """Nothing is cut: T5's positions are relative, so it reads any length."""
+        With `tags` false, known values are not tagged even if the settings ask for that.
+        """
         tokens = self.entries(before)
+        weights = [1.0] * len(tokens)
         utterances = (*exchange.earlier, exchange.agent, exchange.user)
         for back, text in zip(range(len(utterances) - 1, -1, -1), utterances, strict=True):
             if text or not back:
-                tokens += (*self._speakers[back % 2], *self.alphabet.ids(text))
-        return (*tokens, self._writer.end_token)
+                doubts = () if back else exchange.doubts
+                runs = [(self._speakers[back % 2], 1.0), *self._token_runs(text, doubts, tags=tags)]
+                for ids, weight in runs:
+                    tokens += ids
+                    weights += [weight] * len(ids)
+        return TurnInput((*tokens, self._writer.end_token), exchange.clip, (*weights, 1.0) if exchange.doubts else ())
+
+    def _token_runs(self, text: str, doubts: Doubts, *, tags: bool) -> Iterator[tuple[Sequence[int], float]]:
+        """An utterance's tokens, in runs that have one weight."""
+        tagger = self._tagger if tags else None
+        if not doubts and not tagger:
+            yield self.alphabet.ids(text), 1.0
+            return
+        words = [WeightedWord(part, weight) for word, weight in weighted_words(text, doubts) for part in word.split()]
+        slots = tagger(words) if tagger else {}
+        for index, word in enumerate(words):
+            if index in slots:
+                yield self.markers[slots[index]], word.weight
+            yield self.alphabet.ids(word.text), word.weight
 
     def target(self, before: State, after: State) -> Tokens:
         if self._writes_changes:

@@ -20,7 +20,7 @@ Doubts = tuple[Bin, ...]
 DOUBT_FEATURES = 4
 
 _LEAST_SHARE = 0.05  # of the training rows. A tracker would be misled by what it has hardly seen
-_LEAST_PROB = 0.003
+_LEAST_PROB = 0.03  # in DSTC2's training lists, a value with less was really said one time in twenty
 _FEWEST_ALTERNATIVE_WORDS = 6  # a short turn may have this many, and a long one half as many as it has words
 
 

@@ -14,6 +14,8 @@ class DstSettings(msgspec.Struct, frozen=True):
     slot_tokens: bool = False
     history: Annotated[int, msgspec.Meta(ge=0, le=20)] = 0
     reads: Literal["asr", "confidences", "nbest"] = "asr"
+    clock_times: bool = False
+    tag_values: bool = False
     replace: Fraction = 0.0
     reword: Fraction = 0.0
     values: str | None = None
@@ -47,13 +49,13 @@ _QUICK = {"relative_rates": True, "head_learning_rate": 3e-3}
 _ROBUST = {"streams": "either", "reads": "nbest", "shown_only": True, "own_states": 0.3, "corrupt": 0.1}
 
 METHODS: dict[str, dict[str, Any]] = {
-    "default": _LOOP | _CHANGES | _ROBUST | {"replace": 0.7, "reword": 0.4, "least_odds": 1.0} | _QUICK,
+    "default": _LOOP | _CHANGES | _ROBUST | {"replace": 0.7, "reword": 0.5, "least_odds": 1.0} | _QUICK,
     "paper": _LOOP,
     "gold": _LOOP | {"streams": "gold"},
 }
 
 # Real errors are the same in every epoch, so they can be learnt by heart; and a replaced value has none.
-FOR_REAL_ASR: dict[str, Any] = {"gold_share": 0.3, "replace": 0.3, "dropout": 0.1}
+FOR_REAL_ASR: dict[str, Any] = {"gold_share": 0.3, "replace": 0.5, "dropout": 0.1, "tag_values": True}
 
 _PUBLISHED = {"fusion": "layer", "learning_rate": 1e-5, "text_learning_rate": 1e-4, "streams": "asr", "warmup": 0.2}
 

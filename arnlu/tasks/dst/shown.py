@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rapidfuzz.fuzz import partial_ratio
 
 from arnlu.alignment.confusion import fold
-from arnlu.records.dialogues import State, count_values
+from arnlu.records.dialogues import DONT_CARE, State, count_values
 from arnlu.records.hypotheses import Hypothesis
 from arnlu.tasks.dst.codec import Exchange
 from arnlu.tasks.dst.doubts import readings
@@ -99,7 +99,8 @@ def _misheard_changes(turn: LabelledTurn, values: Mapping[str, Sequence[str]]) -
         return
     for slot in before.keys() | after.keys():
         value = after.get(slot)
-        if value == before.get(slot) or (value and user_shows(asr, value)):
+        # The agent's question tells when a garbled answer is "I don't care", so that guess is worth teaching.
+        if value in (before.get(slot), DONT_CARE) or (value and user_shows(asr, value)):
             continue
         is_said = bool(value) and mentions(gold.user.lower(), value or "")
         if value and is_said and agent_shows(asr, value, values[slot]):

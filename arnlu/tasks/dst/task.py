@@ -17,7 +17,7 @@ from arnlu.encoders.clips import ClipEncoder
 from arnlu.errors import InputError, SettingsError
 from arnlu.protocols import ClipReader, Encoder, Writer
 from arnlu.records import Record, Row
-from arnlu.records.dialogues import count_values
+from arnlu.records.dialogues import count_values, slot_kinds, state_of
 from arnlu.tasks.base import Example, Task
 from arnlu.tasks.dst.codec import Codec, TurnInput
 from arnlu.tasks.dst.doubts import what_to_read
@@ -40,8 +40,9 @@ from arnlu.values.lists import Lists
 _FEWEST_TRANSCRIPTS = 200  # fewer cannot teach a recogniser
 _WELL_HEARD = 1.0  # a CTC loss for each token
 _SOUNDS_A_SECOND = 10
+_UNTAGGED_SHARE = 0.15  # of the steps, so that a new value, which has no tag, is still copied
 _BATCH_SECONDS = 120
-_RELATIVE_RATE_FACTOR = 32.0
+_RELATIVE_RATE_FACTOR = 16.0
 
 
 class DstTask(NetworkTask):
@@ -95,7 +96,9 @@ class DstTask(NetworkTask):
         if settings["method"] != "default" or any(row.listens for row in rows):
             return {}
         has_real_asr = 2 * sum(row.fields.get("asr") is not None for row in rows) > len(rows)
-        return {"reads": what_to_read(rows, settings["noise"])} | (FOR_REAL_ASR if has_real_asr else {})
+        has_times = "time" in slot_kinds(count_values(map(state_of, rows))).values()
+        suited = {"reads": what_to_read(rows, settings["noise"]), "clock_times": has_times}
+        return suited | (FOR_REAL_ASR if has_real_asr else {})
 
     @classmethod
     def learns_from_lists(cls, settings: DstSettings) -> bool:
@@ -105,7 +108,7 @@ class DstTask(NetworkTask):
     def examples(cls, rows: Sequence[Row], settings: DstSettings) -> list[Example]:
         def size(row: Row, step: Step) -> int:
             entry = 4 if settings.slot_tokens else 20  # a marker, in characters of text
-            said = training_size(row, step.gold.said, step.asr.clip or step.asr.said)
+            said = training_size(row, step.gold.read, step.asr.clip or step.asr.read)
             return said + sum(entry + len(value) for value in step.before.values())
 
         steps = read_steps(rows, settings)
@@ -169,13 +172,15 @@ class DstTask(NetworkTask):
         if random.random() < settings.own_states:
             steps = self._from_own_states(steps)
         steps = [corrupt_state(step, settings.corrupt, codec.values, random) for step in steps]
-        asr_inputs = [codec.turn_input(step.before, step.asr) for step in steps]
+        tags = not settings.tag_values or random.random() >= _UNTAGGED_SHARE
+        asr_inputs = [codec.turn_input(step.before, step.asr, tags=tags) for step in steps]
         targets = [codec.target(step.before, step.after) for step in steps]
         # Where the recogniser was right, one reading serves both streams.
         gold_inputs = {
             index: given
             for index, step in enumerate(steps)
-            if step.gold != step.asr and (given := codec.turn_input(step.before, step.gold)) != asr_inputs[index]
+            if step.gold != step.asr
+            and (given := codec.turn_input(step.before, step.gold, tags=tags)) != asr_inputs[index]
         }
         memory = self._read([*asr_inputs, *gold_inputs.values()], frames)
         logits, right = self.generator.logits(memory, [*targets, *(targets[index] for index in gold_inputs)])

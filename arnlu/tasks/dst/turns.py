@@ -9,9 +9,10 @@ from arnlu.alignment.words import plain_words
 from arnlu.audio.clips import clip_of
 from arnlu.records import Row
 from arnlu.records.dialogues import State, in_dialogues, state_of
-from arnlu.records.hypotheses import Hypotheses
+from arnlu.records.hypotheses import Hypotheses, Hypothesis
+from arnlu.tasks.dst.clock_times import with_clock_times
 from arnlu.tasks.dst.codec import Exchange, TurnInput
-from arnlu.tasks.dst.doubts import Doubts, doubts_of
+from arnlu.tasks.dst.doubts import doubts_of
 from arnlu.tasks.dst.late_labels import with_timely_labels
 from arnlu.tasks.dst.replacement import mentions
 from arnlu.tasks.dst.settings import DstSettings
@@ -44,7 +45,8 @@ def next_exchange(last: Exchange | None, row: Row, settings: DstSettings) -> Exc
         raise row.error(cause, "Split them into shorter turns.")
     earlier = (*last.earlier, last.agent, last.user)[-settings.history :] if last and settings.history else ()
     if not row.listens:
-        return Exchange(earlier, agent, user, None, _doubts(row, settings))
+        hypotheses = _hypotheses(row, settings)
+        return Exchange(earlier, agent, hypotheses.text, None, doubts_of(hypotheses))
     if row.fields.get("agent_audio") is not None and (settings.agent == "audio" or not agent):
         return Exchange(earlier, "", "", clip_of(row, "agent_audio", "audio"))
     return Exchange(earlier, agent, "", clip_of(row, "audio"))
@@ -56,12 +58,13 @@ def check_length(row: Row, given: TurnInput) -> None:
         raise row.error(cause, "Split it into shorter turns. For a script that T5 lacks, train with mT5.")
 
 
-def _doubts(row: Row, settings: DstSettings) -> Doubts:
-    """Only those of a kind that the tracker was trained on."""
+def _hypotheses(row: Row, settings: DstSettings) -> Hypotheses:
+    """With only the kinds of doubt that the tracker was trained on."""
     if settings.reads == "asr" or settings.streams == "gold":
-        return ()
-    hypotheses = row.hypotheses()
-    return doubts_of(hypotheses if settings.reads == "nbest" else Hypotheses(hypotheses[:1]))
+        hypotheses = Hypotheses([Hypothesis(row.model_input())])
+    else:
+        hypotheses = row.hypotheses() if settings.reads == "nbest" else Hypotheses(row.hypotheses()[:1])
+    return with_clock_times(hypotheses) if settings.clock_times else hypotheses
 
 
 def exchanges(dialogue: Sequence[Row], settings: DstSettings) -> Iterator[Exchange]:
