@@ -6,13 +6,12 @@ from itertools import accumulate
 from arnlu.languages.detection import detect_language
 from arnlu.languages.number_words import NumberWords, letters_of, number_words
 from arnlu.languages.numerals import Numeral, numerals_in
-from arnlu.languages.reader import PassageReading, Respelling
+from arnlu.languages.reader import TRIED_LANGUAGES, PassageReading, Respelling
 
 _HAN = "\u3005-\u3007\u3400-\u9fff"
 WORD = re.compile(rf"[{_HAN}]|(?:(?![{_HAN}])[^\W\d_][\u0300-\u036f]*)+")
 _HAS_HAN = re.compile(f"[{_HAN}]")
-_TRIED_LANGUAGES = "de", "es", "fr", "it", "nl", "pt"  # where a text is too short for the detector
-_LONGEST_FALSE_FRIEND = 5  # letters: "once", "elf", "cent", "seize"
+_FALSE_FRIENDS = re.compile(r"\b(?:cent|dos|due|elf|mil|null|once|quince|seize|sept|un|zero)\b", re.IGNORECASE)
 
 
 class _Transcript:
@@ -46,7 +45,7 @@ def read_passage(gold: str, asr: str, language: str) -> PassageReading:
 def read_unknown_passage(context: str, gold: str, asr: str, detected: str | None) -> PassageReading | None:
     """In the language whose number words are there, or else in that which was `detected`. None for English."""
     likely = [detected] if detected else []
-    tried = [*likely, *(["zh"] if _HAS_HAN.search(gold + asr) else _TRIED_LANGUAGES)]
+    tried = [*likely, *(["zh"] if _HAS_HAN.search(gold + asr) else TRIED_LANGUAGES)]
     sides = (gold, _Transcript(asr)), (asr, _Transcript(gold))
     best, most_support = detected, 0
     for words in filter(None, map(number_words, tried)):
@@ -58,8 +57,9 @@ def read_unknown_passage(context: str, gold: str, asr: str, detected: str | None
         if support and words.language == detected:
             break
     if best is None and _HAS_HAN.search(context):
-        best = "zh"
-    is_doubtful = detected is None and best != "zh" and most_support <= _LONGEST_FALSE_FRIEND
+        return read_passage(gold, asr, "zh")
+    # Numbers that are also English words count only where the text does not look English.
+    is_doubtful = detected is None and most_support <= sum(map(len, _FALSE_FRIENDS.findall(f"{gold} {asr}")))
     if best is None or (is_doubtful and detect_language([context], guess=True) == "en"):
         return None
     return read_passage(gold, asr, best)

@@ -7,6 +7,7 @@ import pytest
 import arnlu
 from arnlu.alignment.written import same_value
 from arnlu.languages.number_words import letters_of, number_words
+from arnlu.languages.reader import TRIED_LANGUAGES, may_hold_number
 from arnlu.values.written import learn_notation
 
 
@@ -34,7 +35,17 @@ def test_words_that_only_add_up_are_no_number(language, words):
     assert number_words(language).read(letters_of(words)) is None
 
 
+@pytest.mark.parametrize("language", TRIED_LANGUAGES)
+def test_the_quick_check_lets_every_number_through(language):
+    words = number_words(language)
+    spelt = [form for number in (*range(1001), 2000, 10**6) for form in words.spell(number)]
+    assert all(map(may_hold_number, (*spelt, *(form for day in range(1, 32) for form in words.ordinals(day)))))
+    assert not may_hold_number("page number 18, Juan")
+
+
 PAIRS = [
+    ("es", "canal [5]", "canal cinco", "cinco"),
+    ("fr", "volume [4]", "volume quatre", "quatre"),
     ("de", "Dreh das Radio auf [47] hoch", "dreh das radio auf siebenundvierzig hoch", "siebenundvierzig"),
     ("de", "Gleis [47]", "gleis sieben und vierzig", "sieben und vierzig"),
     ("de", "weck mich um [elf]", "Weck mich um 11.", "11"),
