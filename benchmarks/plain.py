@@ -34,6 +34,69 @@ def wer(source):
     return jiwer.wer(said, heard), jiwer.cer(said, heard)
 
 
+def deepgram(folder, output):
+    """One channel's transcript and words. It trusts that the words spell the transcript."""
+    from pathlib import Path
+
+    def row(path):
+        best = orjson.loads(path.read_bytes())["results"]["channels"][0]["alternatives"][0]
+        words, start = [], 0
+        for word in best["words"]:
+            end = start + len(word["punctuated_word"])
+            said = {"time": [word["start"], word["end"]], "confidence": word["confidence"], "speaker": word["speaker"]}
+            words.append({"start": start, "end": end, **said})
+            start = end + 1
+        return {"id": path.stem, "asr": best["transcript"], "asr_scores": [best["confidence"]], "asr_words": words}
+
+    write(output, map(row, sorted(Path(folder).glob("*.json"))))
+
+
+def srt(folder, output):
+    """Each word gets its caption's time. It knows no tags, speakers or rolling captions."""
+    from pathlib import Path
+
+    def seconds(time):
+        hours, minutes, rest = time.replace(",", ".").split(":")
+        return 3600 * int(hours) + 60 * int(minutes) + float(rest)
+
+    def row(path):
+        texts, words, start = [], [], 0
+        for caption in path.read_text().strip().split("\n\n"):
+            _, timing, *lines = caption.split("\n")
+            time = list(map(seconds, timing.split(" --> ")))
+            for text in " ".join(lines).split():
+                texts.append(text)
+                words.append({"start": start, "end": start + len(text), "time": time})
+                start += len(text) + 1
+        return {"id": path.stem, "asr": " ".join(texts), "asr_words": words}
+
+    write(output, map(row, sorted(Path(folder).glob("*.srt"))))
+
+
+def recognisers(*sources):
+    """Word errors with and without case, entities that do not reappear by label, and a paired bootstrap of each."""
+    import jiwer
+    import numpy as np
+
+    def counts(row, labels):
+        found = []
+        for said, heard in (row["text"], row["asr"]), (row["text"].lower(), row["asr"].lower()):
+            words = jiwer.process_words(said, heard)
+            found += [words.substitutions + words.deletions + words.insertions, len(said.split())]
+        for label in labels:
+            values = [said[entity["start"] : entity["end"]] for entity in row["entities"] if entity["label"] == label]
+            found += [sum(value not in heard for value in values), len(values)]
+        return found
+
+    first, second = ({row["id"]: row for row in read(source)} for source in sources)
+    labels = sorted({entity["label"] for row in first.values() for entity in row["entities"]})
+    table = np.array([counts(row, labels) + counts(second[name], labels) for name, row in first.items()], float)
+    random, size = np.random.default_rng(0), len(table)
+    totals = np.array([np.bincount(random.integers(size, size=size), minlength=size) @ table for _ in range(1000)])
+    ours, theirs = np.hsplit(totals[:, ::2] / totals[:, 1::2], 2)
+    return np.percentile([ours, theirs, theirs - ours], [2.5, 97.5], axis=1)
+
+
 def noise(source, output):
     """Swaps a word for one that is spelt like it. It moves no labels."""
     import functools

@@ -1,6 +1,7 @@
 """Each command as a process and as a Python call, beside a plain script, on small and large generated inputs."""
 
 import csv
+import json
 import shutil
 from functools import cache
 from pathlib import Path
@@ -88,6 +89,39 @@ def test_text_tools(way, name, rows, pairs, commands, compare, out):
 @pytest.mark.parametrize("rows", [100, 50_000])
 def test_align(rows, pairs, commands, out):
     commands(f"{rows:,} rows", ["align", pairs(rows), "-o", out], [align_peer.__file__, pairs(rows), out], rounds=3)
+
+
+def call_file(kind, seed):
+    """A call of about 1,500 words, a quarter of a second each, in which two speakers take turns."""
+    sentences = [row["asr"].split() for row in generated.pairs(130, seed) if row["asr"]]
+    words, captions = [], []
+    for number, sentence in enumerate(sentences):
+        times = [(len(words) + count) // 4 for count in (0, len(sentence))]
+        timing = " --> ".join(f"00:{time // 60:02}:{time % 60:02},000" for time in times)
+        captions.append(f"{number + 1}\n{timing}\n{' '.join(sentence)}\n\n")
+        for word in sentence:
+            time = {"start": len(words) / 4, "end": (len(words) + 1) / 4}
+            words.append({"word": word, **time, "confidence": 0.9817, "speaker": number % 2, "punctuated_word": word})
+    best = {"transcript": " ".join(word["word"] for word in words), "confidence": 0.99, "words": words}
+    return "".join(captions) if kind == "srt" else json.dumps({"results": {"channels": [{"alternatives": [best]}]}})
+
+
+@pytest.mark.parametrize("calls", [1, 200])
+@pytest.mark.parametrize(("kind", "extension"), [("deepgram", "json"), ("srt", "srt")])
+def test_recognisers_files(kind, extension, calls, commands, tmp_path, out):
+    (folder := tmp_path / "calls").mkdir()
+    texts = [call_file(kind, seed) for seed in range(min(calls, 10))]
+    for number in range(calls):
+        (folder / f"{number}.{extension}").write_text(texts[number % len(texts)])
+    ours = ["convert", "--from", kind, folder, "-o", out]
+    commands(f"{kind}, {calls} calls", ours, [PLAIN, kind, folder, out], rounds=3)
+
+
+@pytest.mark.parametrize("rows", [100, 20_000])
+def test_comparing_recognisers(rows, pairs, commands, tmp_path):
+    first, second = pairs(rows), tmp_path / "second.jsonl"
+    arnlu.noise_file(first, second)
+    commands(f"two recognisers, {rows:,} rows", ["wer", first, second], [PLAIN, "recognisers", first, second])
 
 
 @pytest.mark.parametrize("rows", [100, 10_000])

@@ -85,6 +85,41 @@ def test_counts(data, kind, folder, rows):
     assert len(arnlu.convert(data / "native" / folder, kind)) == rows
 
 
+@pytest.mark.parametrize(
+    ("kind", "file", "words", "turns", "first", "last"),
+    [
+        ("deepgram", "deepgram/plain.json", 62, 1, ("Yeah.", 0.08, 0.32), ("today.", 24.94, 25.44)),
+        ("assemblyai", "assemblyai/plain.json", 60, 1, ("Yeah.", 0.17, 0.718), ("today.", 25.044, 25.14)),
+        ("google", "google/results.json", 591, 8, ("red", 0, 49.43), ("more", 214.35, 230.04)),
+        ("azure", "azure/batch-v3.json", 11, 3, ("run", 0.04, 0.52), ("nine", 6.9, 7.46)),
+        ("azure", "azure/detailed.json", 3, 2, ("Hello.", 0.09, 0.65), ("hello.", 0.69, 1.7)),
+        ("speechmatics", "speechmatics/batch.json", 17, 1, ("Tidy", 1.41, 1.83), ("Whyalla", 11.74, 12.3)),
+        ("speechmatics", "speechmatics/entity.json", 1, 1, ("$2.05", 8.442, 10.169), ("$2.05", 8.442, 10.169)),
+        ("revai", "revai/transcript.json", 414, 1, ("Hi", 0.3, 0.52), ("off", 106.17, 106.33)),
+        ("openai", "openai/verbose-words.json", 2, 1, ("The", 0, 0.24), ("volleyball", 7.4, 7.9)),
+        ("openai", "openai/verbose-segments.json", 11, 1, ("The", 0, 3.32), ("day", 0, 3.32)),
+        ("whisper", "whisper/local.json", 307, 23, ("I", 0, 4.32), ("way.", 130.78, 133.8)),
+        ("vosk", "vosk/words.json", 5, 1, ("what", 0.87, 1.11), ("one", 2.34, 2.61)),
+        ("srt", "subtitles/whisperx.srt", 5378, 78, ("What", 3.338, 29.528), ("food", 1776.867, 1800.83)),
+        ("vtt", "subtitles/whisperx.vtt", 5378, 78, ("What", 3.338, 29.528), ("food", 1776.867, 1800.83)),
+    ],
+)
+def test_recognisers_words_and_times(data, kind, file, words, turns, first, last):
+    def timed_words(rows):
+        return [
+            (row["asr"][word["start"] : word["end"]], *(round(time, 3) for time in word["time"]))
+            for row in rows
+            for word in row["asr_words"]
+        ]
+
+    path = data / "native" / "tools" / file
+    (whole,), by_turn = arnlu.convert(path, kind), arnlu.convert(path, kind, turns=True)
+    found = timed_words([whole])
+    assert (len(found), len(by_turn), found[0], found[-1]) == (words, turns, first, last)
+    assert timed_words(by_turn) == found
+    assert " ".join(row["asr"] for row in by_turn) == whole["asr"]
+
+
 def test_offsets_slice_to_the_annotated_phrases(data):
     """Each expectation is read from the file in a way of its own."""
     native = data / "native"

@@ -442,7 +442,7 @@ def timed(*found):
         ),
         (
             "azure",
-            {"RecognitionStatus": "Success", "DisplayText": "6.", "Offset": 0, "Duration": 1e7},
+            {"RecognitionStatus": "Success", "DisplayText": "6.", "Offset": "0", "Duration": "10000000"},
             "6.",
             [("6.", 0, 1)],
         ),
@@ -601,6 +601,10 @@ def test_rolling_captions_keep_their_words_times(saved, blank):
 def test_captions_name_their_speakers(saved, texts, speakers):
     rows = arnlu.convert(saved("a.vtt", "WEBVTT\n\n" + cues(*texts)), "vtt", turns=True)
     assert [(row["speaker"], row["asr"]) for row in rows] == list(zip(speakers, SAID.values(), strict=True))
+
+
+def test_accents_may_be_saved_as_separate_characters(saved):
+    assert only(saved, "srt", cues("Hi, Zoe\u0308!")) == only(saved, "srt", cues("Hi, Zo\u00eb!"))
 
 
 def test_a_broken_time_is_explained(saved, refused):

@@ -1,6 +1,7 @@
 """Azure Speech: the REST API for short audio, the SDK's results, and batch and fast transcription."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import msgspec
 
@@ -26,8 +27,9 @@ class _Timed(Message, rename="camel"):
             (self.offset_milliseconds, self.duration_milliseconds, 1000),
             (self.offset, self.duration, _TICKS_A_SECOND),
         ):
-            if isinstance(offset, float) and isinstance(duration, float):
-                return offset / units_a_second, (offset + duration) / units_a_second
+            if offset is not None and duration is not None:
+                with suppress(ValueError):
+                    return float(offset) / units_a_second, (float(offset) + float(duration)) / units_a_second
         return None, None
 
 
@@ -58,7 +60,7 @@ class _Phrase(_Timed, rename="camel"):
     display_text: str | None = None
     channel: int | None = None
     channel_number: int | None = None
-    speaker: Label | None = None
+    speaker: int | None = None
     speaker_id: Label | None = None
     text: str | None = None  # fast transcription's, and that of the SDK's interim results
     words: list[_Word] | None = None

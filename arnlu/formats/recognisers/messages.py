@@ -53,7 +53,10 @@ def by_recording(messages: Sequence[M], name: str) -> dict[str, Sequence[M]]:
 
 def decode_objects(text: str, shape: type[T]) -> list[T]:
     """The JSON objects in the text, whether or not they are in a list. A number may be written as a string."""
-    values = _decoder(shape).decode_lines(text)
+    try:
+        values = _decoder(shape).decode_lines(text)
+    except msgspec.ValidationError as error:  # its path counts the values, though most files have only one
+        raise msgspec.ValidationError(str(error).replace("`$[0]", "`$")) from None
     return [found for value in values for found in (value if isinstance(value, list) else [value])]
 
 

@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 
 from arnlu import _core
-from arnlu.formats.recognisers.segments import Segment, TimedWord, gap_between, probability, tidy, words_of
+from arnlu.formats.recognisers.segments import Segment, TimedWord, gap_between, probability, tidy
 from arnlu.records import Record
 
 Span = tuple[int, int]
@@ -15,9 +16,10 @@ _LETTER = re.compile(r"[^\W_]")
 
 def text_and_words(segment: Segment) -> tuple[str, list[Record]]:
     """The segment's text and its `asr_words`."""
-    listed = words_of(segment)
-    text = tidy(_spelt(listed) if segment.text is None else segment.text)
-    words = [word for word in listed if word.attaches_to is None]
+    text = tidy(_spelt(segment.words) if segment.text is None else segment.text)
+    if not segment.words:
+        return text, _unlisted_words(text, segment)
+    words = [word for word in segment.words if word.attaches_to is None]
     spans = _spans_as_written(text, words)
     if spans is None:
         words, spans = _aligned(text, words)
@@ -50,6 +52,23 @@ def text_and_words(segment: Segment) -> tuple[str, list[Record]]:
     return text, entries
 
 
+def _unlisted_words(text: str, segment: Segment) -> list[Record]:
+    """Of each no more is known than that it lies within the segment."""
+    entries: list[Record] = []
+    start = 0
+    first, last = segment.start, segment.end
+    is_timed = first is not None and last is not None and 0 <= last - first < math.inf
+    for word in text.split():
+        end = start + len(word)
+        entries.append(
+            {"start": start, "end": end, "time": [first, last]} if is_timed else {"start": start, "end": end}
+        )
+        start = end + 1
+    for entry in entries if segment.speaker is not None else ():
+        entry["speaker"] = segment.speaker
+    return entries
+
+
 def _spelt(words: Sequence[TimedWord]) -> str:
     if not any(word.attaches_to for word in words) and (text := " ".join([word.text for word in words])).isascii():
         return text
@@ -65,10 +84,14 @@ def _spelt(words: Sequence[TimedWord]) -> str:
 
 def _spans_as_written(text: str, words: Sequence[TimedWord]) -> list[Span] | None:
     """If the text is these words, with only spaces and punctuation between them, as it nearly always is."""
+    texts = [word.text for word in words]
+    if " ".join(texts) == text:
+        ends = list(accumulate([len(written) + 1 for written in texts], initial=0))
+        return [(start, end - 1) for start, end in pairwise(ends)]
     spans = []
     end = 0
     for word in words:
-        written = word.text.strip()
+        written = word.text.strip() if word.text.isascii() else tidy(word.text)
         start = text.find(written, end)
         if start < 0 or (start > end and text[end:start] != " " and _LETTER.search(text, end, start)):
             return None

@@ -64,7 +64,7 @@ def _run_on(segments: Iterable[Segment]) -> Iterator[Segment]:
 
 
 def _has_only_words(segment: Segment) -> bool:
-    return segment == Segment(words=segment.words, channel=segment.channel)
+    return segment.text is None and segment == Segment(words=segment.words, channel=segment.channel)
 
 
 def _phrase(segment: Segment) -> Phrase:

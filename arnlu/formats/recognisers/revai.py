@@ -19,7 +19,7 @@ class _Element(msgspec.Struct, gc=False):
 
 class _Monologue(msgspec.Struct):
     elements: list[_Element]
-    speaker: Label | None = None
+    speaker: int | None = None
 
 
 class _Message(Message):
@@ -58,7 +58,7 @@ def _text_and_words(elements: Sequence[_Element]) -> tuple[str | None, list[Time
     """Spaces are elements too, except in a stream's partial hypotheses."""
     words = [
         TimedWord(element.value, element.ts, element.end_ts, element.confidence)
-        if element.type != "punct"
+        if element.type == "text" or any(map(str.isalnum, element.value))  # "<inaudible>" is of type "unknown"
         else TimedWord(element.value, attaches_to="previous")
         for element in elements
     ]

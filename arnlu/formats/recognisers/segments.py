@@ -100,7 +100,7 @@ def joined_text(texts: Iterable[str]) -> str:
 
 def words_of(segment: Segment) -> Sequence[TimedWord]:
     """Its listed words; or else those of its text, of which no more is known than that they lie within it."""
-    if segment.words or (segment.start is None and segment.speaker is None and segment.channel is None):
+    if segment.words:
         return segment.words
     return [TimedWord(word, segment.start, segment.end, None, segment.speaker) for word in (segment.text or "").split()]
 
@@ -111,6 +111,8 @@ def end_to_end(segments: Sequence[Segment]) -> Segment:
     A recogniser's confidence is like a mean over words, so the whole has the mean of its parts', weighted by length.
     The result has no words and no times.
     """
+    if not any(segment.alternatives or segment.confidence is not None for segment in segments):
+        return Segment(joined_text([segment.text or "" for segment in segments]))
     lists = list(map(_scored_hypotheses, segments))
     weights = [max(len(hypothesis.text) for hypothesis in hypotheses) for hypotheses in lists]
     joined = []

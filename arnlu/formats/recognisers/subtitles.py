@@ -2,15 +2,17 @@
 
 import html
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
+
+from msgspec.structs import replace
 
 from arnlu.formats.base import Options, read_lines
 from arnlu.formats.recognisers.rows import transcript_format
-from arnlu.formats.recognisers.segments import Segment, TimedWord, joined_text
-from arnlu.records import Row
+from arnlu.formats.recognisers.segments import Segment, TimedWord, gap_between, joined_text, tidy, words_of
+from arnlu.records import Label, Row
 from arnlu.records.files import display_name
 
 _TIME = r"(?:\d+:)?\d+:\d\d(?:[.,]\d+)?"
@@ -24,24 +26,35 @@ _MARKUP = re.compile(
 )
 _NUMBERED_SPEAKER = re.compile(r"\s*[\[(]?(speaker[ _]?(?:\d+|[a-z]\b))(?:[\])]:?|:)", re.IGNORECASE)
 _NAMED_SPEAKER = re.compile(r"\s*(?![a-z])([^\W\d][^:?!<>]{0,40}):\s")
-_CHANGE_OF_SPEAKER = re.compile(r"^\s*(?:>>+|[-–](?![\d.-]))|\s>>+(?=\s)")
+_CHANGE_OF_SPEAKER = re.compile(r"(?<=\n)[^\S\n]*(?:>>+|[-–](?![\d.-]))|(?<=\s)>>+(?=\s)")
+_HAS_MARKS = re.compile("[<>{&–\u200e\u200f\u202a-\u202e-]")
 _MOST_LINES = 15  # that a screen shows at once
 
 
-@dataclass
+@dataclass(slots=True)
 class _Cue:
     start: float
     end: float
-    marked: list[str] = field(default_factory=list)  # its lines, with their tags
-    lines: list[list[TimedWord]] = field(default_factory=list)  # a word has any space that comes before it
+    marked: list[str]  # its lines, with their tags
 
-    def words(self) -> list[TimedWord]:
-        return [word for line in self.lines for word in line]
 
-    @cached_property
-    def shown(self) -> list[str]:
-        """Its lines as a viewer sees them."""
-        return ["".join([word.text for word in line]) for line in self.lines]
+@dataclass(slots=True)
+class _Caption:
+    """A cue as a viewer sees it."""
+
+    cue: _Cue
+    lines: list[str]
+    text: str
+    speaker: Label | None
+    words: list[TimedWord]  # only if they differ in time or in speaker
+
+    def segment(self, repeated: int) -> Segment:
+        """Without its first `repeated` characters."""
+        words = self.words
+        if repeated and words:
+            ends = list(accumulate(len(word.text) for word in words))
+            words = words[bisect_right(ends, len(self.text[:repeated].replace(" ", ""))) :]
+        return Segment(self.text[repeated:], words, self.cue.start, self.cue.end, self.speaker)
 
 
 def read_subtitles(path: str, options: Options) -> Iterator[Segment]:
@@ -49,14 +62,14 @@ def read_subtitles(path: str, options: Options) -> Iterator[Segment]:
     has_names = _start_with_names(cues)
     if has_names:
         options.report_choice('Read the "Name:" at the start of captions as the speaker.')
-    for cue in cues:
-        cue.lines = _lines(cue, has_names)
-    cues = _without_highlighting([cue for cue in cues if cue.lines])
-    repeats = _repeated_words(cues)
-    options.notes["words that captions repeat as they roll, read once"] += sum(repeats)
-    for cue, repeated in zip(cues, repeats, strict=True):
-        if words := cue.words()[repeated:]:
-            yield Segment(_text(cue, repeated), words)
+    captions = [caption for cue in cues if (caption := _caption(cue, has_names)).text]
+    if any("<u>" in line for cue in cues for line in cue.marked):
+        captions = _without_highlighting(captions, has_names)
+    repeats = _repeats(captions)
+    options.notes["captions that repeat words of the one before, read without those"] += sum(map(bool, repeats))
+    for caption, repeated in zip(captions, repeats, strict=True):
+        if repeated < len(caption.text):
+            yield caption.segment(repeated)
 
 
 def _cues(path: str, options: Options) -> list[_Cue]:
@@ -76,7 +89,7 @@ def _cues(path: str, options: Options) -> list[_Cue]:
                 is_name = is_vtt and follows_empty_line and block_length == 1
                 if is_name or cues[-1].marked[-1].strip().isdigit():
                     cues[-1].marked.pop()
-            cues.append(_Cue(_seconds(timing[1]), _seconds(timing[2])))
+            cues.append(_Cue(_seconds(timing[1]), _seconds(timing[2]), []))
             is_skipping, follows_empty_line, block_length = False, False, 0
         elif _LIKE_TIMING.match(line):
             cause = f"not the time of a caption: {line.strip()[:60]!r}."
@@ -94,8 +107,7 @@ def _cues(path: str, options: Options) -> list[_Cue]:
 
 
 def _seconds(time: str) -> float:
-    *larger, seconds = time.replace(",", ".").split(":")
-    hours, minutes = ["0", *larger][-2:]
+    hours, minutes, seconds = f"0:{time}".replace(",", ".").split(":")[-3:]
     return round(3600 * int(hours) + 60 * int(minutes) + float(seconds), 3)
 
 
@@ -104,13 +116,27 @@ def _start_with_names(cues: Sequence[_Cue]) -> bool:
     return sum(bool(_NAMED_SPEAKER.match(cue.marked[0])) for cue in cues) >= max(2, 0.8 * len(cues))
 
 
-def _lines(cue: _Cue, has_names: bool) -> list[list[TimedWord]]:
-    """Each word lasts from the timestamp before it to the one after it, which are the cue's own if it has no others."""
+def _caption(cue: _Cue, has_names: bool) -> _Caption:
     marked = "\n".join(cue.marked)
     speaker = None
-    if named := _NUMBERED_SPEAKER.match(marked) or (has_names and _NAMED_SPEAKER.match(marked)):
+    if named := _NUMBERED_SPEAKER.match(marked) or (_NAMED_SPEAKER.match(marked) if has_names else None):
         speaker, marked = named[1].strip(), marked[named.end() :]
-    runs = [TimedWord("", cue.start, cue.end, None, speaker)]  # of text that has one time and one speaker
+    if len(cue.marked) == 1 and not _HAS_MARKS.search(marked):
+        text = tidy(marked)
+        return _Caption(cue, [text], text, speaker, [])
+    runs = _runs(TimedWord(marked, cue.start, cue.end, None, speaker))
+    lines = list(filter(None, map(tidy, "".join([run.text for run in runs]).split("\n"))))
+    spoken = [run for run in runs if run.text.strip()]
+    is_uniform = len(spoken) == 1 and (spoken[0].start, spoken[0].end) == (cue.start, cue.end)
+    words = [] if is_uniform else [replace(run, text=word) for run in spoken for word in tidy(run.text).split()]
+    text = lines[0] if len(lines) == 1 else joined_text(lines)
+    return _Caption(cue, lines, text, spoken[0].speaker if is_uniform else None, words)
+
+
+def _runs(whole: TimedWord) -> list[TimedWord]:
+    """Stretches of plain text with one speaker, each from the timestamp before it to the one after it."""
+    marked = whole.text
+    runs = [replace(whole, text="")]
     read = 0
     for tag in _MARKUP.finditer(marked):
         run = runs[-1]
@@ -118,28 +144,14 @@ def _lines(cue: _Cue, has_names: bool) -> list[list[TimedWord]]:
         read = tag.end()
         if tag["time"]:
             run.end = _seconds(tag["time"])
-            runs.append(TimedWord("", run.end, cue.end, None, run.speaker))
+            runs.append(TimedWord("", run.end, whole.end, None, run.speaker))
         elif tag["voice"]:
-            runs.append(TimedWord(" ", run.start, cue.end, None, html.unescape(tag["voice"]).strip()))
+            runs.append(TimedWord("\n", run.start, whole.end, None, _unescaped(tag["voice"]).strip()))
     runs[-1].text += marked[read:]
-    return _split(runs)
-
-
-def _split(runs: Sequence[TimedWord]) -> list[list[TimedWord]]:
-    lines: list[list[TimedWord]] = [[]]
-    is_in_word = False
+    runs[0].text = "\n" + runs[0].text
     for run in runs:
-        for index, line in enumerate(_unescaped(run.text).split("\n")):
-            if index:
-                lines.append([])
-                is_in_word = False
-            texts = (line if is_in_word else _CHANGE_OF_SPEAKER.sub(" ", line)).split()
-            words = [TimedWord(f" {text}", run.start, run.end, None, run.speaker) for text in texts]
-            if words and is_in_word and not line[0].isspace():
-                words[0].text = texts[0]
-            lines[-1] += words
-            is_in_word = not line[-1].isspace() if line else is_in_word
-    return list(filter(None, lines))
+        run.text = _CHANGE_OF_SPEAKER.sub(" ", _unescaped(run.text))
+    return runs
 
 
 def _unescaped(text: str) -> str:
@@ -149,66 +161,54 @@ def _unescaped(text: str) -> str:
     return text if text.isascii() else re.sub("[\u200e\u200f\u202a-\u202e]", "", text)
 
 
-def _text(cue: _Cue, repeated: int) -> str:
-    """Of the words after the first `repeated`."""
-    texts = []
-    for line in cue.lines:
-        texts.append("".join([word.text for word in line[repeated:]]))
-        repeated = max(0, repeated - len(line))
-    return joined_text(texts)
-
-
-def _without_highlighting(cues: Sequence[_Cue]) -> list[_Cue]:
+def _without_highlighting(captions: Sequence[_Caption], has_names: bool) -> list[_Caption]:
     """Whisper's --highlight_words shows a caption once for each word, which it underlines for as long as it lasts."""
-    if not any("<u>" in line for cue in cues for line in cue.marked):
-        return list(cues)
-    kept: list[_Cue] = []
-    last_underlined = -1
-    for cue in cues:
+    kept: list[_Caption] = []
+    next_word = 0  # of the last caption that is kept; 0 if none of its words has been underlined
+    for caption in captions:
+        cue = caption.cue
         before, tag, _ = "\n".join(cue.marked).partition("<u>")
-        underlined = sum(map(len, _lines(_Cue(0, 0, [before]), False))) if tag else None
-        is_again = bool(kept) and kept[-1].shown == cue.shown and last_underlined >= 0
-        if not is_again or (underlined is not None and underlined < last_underlined):
-            kept.append(cue)
-            last_underlined = -1
+        underlined = len(_caption(_Cue(0, 0, [before]), has_names).text.split()) if tag else None
+        is_again = next_word and kept[-1].text == caption.text and (underlined is None or underlined >= next_word)
+        if not is_again:
+            kept.append(caption)
+            next_word = 0
         if underlined is not None:
-            last_underlined = underlined + 1
-            words = kept[-1].words()
-            for word in words[underlined : underlined + 1]:
-                word.start = cue.start
+            words = kept[-1].words = list(words_of(kept[-1].segment(0)))
+            next_word = underlined + 1
             for word in words[underlined:]:
-                word.end = cue.end
+                word.start, word.end = cue.start, cue.end
     return kept
 
 
-def _repeated_words(cues: Sequence[_Cue]) -> list[int]:
-    """How many of each cue's first words were already on the screen.
+def _repeats(captions: Sequence[_Caption]) -> list[int]:
+    """How many of each caption's first characters were already on the screen.
 
     A speaker may say "No." twice, so repeats count only in a file whose captions mostly roll up or grow.
     """
-    overlaps = [_overlap(before, cue) for before, cue in pairwise(cues)]
+    overlaps = [_overlap(before, caption) for before, caption in pairwise(captions)]
     rolled = grown = 0
-    for overlap, (before, cue) in zip(overlaps, pairwise(cues), strict=True):
-        if overlap and before.shown != cue.shown:
-            is_whole_line = len(cue.lines[0]) <= overlap
+    for overlap, (before, caption) in zip(overlaps, pairwise(captions), strict=True):
+        if overlap and before.text != caption.text:
+            is_whole_line = len(caption.lines[0]) <= overlap
             rolled += is_whole_line
             grown += not is_whole_line
     is_rolling = (rolled or grown > 1) and 3 * sum(map(bool, overlaps)) >= len(overlaps)
     repeats = [
-        overlap if is_rolling or (before.start, before.end, before.marked) == (cue.start, cue.end, cue.marked) else 0
-        for overlap, (before, cue) in zip(overlaps, pairwise(cues), strict=True)
+        overlap if overlap and (is_rolling or before.cue == caption.cue) else 0
+        for overlap, (before, caption) in zip(overlaps, pairwise(captions), strict=True)
     ]
-    return [0, *repeats] if cues else []
+    return [0, *repeats] if captions else []
 
 
-def _overlap(before: _Cue, cue: _Cue) -> int:
-    """The most words with which `cue` starts that are the last lines of `before`."""
-    shown = "".join(cue.shown)
-    for first in range(max(0, len(before.shown) - _MOST_LINES), len(before.shown)):
-        if shown.startswith(last_lines := "".join(before.shown[first:])):
-            lengths = list(accumulate(len(word.text) for word in cue.words()))
-            if len(last_lines) in lengths:
-                return lengths.index(len(last_lines)) + 1
+def _overlap(before: _Caption, caption: _Caption) -> int:
+    """The most characters with which `caption` starts that are the last lines of `before`."""
+    text = caption.text
+    for first in range(max(0, len(before.lines) - _MOST_LINES), len(before.lines)):
+        if text.startswith(before.lines[first]) and text.startswith(shown := joined_text(before.lines[first:])):
+            following = text[len(shown) : len(shown) + 1]
+            if following == " " or not gap_between(shown, following):
+                return len(shown)
     return 0
 
 
