@@ -27,7 +27,7 @@ _BLOCK_CHARACTERS = 1 << 16
 # Bytes that cannot be decoded leave a mark that no text holds, which shows their line. An exception would not.
 _UNDECODABLE = "\udc80"
 _MARKING = "arnlu.mark"
-codecs.register_error(_MARKING, lambda error: (_UNDECODABLE, len(error.object)))  # type: ignore[attr-defined]
+codecs.register_error(_MARKING, lambda error: (_UNDECODABLE, len(error.object)))
 
 
 @dataclass

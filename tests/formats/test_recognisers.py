@@ -241,6 +241,15 @@ FILES = {
         "text": f" {TEXT}",
         "segments": [{"text": f" {SAID[who]}", "words": whisper(turn, "probability")} for who, turn in TURNS.items()],
     },
+    "whisper tuples": [
+        {
+            "start": 0,
+            "text": SAID[who],
+            "speaker": who,
+            "words": [[start, end, text, sure] for text, start, end, sure, _ in turn],
+        }
+        for who, turn in TURNS.items()
+    ],
     "vosk": lines({"partial": "pay"}, *({"text": SAID[who], "result": whisper(TURNS[who], "conf")} for who in TURNS)),
     "ctm": "".join(f"call 1 {start} {end - start} {text} {sure} lex {who}\n" for text, start, end, sure, who in CALL),
 }
@@ -595,6 +604,7 @@ def test_rolling_captions_keep_their_words_times(saved, blank):
     [
         (["<v.loud Ann Lee>Pay", "<v Ann Lee>Oleg.</v> <v Bo>Yes."], ["Ann Lee", "Bo"]),
         (["[SPEAKER_00]: Pay Oleg.", "[SPEAKER_01]: Yes."], ["SPEAKER_00", "SPEAKER_01"]),
+        (["[speaker 0]\nPay", "Oleg.", "[speaker 1]\nYes."], ["speaker 0", "speaker 1"]),
         (["Ann Lee: Pay", "Ann Lee: Oleg.", "Bo: Yes."], ["Ann Lee", "Bo"]),
     ],
 )

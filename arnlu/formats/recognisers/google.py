@@ -171,12 +171,13 @@ def _once(segments: Sequence[Segment], channel: int) -> list[Segment]:
 
 
 def _starts_over(first: Segment, segment: Segment) -> bool:
-    if not segment.words or segment.words[0].speaker is None:
+    if not segment.words:
         return False
-    if not segment.text:
+    word = segment.words[0]
+    if word.speaker is not None and not segment.text:
         return True
-    if first.words and first.words[0].end is not None:
-        return (first.words[0].start, first.words[0].end) == (segment.words[0].start, segment.words[0].end)
+    if first.words and (first_word := first.words[0]).end:
+        return (_letters(first_word.text), first_word.end) == (_letters(word.text), word.end)
     listed = _letters("".join(word.text for word in segment.words))
     return len(listed) > len(_letters(segment.text)) and listed.startswith(_letters(first.text))
 

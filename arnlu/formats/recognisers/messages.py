@@ -1,9 +1,9 @@
 """A vendor's JSON file: one reply, or the messages of a stream, as a list or one after another."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -54,7 +54,7 @@ def by_recording(messages: Sequence[M], name: str) -> dict[str, Sequence[M]]:
 def decode_objects(text: str, shape: type[T]) -> list[T]:
     """The JSON objects in the text, whether or not they are in a list. A number may be written as a string."""
     try:
-        values = _decoder(shape).decode_lines(text)
+        values = _decoder(cast(Hashable, shape)).decode_lines(text)
     except msgspec.ValidationError as error:  # its path counts the values, though most files have only one
         raise msgspec.ValidationError(str(error).replace("`$[0]", "`$")) from None
     return [found for value in values for found in (value if isinstance(value, list) else [value])]

@@ -22,6 +22,11 @@ class _Word(msgspec.Struct):
     start: float | None = None  # from the start of the clip
     end: float | None = None
 
+    def timed(self, offset: float) -> TimedWord:
+        if self.start is None or self.end is None:
+            return TimedWord(self.word)
+        return TimedWord(self.word, round(offset + self.start, 6), round(offset + self.end, 6))
+
 
 class _Details(msgspec.Struct):
     word: list[_Word] | str | None = None
@@ -70,11 +75,7 @@ def _heard(row: Row, entry: _ManifestEntry) -> Record:
         return {"asr": entry.pred_text}
     details = row.parse(_Details)
     listed = details.word if isinstance(details.word, list) else details.timestamps_word or []
-    offset = entry.offset or 0
-    words = [
-        TimedWord(word.word, *(None if time is None else round(offset + time, 6) for time in (word.start, word.end)))
-        for word in listed
-    ]
+    words = [word.timed(entry.offset or 0) for word in listed]
     if details.word_confidence:
         words = words or list(map(TimedWord, entry.pred_text.split()))
         for word, confidence in zip(words, details.word_confidence, strict=False):

@@ -20,14 +20,13 @@ class _Result(msgspec.Struct, gc=False):
     start_time: float
     end_time: float
     type: str = "word"
-    alternatives: list[_Alternative] = []
-    attaches_to: Side = "previous"
+    alternatives: list[_Alternative] | None = None
+    attaches_to: Side | None = None
     channel: str | None = None
 
-    def timed(self) -> TimedWord:
-        best = self.alternatives[0]
+    def timed(self, best: _Alternative) -> TimedWord:
         speaker = None if best.speaker == "UU" else best.speaker  # that stands for unknown
-        attaches_to = self.attaches_to if self.type == "punctuation" else None
+        attaches_to: Side | None = (self.attaches_to or "previous") if self.type == "punctuation" else None
         return TimedWord(best.content, self.start_time, self.end_time, best.confidence, speaker, attaches_to)
 
 
@@ -69,7 +68,7 @@ class _Message(Message):
         channels: dict[str | None, list[TimedWord]] = {} if self.results else {self.channel: []}
         for result in self.results:
             if result.alternatives:
-                channels.setdefault(result.channel or self.channel, []).append(result.timed())
+                channels.setdefault(result.channel or self.channel, []).append(result.timed(result.alternatives[0]))
         for channel, words in channels.items():
             yield Segment(None, words, channel=channel, is_final=self.message != "AddPartialTranscript")
 

@@ -63,6 +63,9 @@ def read_subtitles(path: str, options: Options) -> Iterator[Segment]:
     if has_names:
         options.report_choice('Read the "Name:" at the start of captions as the speaker.')
     captions = [caption for cue in cues if (caption := _caption(cue, has_names)).text]
+    for before, caption in pairwise(captions):  # a numbered speaker is often named only where a turn starts
+        if caption.speaker is None and _NUMBERED_SPEAKER.match(f"{before.speaker}:"):
+            caption.speaker = before.speaker
     if any("<u>" in line for cue in cues for line in cue.marked):
         captions = _without_highlighting(captions, has_names)
     repeats = _repeats(captions)

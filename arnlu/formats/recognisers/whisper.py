@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -33,6 +33,18 @@ class _Word(msgspec.Struct, gc=False):
         return TimedWord(_mended(self.word or self.text or ""), self.start, self.end, confidence, self.speaker)
 
 
+class _WordTuple(NamedTuple):
+    """faster-whisper's words were named tuples, which JSON writes as lists."""
+
+    start: float
+    end: float
+    word: str
+    probability: float | None = None
+
+    def timed(self) -> TimedWord:
+        return TimedWord(self.word, self.start, self.end, self.probability)
+
+
 class _Segment(Message):
     text: str | None = None
     start: float | None = None
@@ -40,7 +52,7 @@ class _Segment(Message):
     timestamp: tuple[float | None, float | None] | None = None  # transformers'
     speaker: Label | None = None
     avg_logprob: float | None = None
-    words: list[_Word] | None = None
+    words: list[_Word | _WordTuple] | None = None
 
     def segment(self) -> Segment:
         start, end = self.timestamp or (self.start, self.end)
@@ -60,8 +72,8 @@ class _Token(msgspec.Struct):
     p: float | None = None
 
     def timed(self) -> TimedWord:
-        time = (self.offsets.start / 1000, self.offsets.end / 1000) if self.offsets else (None, None)
-        return TimedWord(_CPP_MARKS.sub("", self.text), *time, self.p)
+        start, end = (self.offsets.start / 1000, self.offsets.end / 1000) if self.offsets else (None, None)
+        return TimedWord(_CPP_MARKS.sub("", self.text), start, end, self.p)
 
 
 class _CppSegment(_Token):
