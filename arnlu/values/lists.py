@@ -243,7 +243,7 @@ def _table_entries(path: str) -> Iterator[_Listed]:
                 f'"{table.header[0]}" could be the header or an entry.', 'Make "value" the first line.'
             )
     total_weight = 0.0
-    for line, cells in table.rows:
+    for line, cells in table.rows():
         value, label, weight = ("" if index is None else unguarded(cells[index].strip()) for index in columns)
         synonyms = tuple(chain.from_iterable(_split_synonyms(unguarded(cells[index])) for index in synonym_columns))
         if not value:
