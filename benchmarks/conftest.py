@@ -6,6 +6,7 @@ The figures are printed and saved, and the run fails if a ratio to a peer has fa
 docs/results.md says what FOLDER holds, and where that comes from.
 """
 
+import compileall
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 import ratios
 from racing import race
 
+import arnlu
 from arnlu.terminal import format_table
 
 _figures, _closing = defaultdict(dict), []
@@ -27,7 +29,17 @@ def pytest_addoption(parser):
         "--models", type=Path, help="keep the models and exports that benchmarks need here, for later runs"
     )
     parser.addoption("--tiny", action="store_true", help="shrink the slowest benchmarks, only to see that they run")
+    parser.addoption("--fp32", action="store_true", help="run test_training.py in fp32 even where bf16 is fast")
+    parser.addoption(
+        "--literal", action="store_true", help="add the literal recipe, which is slow, to test_training.py"
+    )
     parser.addoption("--profiles", type=Path, help="a folder for the profiles of test_full_size.py")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode():
+    """As pip leaves a package. In a checkout where Python may not write it, each command would compile its modules."""
+    compileall.compile_dir(Path(arnlu.__file__).parent, quiet=1)
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ def synchronise():
         torch.accelerator.synchronize()
 
 
-def training_loop(rows, choices, encoder, *companions):
+def training_loop(rows, choices, encoder, *companions, dtype=DTYPE):
     """A loop of one epoch that writes no checkpoint, and its examples. `choices` are the settings of `train`."""
     recipe = resolve(choices)
     rows = [row.reading("audio") if recipe.modality == "audio" else row for row in read_rows(rows)]
@@ -27,5 +27,5 @@ def training_loop(rows, choices, encoder, *companions):
     torch.manual_seed(0)
     task = recipe.task_class(encoder, recipe.task, recipe.task_class.describe(examples, recipe.task), *companions)
     task.to(DEVICE).begin_training()
-    settings = msgspec.structs.replace(recipe.loop, epochs=1, precision=precision_of(DTYPE), checkpoint_seconds=1e9)
+    settings = msgspec.structs.replace(recipe.loop, epochs=1, precision=precision_of(dtype), checkpoint_seconds=1e9)
     return Loop(task.train(), lambda epoch: examples, [], settings, Path("no checkpoint")), examples

@@ -1,5 +1,6 @@
 """Times contenders in turns, so that a machine whose speed drifts treats them alike."""
 
+import multiprocessing
 import re
 import subprocess
 import sys
@@ -62,3 +63,42 @@ def race(benchmark, contenders, rounds):
 
     benchmark.pedantic(one_round, rounds=rounds)
     return {name: Usage(*map(median, zip(*usages, strict=True))) for name, usages in runs.items()}
+
+
+def steps_in_turns(contenders, start_method="forkserver"):
+    """The usage of each step of each contender, which runs in a process of its own while the others wait.
+
+    A contender is a function that is given `end_turn`, and calls it after each of its steps.
+    """
+    context = multiprocessing.get_context(start_method)
+    context.set_forkserver_preload(["transformers.trainer"])
+    processes, pipes, usages = {}, {}, {name: [] for name in contenders}
+    for name, contender in contenders.items():
+        pipes[name], far_end = context.Pipe()
+        processes[name] = context.Process(target=_take_turns, args=(contender, far_end), daemon=True)
+        processes[name].start()
+        far_end.close()
+    while pipes:
+        for name, pipe in list(pipes.items()):
+            pipe.send("go")
+            try:
+                usages[name].append(pipe.recv())
+            except EOFError:
+                del pipes[name]
+                processes[name].join()
+                assert processes[name].exitcode == 0, f"{name} failed"
+    return usages
+
+
+def _take_turns(contender, pipe):
+    def wait_for_turn():
+        pipe.recv()
+        return time.perf_counter(), time.process_time()
+
+    def end_turn():
+        nonlocal started, cpu_started
+        pipe.send(Usage(time.perf_counter() - started, time.process_time() - cpu_started, _peak_megabytes()))
+        started, cpu_started = wait_for_turn()
+
+    started, cpu_started = wait_for_turn()
+    contender(end_turn)
