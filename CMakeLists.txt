@@ -46,7 +46,7 @@ target_link_libraries(_core PRIVATE align Threads::Threads ${CMAKE_DL_LIBS})
 # Sums may be reordered, which is what vectorises them. NaN and infinity keep their meaning: this is not -ffast-math.
 set_source_files_properties(csrc/kernels/cosine_cpu.cpp csrc/kernels/residual_norm_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fassociative-math;-fno-signed-zeros;-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
-set_source_files_properties(csrc/kernels/attention_cpu.cpp PROPERTIES
+set_source_files_properties(csrc/kernels/attention_cpu.cpp csrc/kernels/product_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
 
 # The inner loops of Whisper and of training's products, once for each instruction set. Other processors use torch.

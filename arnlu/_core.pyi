@@ -72,7 +72,6 @@ def attention(
     windows: int,
     heads: int,
     head_dim: int,
-    first_only: bool,
     dtype: int,
     rate: float,
     seed: int,
@@ -82,7 +81,18 @@ def attention(
 ) -> None: ...
 def dropout(device: _Device, dtype: int, source: int, output: int, size: int, rate: float, seed: int, /) -> None: ...
 def has_product(simd: int, in_bf16: bool, /) -> bool: ...
-def product(device: _Device, left: _Factor, right: _Factor, bias: int, output: int, in_bf16: bool, /) -> None: ...
+def product(
+    device: _Device,
+    left: _Factor,
+    right: _Factor,
+    in_bf16: bool,
+    output: int,
+    bias: int,
+    row_sums: int,
+    gelu_slopes: int,
+    gains: int,
+    /,
+) -> None: ...
 def residual_norm_forward(
     device: _Device, problem: _NormProblem, update: int, residual: int, bias: int, epsilon: float, output: int, /
 ) -> None: ...

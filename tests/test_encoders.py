@@ -37,17 +37,24 @@ def test_states_are_the_stock_models_whatever_the_batch(encoder):
         torch.testing.assert_close(pooled[index], summary, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("largest_for_the_kernel", [64, 0])
+@pytest.mark.parametrize(("largest_for_the_kernel", "own_products"), [(64, True), (0, False)])
 @pytest.mark.parametrize("family", ["bert", "distilbert"])
-def test_the_training_path_gives_the_stock_gradients(family, largest_for_the_kernel, tmp_path, monkeypatch):
+def test_the_training_path_gives_the_stock_gradients(
+    family, largest_for_the_kernel, own_products, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("arnlu.ops.linear.prefers_kernel", own_products)
     monkeypatch.setattr(_core, "LARGEST_ATTENTION", largest_for_the_kernel)
     encoder = TextEncoder(str(make_tiny_model(tmp_path, family, initializer_range=0.3))).train()
     for layer in encoder.modules():
         if isinstance(layer, torch.nn.Dropout):
             layer.p = 1e-12  # takes the code path of dropout, and drops nothing
+        elif isinstance(layer, torch.nn.Linear):
+            torch.nn.init.normal_(layer.bias)  # they start at zero, where a forgotten one would not show
     weights = [weight for name, weight in encoder.named_parameters() if "pooler" not in name]
     direction = torch.linspace(-1, 1, encoder.dim)
-    ours = torch.autograd.grad((encoder.pool(encoder.prepare(TEXTS)) @ direction).sum(), weights)
+    ours = torch.autograd.grad(
+        (encoder.pool(encoder.prepare(TEXTS)) @ direction).sum(), weights, materialize_grads=True
+    )
     stock = torch.autograd.grad(sum(stock_states(encoder, text)[0] @ direction for text in TEXTS), weights)
     torch.testing.assert_close(ours, stock, rtol=1e-3, atol=1e-3)
 

@@ -19,8 +19,7 @@ def fits(keys: Tensor, heads: int, longest: int) -> bool:
 def packed_attention(queries: Tensor, keys: Tensor, values: Tensor, bounds: Tensor, heads: int, rate: float) -> Tensor:
     """Scaled dot-product attention within each window, with dropout on its weights.
 
-    `keys` and `values` are (tokens, dim), and `bounds` holds where each window starts, then where the last one ends.
-    `queries` has a row for each token, or one for each window.
+    The inputs are (tokens, dim), and `bounds` holds where each window starts, then where the last one ends.
     """
     options = bounds, heads, rate, draw_seed()
     attended: Tensor = _Attention.apply(options, queries, keys, values)  # type: ignore[no-untyped-call]

@@ -141,9 +141,7 @@ def attention(
     if not (
         keys.dtype in DTYPES
         and all(tensor.is_cpu and tensor.dtype == keys.dtype for tensor in (queries, keys, values, output_gradient))
-        and values.shape == keys.shape
-        and output_gradient.shape == queries.shape
-        and queries.shape in (keys.shape, (len(lengths), dim))
+        and queries.shape == keys.shape == values.shape == output_gradient.shape
         and edges.ndim == 1
         and (edges[0], edges[-1]) == (0, tokens)
         and min(heads, dim, lengths.min()) > 0
@@ -161,7 +159,6 @@ def attention(
         len(lengths),
         heads,
         dim // heads,
-        len(queries) < tokens,
         DTYPES[keys.dtype],
         rate,
         seed,
@@ -175,32 +172,54 @@ def has_product(precision: torch.dtype) -> bool:
     return precision in (torch.float32, torch.bfloat16) and _core.has_product(simd_level, precision == torch.bfloat16)
 
 
-def product(left: Tensor, right: Tensor, bias: Tensor | None, precision: torch.dtype) -> Tensor:
-    """`left @ right + bias` for fp32 tensors, with the factors rounded to `precision`. `right` is a matrix."""
-    depth, columns = right.shape
-    if not (
-        has_product(precision)
-        and all(factor.is_cpu and factor.dtype == torch.float32 and factor.numel() for factor in (left, right))
-        and left.shape[-1] == depth
-    ):
+def product(
+    left: Tensor,
+    right: Tensor,
+    precision: torch.dtype,
+    *,
+    bias: Tensor | None = None,
+    gains: Tensor | None = None,
+    gelu_slopes: Tensor | None = None,
+    row_sums: Tensor | None = None,
+) -> Tensor:
+    """`(left @ right + bias) * gains` for fp32 matrices, with the factors rounded to `precision`.
+
+    With `gelu_slopes`, the result is put through GELU, whose derivatives are written there. `row_sums` receives
+    those of `left`.
+    """
+    (rows, depth), (right_depth, columns) = left.shape, right.shape
+    if depth != right_depth or precision not in (torch.float32, torch.bfloat16):
         raise ValueError(f"No product kernel for {tuple(left.shape)} by {tuple(right.shape)} in {precision}.")
-    result = left.new_empty((*left.shape[:-1], columns))
-    # A transposed matrix is read in place.
-    left, right = (
-        factor if 1 in factor.stride() and not factor.is_neg() else factor.resolve_neg().contiguous()
-        for factor in (left if left.ndim == 2 else left.reshape(-1, depth), right)
-    )
-    bias = None if bias is None else _dense(bias, (columns,))
+    left, right = _factor(left), _factor(right)
+    result = left.new_empty((rows, columns))
     _launch(
         left,
         _core.product,
-        (left.data_ptr(), left.shape[0], depth, left.stride(0), left.stride(1)),
-        (right.data_ptr(), columns, depth, right.stride(1), right.stride(0)),
-        0 if bias is None else bias.data_ptr(),
-        result.data_ptr(),
+        (left.data_ptr(), rows, depth, *left.stride()),
+        (right.data_ptr(), columns, depth, *reversed(right.stride())),
         precision == torch.bfloat16,
+        result.data_ptr(),
+        _address(bias, (columns,)),
+        _address(row_sums, (rows,)),
+        _address(gelu_slopes, (rows, columns)),
+        _address(gains, (rows, columns)),
     )
     return result
+
+
+def _factor(matrix: Tensor) -> Tensor:
+    """A matrix that is transposed, or a slice of another, is read in place."""
+    if not matrix.is_cpu or matrix.dtype != torch.float32 or not matrix.numel():
+        raise ValueError(f"No product kernel for {matrix.dtype} of shape {tuple(matrix.shape)} on {matrix.device}.")
+    return matrix if 1 in matrix.stride() and not matrix.is_neg() else matrix.resolve_neg().contiguous()
+
+
+def _address(tensor: Tensor | None, shape: tuple[int, ...]) -> int:
+    if tensor is None:
+        return 0
+    if _dense(tensor, shape) is not tensor:
+        raise ValueError(f"Expected a contiguous tensor of shape {shape}.")
+    return tensor.data_ptr()
 
 
 def residual_norm_forward(

@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "kernels/backends.h"
+#include "kernels/product.h"
 
 namespace py = pybind11;
 using namespace arnlu::losses;
@@ -110,8 +111,7 @@ void bind_kernels(py::module_& module) {
   module.def(
       "attention",
       [](const Target& target, const std::array<Address, 4>& in, std::int64_t windows, int heads, int head_dim,
-         bool first_only, int dtype, float rate, std::uint64_t seed, Address upstream,
-         const std::vector<Address>& out) {
+         int dtype, float rate, std::uint64_t seed, Address upstream, const std::vector<Address>& out) {
         const Cpu cpu = cpu_of(target);
         const auto [queries, keys, values, bounds] = in;
         const AttentionProblem problem{pointer<void>(queries),
@@ -121,7 +121,6 @@ void bind_kernels(py::module_& module) {
                                        windows,
                                        heads,
                                        head_dim,
-                                       first_only,
                                        static_cast<Dtype>(dtype),
                                        rate,
                                        seed};
@@ -143,10 +142,11 @@ void bind_kernels(py::module_& module) {
   module.def("has_product", [](int simd, bool in_bf16) { return has_product(static_cast<Simd>(simd), in_bf16); });
   module.def(
       "product",
-      [](const Target& target, const FactorLayout& left, const FactorLayout& right, Address bias, Address out,
-         bool in_bf16) {
-        product(cpu_of(target), make_factor(left), make_factor(right), pointer<float>(bias), pointer<float>(out),
-                in_bf16);
+      [](const Target& target, const FactorLayout& left, const FactorLayout& right, bool in_bf16, Address out,
+         Address bias, Address row_sums, Address gelu_slopes, Address gains) {
+        product(cpu_of(target),
+                {make_factor(left), make_factor(right), in_bf16, pointer<float>(out), pointer<float>(bias),
+                 pointer<float>(row_sums), pointer<float>(gelu_slopes), pointer<float>(gains)});
       },
       WithoutGil());
 

@@ -6,6 +6,7 @@
 
 #include "kernels/backends.h"
 #include "kernels/dropout_mask.h"
+#include "kernels/functions.h"
 #include "kernels/threads.h"
 
 namespace arnlu::losses {
@@ -46,16 +47,6 @@ ARNLU_INLINE void multiply(const Matrix& a, const Matrix& b, Matrix& out, int ro
   }
 }
 
-// exp(x) for x <= 0, as 2^n times a Taylor series. Unlike the library's, it vectorises.
-ARNLU_INLINE float exp_of_negative(float x) {
-  constexpr float kRounder = 12582912;  // adding 1.5 * 2^23 leaves the nearest integer in the low bits
-  x = x < -60 ? -60 : x;
-  const float shifted = x * 1.44269504f + kRounder;
-  const float r = x - (shifted - kRounder) * 0.693147181f;
-  const float series = 1 + r * (1 + r * (0.5f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
-  return series * reinterpret_bits<float>((reinterpret_bits<std::uint32_t>(shifted) + 127) << 23);
-}
-
 // One head of one window. Weights are held as [key][query], so that a softmax runs down the lanes.
 template <class T>
 class Head {
@@ -64,32 +55,30 @@ class Head {
 
   ARNLU_INLINE void compute_weights(std::int64_t window, int head) {
     head_ = head;
-    first_key_ = problem_.bounds[window];
-    keys_ = static_cast<int>(problem_.bounds[window + 1] - first_key_);
-    first_query_ = problem_.first_only ? window : first_key_;
-    queries_ = problem_.first_only ? 1 : keys_;
-    load(problem_.queries, first_query_, queries_, q_, scale());
-    load(problem_.keys, first_key_, keys_, k_, 1);
-    load(problem_.values, first_key_, keys_, v_, 1);
-    multiply<false>(k_, transposed(q_), probs_, keys_, dim_, queries_);
-    for (int at = 0; at < queries_; at += kLanes) softmax(at);
+    first_token_ = problem_.bounds[window];
+    tokens_ = static_cast<int>(problem_.bounds[window + 1] - first_token_);
+    load(problem_.queries, first_token_, tokens_, q_, scale());
+    load(problem_.keys, first_token_, tokens_, k_, 1);
+    load(problem_.values, first_token_, tokens_, v_, 1);
+    multiply<false>(k_, transposed(q_), probs_, tokens_, dim_, tokens_);
+    for (int at = 0; at < tokens_; at += kLanes) softmax(at);
   }
 
   ARNLU_INLINE void forward(void* output) {
-    multiply<true>(kept_, v_, result_, queries_, keys_, dim_);
-    store(output, first_query_, queries_, 1);
+    multiply<true>(kept_, v_, result_, tokens_, tokens_, dim_);
+    store(output, first_token_, tokens_, 1);
   }
 
   ARNLU_INLINE void backward(const void* upstream, const std::array<void*, 3>& gradients) {
-    load(upstream, first_query_, queries_, upstream_, 1);
-    multiply<false>(kept_, upstream_, result_, keys_, queries_, dim_);
-    store(gradients[2], first_key_, keys_, 1);
-    multiply<false>(v_, transposed(upstream_), score_gradients_, keys_, dim_, queries_);
-    for (int at = 0; at < queries_; at += kLanes) softmax_backward(at);
-    multiply<true>(score_gradients_, k_, result_, queries_, keys_, dim_);
-    store(gradients[0], first_query_, queries_, scale());
-    multiply<false>(score_gradients_, q_, result_, keys_, queries_, dim_);
-    store(gradients[1], first_key_, keys_, 1);
+    load(upstream, first_token_, tokens_, upstream_, 1);
+    multiply<false>(kept_, upstream_, result_, tokens_, tokens_, dim_);
+    store(gradients[2], first_token_, tokens_, 1);
+    multiply<false>(v_, transposed(upstream_), score_gradients_, tokens_, dim_, tokens_);
+    for (int at = 0; at < tokens_; at += kLanes) softmax_backward(at);
+    multiply<true>(score_gradients_, k_, result_, tokens_, tokens_, dim_);
+    store(gradients[0], first_token_, tokens_, scale());
+    multiply<false>(score_gradients_, q_, result_, tokens_, tokens_, dim_);
+    store(gradients[1], first_token_, tokens_, 1);
   }
 
  private:
@@ -111,7 +100,7 @@ class Head {
   }
 
   ARNLU_INLINE const Matrix& transposed(const Matrix& by_query) {
-    for (int query = 0; query < queries_; ++query) {
+    for (int query = 0; query < tokens_; ++query) {
       for (int i = 0; i < dim_; ++i) transposed_.at[i][query] = by_query.at[query][i];
     }
     return transposed_;
@@ -123,21 +112,21 @@ class Head {
   ARNLU_INLINE void softmax(int at) {
     float peak[kLanes], sum[kLanes] = {};
     ARNLU_EACH_LANE peak[lane] = probs_.at[0][at + lane];
-    for (int key = 1; key < keys_; ++key) {
+    for (int key = 1; key < tokens_; ++key) {
       ARNLU_EACH_LANE {
         const float score = probs_.at[key][at + lane];
         peak[lane] = score > peak[lane] ? score : peak[lane];
       }
     }
-    for (int key = 0; key < keys_; ++key) {
+    for (int key = 0; key < tokens_; ++key) {
       float* row = &probs_.at[key][at];
       ARNLU_EACH_LANE sum[lane] += row[lane] = exp_of_negative(row[lane] - peak[lane]);
     }
     ARNLU_EACH_LANE sum[lane] = 1 / sum[lane];
     const DropoutMask mask(problem_.rate, problem_.seed);
-    for (int key = 0; key < keys_; ++key) {
+    for (int key = 0; key < tokens_; ++key) {
       const auto mask_index =
-          static_cast<std::uint32_t>(((first_key_ + key) * problem_.heads + head_) * kLargestAttention + at);
+          static_cast<std::uint32_t>(((first_token_ + key) * problem_.heads + head_) * kLargestAttention + at);
       float* __restrict row = &probs_.at[key][at], * __restrict kept = &kept_.at[key][at];
       ARNLU_EACH_LANE kept[lane] = (row[lane] *= sum[lane]) * mask.factor(mask_index + lane);
     }
@@ -146,10 +135,10 @@ class Head {
   // From the gradients of the kept weights to those of the scores.
   ARNLU_INLINE void softmax_backward(int at) {
     float mean[kLanes] = {};
-    for (int key = 0; key < keys_; ++key) {
+    for (int key = 0; key < tokens_; ++key) {
       ARNLU_EACH_LANE mean[lane] += score_gradients_.at[key][at + lane] *= kept_.at[key][at + lane];
     }
-    for (int key = 0; key < keys_; ++key) {
+    for (int key = 0; key < tokens_; ++key) {
       ARNLU_EACH_LANE score_gradients_.at[key][at + lane] -= probs_.at[key][at + lane] * mean[lane];
     }
   }
@@ -157,8 +146,8 @@ class Head {
   Matrix q_{}, k_{}, v_{}, upstream_{}, transposed_{}, probs_{}, kept_{}, score_gradients_{}, result_{};
   const AttentionProblem problem_;
   const int dim_;
-  int head_ = 0, keys_ = 0, queries_ = 0;
-  std::int64_t first_key_ = 0, first_query_ = 0;
+  int head_ = 0, tokens_ = 0;
+  std::int64_t first_token_ = 0;
 };
 
 // Calls finish(head) on each head of each window. No two write the same element, so threads change no result.

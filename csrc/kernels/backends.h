@@ -5,7 +5,6 @@
 #include <cstdint>
 
 #include "kernels/cosine.h"
-#include "kernels/product_tiles.h"
 #include "kernels/simd.h"
 
 namespace arnlu::losses {
@@ -24,13 +23,12 @@ void dropout(const Cpu& cpu, Dtype dtype, const void* input, void* output, std::
 
 constexpr int kLargestAttention = 64;  // tokens in a window, and dimensions in a head
 
-// The matrices are contiguous, with a row for each token. With `first_only`, `queries` has one for each window.
+// The matrices are contiguous, with a row for each token.
 struct AttentionProblem {
   const void *queries, *keys, *values;
   const std::int64_t* bounds;  // where each window starts, then where the last one ends
   std::int64_t windows;
   int heads, head_dim;
-  bool first_only;
   Dtype dtype;
   float rate;
   std::uint64_t seed;
@@ -40,11 +38,6 @@ void attention_forward(const Cpu& cpu, const AttentionProblem& problem, void* ou
 // The gradients are those of the queries, keys and values.
 void attention_backward(const Cpu& cpu, const AttentionProblem& problem, const void* upstream,
                         const std::array<void*, 3>& gradients);
-
-bool is_amd();
-bool has_product(Simd simd, bool in_bf16);
-// out = left right + bias, as contiguous floats. `bias` may be null. With `in_bf16`, the factors are rounded to bf16.
-void product(const Cpu& cpu, const Factor& left, const Factor& right, const float* bias, float* out, bool in_bf16);
 
 constexpr std::int64_t kNormBlockRows = 32;
 

@@ -1,8 +1,7 @@
-// Matrix products of floats. In bf16 the factors are rounded while they are packed and the result is left in fp32,
-// so no weight, state or gradient needs a pass of its own to be cast.
 #include <memory>
 
-#include "kernels/backends.h"
+#include "kernels/functions.h"
+#include "kernels/product.h"
 #include "kernels/threads.h"
 
 namespace arnlu::losses {
@@ -55,6 +54,28 @@ std::int64_t row_shares(std::int64_t panels, std::int64_t groups, int threads) {
   return best;
 }
 
+// GELU or the gains, on a panel of the output that has just been computed.
+void finish(Simd simd, const ProductProblem& problem, Range rows, std::int64_t column, int columns) {
+  vectorised(simd, [&]() ARNLU_LOOP {
+    for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+      const std::int64_t at = row * problem.right.lines + column;
+      float* __restrict out = problem.out + at;
+      if (problem.gelu_slopes) {
+        float* __restrict slopes = problem.gelu_slopes + at;
+        for (int i = 0; i < columns; ++i) {
+          const ValueAndSlope activated = gelu(out[i]);
+          out[i] = activated.value;
+          slopes[i] = activated.slope;
+        }
+      }
+      if (problem.gains) {
+        const float* __restrict gains = problem.gains + at;
+        for (int i = 0; i < columns; ++i) out[i] *= gains[i];
+      }
+    }
+  });
+}
+
 }  // namespace
 
 bool has_product(Simd simd, bool in_bf16) { return tiles_for(simd, in_bf16); }
@@ -67,8 +88,9 @@ bool is_amd() {
 #endif
 }
 
-void product(const Cpu& cpu, const Factor& left, const Factor& right, const float* bias, float* out, bool in_bf16) {
-  const ProductTiles* tiles = tiles_for(cpu.simd, in_bf16);
+void product(const Cpu& cpu, const ProductProblem& problem) {
+  const Factor &left = problem.left, &right = problem.right;
+  const ProductTiles* tiles = tiles_for(cpu.simd, problem.in_bf16);
   if (!tiles) throw std::invalid_argument("this processor has no kernel for the product");
   const std::int64_t rows = left.lines, columns = right.lines, words = divided_up(left.depth, tiles->values_in_word);
   const std::int64_t groups = divided_up(rows, kRowGroup), panels = divided_up(columns, kPanelColumns);
@@ -78,6 +100,7 @@ void product(const Cpu& cpu, const Factor& left, const Factor& right, const floa
   const std::int64_t left_size = groups * kRowGroup * most_words, panel_size = kPanelColumns * most_words;
   const std::unique_ptr<Block[]> scratch(new Block[(left_size + cpu.threads * panel_size) / kBlock]);
   float* const packed_left = reinterpret_cast<float*>(scratch.get());
+  if (problem.row_sums) std::fill_n(problem.row_sums, rows, 0.f);
 
   for (std::int64_t word = 0; word < words; word += kPanelWords) {
     const std::int64_t panel_words = std::min(kPanelWords, words - word), stride = row_stride(panel_words);
@@ -85,7 +108,11 @@ void product(const Cpu& cpu, const Factor& left, const Factor& right, const floa
     on_torch_threads(cpu.threads, cpu.threads, [&](std::int64_t part, int) {
       const Range part_groups = part_of(groups, part, cpu.threads);
       const std::int64_t row = part_groups.begin * kRowGroup, end_row = part_groups.end * kRowGroup;
-      tiles->pack_left(left, {row, end_row - row, word, panel_words}, packed_left + row * stride, stride);
+      float* const packed = packed_left + row * stride;
+      tiles->pack_left(left, {row, end_row - row, word, panel_words}, packed, stride);
+      if (problem.row_sums) {
+        tiles->add_row_sums(packed, stride, std::min(rows, end_row) - row, panel_words, problem.row_sums + row);
+      }
     });
     // Each thread has a fixed run of tasks, so that it knows which panel to fetch next.
     on_torch_threads(cpu.threads, cpu.threads, [&](std::int64_t part, int worker) {
@@ -94,19 +121,22 @@ void product(const Cpu& cpu, const Factor& left, const Factor& right, const floa
       for (std::int64_t task = tasks.begin; task < tasks.end; ++task) {
         const Range task_groups = part_of(groups, task / panels, shares);
         const std::int64_t row = task_groups.begin * kRowGroup, column = task % panels * kPanelColumns;
+        const std::int64_t end_row = std::min(rows, task_groups.end * kRowGroup);
+        const int width = std::min<std::int64_t>(kPanelColumns, columns - column);
         const Patch next_panel = panel_at((task + 1) % panels * kPanelColumns);
         tiles->pack_right(right, panel_at(column), panel, kPanelColumns);
         tiles->multiply({.left = packed_left + row * stride,
                          .left_stride = stride,
                          .right = panel,
-                         .bias = bias ? bias + column : nullptr,
-                         .out = out + row * columns + column,
+                         .bias = problem.bias ? problem.bias + column : nullptr,
+                         .out = problem.out + row * columns + column,
                          .out_stride = columns,
-                         .rows = std::min(rows, task_groups.end * kRowGroup) - row,
-                         .columns = std::min<std::int64_t>(kPanelColumns, columns - column),
+                         .rows = end_row - row,
+                         .columns = width,
                          .words = panel_words,
                          .accumulates = word > 0,
                          .upcoming = task + 1 < tasks.end ? memory_of(right, next_panel, *tiles) : Upcoming{}});
+        if (word + panel_words == words) finish(cpu.simd, problem, {row, end_row}, column, width);
       }
     });
   }

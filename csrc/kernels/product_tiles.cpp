@@ -69,6 +69,7 @@ struct Rows {
 
 struct FloatWords {
   static constexpr int kValues = 1;
+  ARNLU_INLINED static Vector ones() { return broadcast(1); }
   // Consecutive words of one line, where the rows are lines.
   ARNLU_INLINED static Vector of_line(const Rows& rows, std::int64_t line, std::int64_t word) {
     return rows.at(line, word);
@@ -84,6 +85,7 @@ struct FloatWords {
 struct PairWords {
   static constexpr int kValues = 2;
   ARNLU_INLINED static Vector rounded(Vector low, Vector high) { return (Vector)_mm512_cvtne2ps_pbh(high, low); }
+  ARNLU_INLINED static Vector ones() { return rounded(broadcast(1), broadcast(1)); }
   ARNLU_INLINED static Vector of_line(const Rows& rows, std::int64_t line, std::int64_t word) {
     return rounded(rows.at(line, 2 * word), rows.at(line, 2 * word + kLanes));
   }
@@ -140,6 +142,23 @@ void pack(const Factor& factor, const Patch& patch, float* packed, std::int64_t 
         put(block, line, word);
       }
     }
+  }
+}
+
+template <class Words>
+void add_row_sums(const float* left, std::int64_t stride, std::int64_t rows, std::int64_t words, float* sums) {
+  // With rows side by side, and then transposed, no sum runs across the lanes of a vector.
+  for (std::int64_t row = 0; row < rows; row += kLanes) {
+    Vector block[kLanes] = {};
+    for (std::int64_t word = 0; word < words; word += kLanes) {
+      ARNLU_UNROLLED(int i = 0; i < kLanes; ++i) {
+        block[i] = Words::multiply_add(block[i], load(left + (row + i) * stride + word), Words::ones());
+      }
+    }
+    transpose(block);
+    Vector total = {};
+    ARNLU_UNROLLED(int i = 0; i < kLanes; ++i) total += block[i];
+    for (int i = 0; i < kLanes && row + i < rows; ++i) sums[row + i] += total[i];
   }
 }
 
@@ -231,7 +250,8 @@ void multiply(const PanelProduct& product) {
 }
 
 template <class Words>
-constexpr ProductTiles kTilesOf{Words::kValues, pack<Words, false>, pack<Words, true>, multiply<Words>};
+constexpr ProductTiles kTilesOf{Words::kValues, pack<Words, false>, pack<Words, true>, add_row_sums<Words>,
+                                multiply<Words>};
 
 }  // namespace
 

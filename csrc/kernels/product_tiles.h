@@ -44,6 +44,7 @@ struct ProductTiles {
   int values_in_word;
   void (*pack_left)(const Factor& factor, const Patch& patch, float* packed, std::int64_t stride);
   void (*pack_right)(const Factor& factor, const Patch& patch, float* packed, std::int64_t stride);
+  void (*add_row_sums)(const float* left, std::int64_t stride, std::int64_t rows, std::int64_t words, float* sums);
   void (*multiply)(const PanelProduct& product);
 };
 

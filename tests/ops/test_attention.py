@@ -11,8 +11,9 @@ BOUNDS = torch.tensor([0, *LENGTHS]).cumsum(0)
 
 def plain(queries, keys, values, heads, factors=None):
     parts = []
-    window_queries = queries.split(LENGTHS if len(queries) == len(keys) else 1)
-    for index, window in enumerate(zip(window_queries, keys.split(LENGTHS), values.split(LENGTHS), strict=True)):
+    for index, window in enumerate(
+        zip(queries.split(LENGTHS), keys.split(LENGTHS), values.split(LENGTHS), strict=True)
+    ):
         q, k, v = (tensor.unflatten(1, (heads, -1)).transpose(0, 1) for tensor in window)
         weights = (q @ k.mT / q.shape[-1] ** 0.5).softmax(-1) * (1 if factors is None else factors[index])
         parts.append((weights @ v).transpose(0, 1).flatten(1))
@@ -30,12 +31,11 @@ def agree(inputs, ours, heads, tolerance, factors=None):
 
 @pytest.mark.parametrize("simd", range(_core.BEST_SIMD + 1))
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 1e-2)])
-@pytest.mark.parametrize(("heads", "dim", "first_only"), [(2, 64, False), (3, 7, False), (3, 32, True)])
-def test_values_and_gradients(simd, dtype, tolerance, heads, dim, first_only, monkeypatch):
+@pytest.mark.parametrize(("heads", "dim"), [(2, 64), (3, 7)])
+def test_values_and_gradients(simd, dtype, tolerance, heads, dim, monkeypatch):
     monkeypatch.setattr(gateway, "simd_level", simd)
     torch.manual_seed(0)
-    rows = [len(LENGTHS) if first_only else sum(LENGTHS), sum(LENGTHS), sum(LENGTHS)]
-    inputs = [(2 * torch.randn(heads * dim, count)).to(dtype).T.requires_grad_() for count in rows]
+    inputs = [(2 * torch.randn(heads * dim, sum(LENGTHS))).to(dtype).T.requires_grad_() for _ in range(3)]
     agree(inputs, packed_attention(*inputs, BOUNDS, heads, 0), heads, tolerance)
 
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
+from transformers.activations import GELUActivation
 
 from arnlu.encoders.internals.checking import fast_or_stock
 from arnlu.encoders.packing import Packing, TracedPacking, pack
 from arnlu.ops.attention import fits, packed_attention
 from arnlu.ops.dropout import dropout
-from arnlu.ops.linear import linear
+from arnlu.ops.linear import gelu_feed_forward, linear
 from arnlu.ops.padding import attention_bias
 from arnlu.ops.residual_norm import residual_norm
 from arnlu.tokenization.tokens import Window
@@ -145,15 +146,20 @@ class PackedPass(StockPass):
     def _forward(self, ids: Tensor, packing: Packing, *, cls_only: bool) -> Tensor:
         states = self._embed(ids, packing)
         for layer in self._layers:
-            keys, values = linear(states, layer.key), linear(states, layer.value)
             queries_cls = cls_only and layer is self._layers[-1]
+            context = states
             if queries_cls:
                 states = states.index_select(0, packing.bounds[:-1])
-            attended = self._attend(linear(states, layer.query), keys, values, packing, layer, queries_cls=queries_cls)
+            queries = linear(states, layer.query)
+            # A GPU is held up by the number of operations, and an export has its linear layers put into 8 bits.
+            if queries_cls and states.is_cpu and not isinstance(packing, TracedPacking):
+                attended = self._attend_from_cls(queries, context, packing, layer)
+            else:
+                keys, values = linear(context, layer.key), linear(context, layer.value)
+                attended = self._attend(queries, keys, values, packing, layer, queries_cls=queries_cls)
             update = linear(attended, layer.out_proj)
             states = residual_norm(update, states, layer.attention_norm, _rate(layer.out_dropout))
-            update = linear(layer.activation(linear(states, layer.ffn_up)), layer.ffn_down)
-            states = residual_norm(update, states, layer.ffn_norm, _rate(layer.ffn_dropout))
+            states = residual_norm(_feed_forward(states, layer), states, layer.ffn_norm, _rate(layer.ffn_dropout))
         return states
 
     def _embed(self, ids: Tensor, packing: Packing) -> Tensor:
@@ -163,6 +169,22 @@ class PackedPass(StockPass):
         if hasattr(tables, "token_type_embeddings"):
             states = states + tables.token_type_embeddings.weight[0]
         return _drop(tables.LayerNorm(states), tables.dropout)
+
+    def _attend_from_cls(self, queries: Tensor, context: Tensor, packing: Packing, layer: Layer) -> Tensor:
+        """Attention with one query a window, for which no token's key or value has to be made.
+
+        q · (K x) is (Kᵀ q) · x, and the weighted sum of V x is V times that of x. The key's bias adds the same to all
+        of a query's scores, so it drops out.
+        """
+        key_weights, value_weights = (part.weight.unflatten(0, (self._heads, -1)) for part in (layer.key, layer.value))
+        queries = queries.unflatten(1, (self._heads, -1)) * key_weights.shape[1] ** -0.5
+        folded = (queries.transpose(0, 1) @ key_weights).transpose(0, 1)  # (windows, heads, dim)
+        grid = packing.padded(context)
+        bias = attention_bias(packing.mask)[:, 0] if packing.bias is None else packing.bias[:, 0, :1]
+        probs = _drop((folded @ grid.mT).add_(bias).softmax(-1), layer.attention_dropout)  # (windows, heads, tokens)
+        attended = (value_weights @ (probs @ grid).permute(1, 2, 0)).permute(2, 0, 1)
+        kept = probs.sum(-1, keepdim=True)  # after dropout, it is not 1
+        return (attended + kept * layer.value.bias.view(self._heads, -1)).flatten(1)
 
     def _attend(
         self, queries: Tensor, keys: Tensor, values: Tensor, packing: Packing, layer: Layer, *, queries_cls: bool
@@ -187,6 +209,12 @@ class PackedPass(StockPass):
             attended = scaled_dot_product_attention(q, k, v, mask, rate)
         attended = attended.transpose(1, 2).flatten(2)
         return attended[:, 0] if queries_cls else packing.unpadded(attended)
+
+
+def _feed_forward(states: Tensor, layer: Layer) -> Tensor:
+    if isinstance(layer.activation, GELUActivation):
+        return gelu_feed_forward(states, layer.ffn_up, layer.ffn_down)
+    return linear(layer.activation(linear(states, layer.ffn_up)), layer.ffn_down)
 
 
 def _rate(layer: nn.Dropout | None) -> float:
