@@ -17,6 +17,7 @@ from arnlu.simulation.profile import DELETED, OUTCOMES, PADDED, REPLACED, RIGHT,
 
 _RARE = 2  # words seen this often or less stand for those that were never seen
 _PRIOR_WORDS = 2.0
+_GUESS_SHARE = 0.15
 _LONGEST_PHRASE = 8  # words; more than this in one place is other speech, such as a second speaker's
 
 
@@ -118,6 +119,7 @@ def _estimate(counts: _Counts) -> Profile:
         WordErrorModel(unseen.tolist(), markers, 1 + rare_phrases.total() - sum(markers.values())),
         dict(counts.inserted),
         parts,
+        _GUESS_SHARE,
         counts.errors / counts.words,
     )
 

@@ -12,7 +12,7 @@ from arnlu import _core
 from arnlu.alignment.words import align_words
 from arnlu.simulation.non_speech import is_non_speech
 from arnlu.simulation.profile import Profile, general_profile
-from arnlu.simulation.vocabulary import read_vocabulary
+from arnlu.simulation.vocabulary import first_texts, read_vocabulary
 
 Spans = list[list[tuple[int, int]]]
 
@@ -38,12 +38,13 @@ class _Attempt(NamedTuple):
 
 
 class Simulator:
-    """Reads a sample of the text, for its language and its words."""
+    """Reads a sample of the text, for its language, its words and the contexts in which they occur."""
 
     def __init__(self, sample: Iterable[str], profile: Profile | None = None, language: str | None = None) -> None:
+        sample = first_texts(sample)
         domain_words, frequencies, dictionary, self.language = read_vocabulary(sample, language)
         profile = profile or general_profile(domain_words, english=bool(dictionary))
-        self.core = _core.Simulator(dictionary, frequencies, profile, self.language)
+        self.core = _core.Simulator(dictionary, frequencies, sample, profile, self.language)
         self._free_scale = _FREE_WER / (profile.wer or _GENERAL_WER)
 
     def restyle(self, texts: Sequence[str], spans: Spans) -> Heard:

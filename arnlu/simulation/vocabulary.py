@@ -75,15 +75,20 @@ def _characters(encoding: str, first: int, last: int) -> list[str]:
     return [character for character in decoded if len(character) == 1 and character.isalpha()]
 
 
-def _count_words(texts: Iterable[str]) -> Counter[str]:
-    """In the first of `texts`."""
+def first_texts(texts: Iterable[str]) -> list[str]:
+    """As many as it takes to know a domain."""
     sample = []
     size = 0
     for text in texts:
         sample.append(text[:_SAMPLE_CHARACTERS])
         if (size := size + len(text)) >= _SAMPLE_CHARACTERS:
             break
-    joined = " ".join(sample).lower()
+    return sample
+
+
+def _count_words(texts: Iterable[str]) -> Counter[str]:
+    """In the first of `texts`."""
+    joined = " ".join(first_texts(texts)).lower()
     counts = Counter(joined[start:end] for start, end in _core.word_spans(joined, _core.BARE))
     return Counter({word: count for word, count in counts.items() if _LETTERS.fullmatch(word)})
 

@@ -226,7 +226,7 @@ class Data:
     @cached_property
     def _simulator(self) -> Simulator:
         """Where no row lacks ASR text, it is needed only for lists."""
-        rows = list(filter(_lacks_asr, self.train_rows)) or [row for row in self.train_rows if row.is_paired()]
+        rows = [*filter(_lacks_asr, self.train_rows), *(row for row in self.train_rows if row.is_paired())]
         return Simulator([row.fields["text"] for row in rows], self._profile, self.recipe.loop.language)
 
     def _with_asr(self, rows: Sequence[Row], *seed_path: int) -> Sequence[Row]:

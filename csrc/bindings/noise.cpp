@@ -47,13 +47,25 @@ Profile to_profile(py::handle given) {
                   {},
                   to_word_model(given.attr("other")),
                   to_choices(given.attr("inserted")),
-                  given.attr("parts").cast<decltype(Profile::parts)>()};
+                  given.attr("parts").cast<decltype(Profile::parts)>(),
+                  given.attr("guess_share").cast<double>()};
   Words words;
   for (const auto [word, word_model] : given.attr("word_models").cast<py::dict>()) {
     words.split(borrow_text(word, 0), Splitting::kNormalised);
     if (words.size() == 1) profile.word_models.emplace(words.key(0), to_word_model(word_model));
   }
   return profile;
+}
+
+ContextModel to_context_model(const py::list& sample, const Lexicon& lexicon) {
+  ContextModel context;
+  Words words;
+  for (std::size_t row = 0; row < sample.size(); ++row) {
+    words.split(borrow_text(sample[row], row), Splitting::kNormalised);
+    context.add(words, lexicon, kCasing);
+  }
+  context.finish();
+  return context;
 }
 
 // The new texts, and where each span went: (0, 0) if nowhere.
@@ -87,11 +99,14 @@ py::tuple rewrite_all(const py::sequence& texts, Spans spans, const Rewrite& rew
 }
 
 struct Simulator {
-  Simulator(const py::bytes& dictionary, const py::dict& frequencies, py::handle profile, std::string_view language)
+  Simulator(const py::bytes& dictionary, const py::dict& frequencies, const py::list& sample, py::handle profile,
+            std::string_view language)
       : lexicon(dictionary, to_vocabulary(frequencies), language_named(language)),
-        channel(lexicon, to_profile(profile), kCasing) {}
+        context(to_context_model(sample, lexicon)),
+        channel(lexicon, context, to_profile(profile), kCasing) {}
 
   Lexicon lexicon;
+  ContextModel context;
   ErrorChannel channel;
 };
 
@@ -99,7 +114,7 @@ struct Simulator {
 
 void bind_noise(py::module_& module) {
   py::class_<Simulator>(module, "Simulator")
-      .def(py::init<const py::bytes&, const py::dict&, py::handle, std::string_view>())
+      .def(py::init<const py::bytes&, const py::dict&, const py::list&, py::handle, std::string_view>())
       .def("restyle",
            [](Simulator& self, const py::sequence& texts, Spans spans) {
              return rewrite_all(texts, std::move(spans), [&](std::size_t, const Words& words, Rewriter& rewriter) {

@@ -35,13 +35,6 @@ void add_arpabet(std::string_view name, Phones& out) {
   if (letter(0) < 26) out += table[letter(0) * 27 + letter(1)];
 }
 
-// What it costs to lose a phone or to add one. Endings such as -s and -ed come and go easily.
-int gap_cost(int phone, bool at_end) {
-  if (phone <= kU) return 6;
-  const bool is_ending = at_end && (phone == kS || phone == kZ || phone == kT || phone == kD);
-  return is_ending || phone == kW || phone == kY || phone == kH || phone == kR ? 5 : 10;
-}
-
 // A Chinese character is taken only for another, since the others are written with spaces.
 int root_of(const Words& words, int word) { return kind_of(words.text()[words[word].begin]) == Kind::kUnspaced; }
 
@@ -52,6 +45,12 @@ void keep_cheapest(std::vector<Item>& items) {
 }
 
 }  // namespace
+
+int gap_cost(int phone, bool at_end) {
+  if (phone <= kU) return 6;
+  const bool is_ending = at_end && (phone == kS || phone == kZ || phone == kT || phone == kD);
+  return is_ending || phone == kW || phone == kY || phone == kH || phone == kR ? 5 : 10;
+}
 
 // The words that match the phones from `start` on, within a few edits. With more than one, or if `whole`, a word must
 // match them all.

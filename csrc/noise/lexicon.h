@@ -18,6 +18,9 @@ using Phones = std::string;  // an align::Phone in each byte
 
 constexpr int kMostParts = 3;  // the words that one may be split into
 
+// What it costs to lose a phone or to add one. Endings such as -s and -ed come and go easily.
+int gap_cost(int phone, bool at_end);
+
 class Lexicon {
  public:
   // `dictionary` is in CMUdict's format, and is empty for any language but English. `vocabulary` holds the words that
@@ -28,6 +31,8 @@ class Lexicon {
 
   bool english() const { return language_ == align::Language::kEnglish; }
 
+  // Empty for a word that cannot be pronounced.
+  Phones pronounce(const align::Words& words, int word) const;
   // Phrases that sound like a word, by their number of words. A word that cannot be pronounced has none.
   const std::array<Choices, kMostParts>& alikes(const align::Words& words, int word);
   // Single words that sound like a word and the next together.
@@ -49,8 +54,6 @@ class Lexicon {
     float cost;
   };
   class Search;
-
-  Phones pronounce(const align::Words& words, int word) const;
 
   align::Dictionary dictionary_;
   align::Language language_;
