@@ -25,6 +25,7 @@ from arnlu.training.plan import sample_groups, split_rows
 from arnlu.training.settings import Recipe, suited_to
 from arnlu.training.spellings import check_label_spellings
 from arnlu.training.swapping import EntitySwapper
+from arnlu.training.teaching import epoch_share, split_off_unlabelled
 from arnlu.values.given import GivenLists, by_known_label, catalogue_of, known_labels, read_setting_lists
 
 T = TypeVar("T")
@@ -65,13 +66,17 @@ def _take(items: Sequence[T], indices: Iterable[int]) -> list[T]:
 
 
 class Data:
-    """`train` and `dev` hold the examples of `train_rows` and `dev_rows`, before any errors are simulated."""
+    """`train` and `dev` hold the examples of `train_rows` and `dev_rows`, before any errors are simulated.
+
+    The `unlabelled` rows are in neither. They join the epochs once a teacher has labelled them.
+    """
 
     def __init__(self, train: Source, dev: Source | None, recipe: Recipe, cascade: Cascade | None) -> None:
         self.recipe, self._cascade = recipe, cascade
         self.is_sequential = recipe.task_class.sequential
         snap = read_setting_lists(recipe.loop.snap)
-        rows = self._read(train)
+        rows, self.unlabelled = split_off_unlabelled(self._read(train), recipe)
+        self._taught: list[Example] = []
         if recipe.modality == "audio" and recipe.task_class.learns_from_text:
             rows = _reading_text_where_silent(rows)
         self.recipe = suited_to(recipe, rows)
@@ -145,8 +150,14 @@ class Data:
         """The training rows, with errors that no epoch has."""
         return self._with_asr(self.train_rows, 6)
 
+    def add_taught(self, examples: Sequence[Example]) -> None:
+        self._taught = self._in_pieces(examples)
+
     def epoch(self, number: int) -> list[Example]:
         """A function of the seed and `number` alone."""
+        return self._labelled_epoch(number) + epoch_share(self._taught, len(self.train), self.recipe.loop.seed, number)
+
+    def _labelled_epoch(self, number: int) -> list[Example]:
         task_class, settings, loop = self.recipe.task_class, self.recipe.task, self.recipe.loop
         random = np.random.default_rng([loop.seed, 3, number])
         swapped = self._swapper(self.train_rows, random) if self._swapper else self.train_rows

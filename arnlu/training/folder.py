@@ -27,6 +27,7 @@ class RunFolder:
         self._rank = rank
         self._work = path / _WORK
         self.checkpoint = self._work / "checkpoint.safetensors"
+        self.teacher = self._work / "teacher"  # the first model of a run that labels rows for itself
         # A cascade's transcripts are made before the folder is, so they lie beside it.
         self.transcripts = Path(f"{path.resolve()}.unfinished{rank or ''}")
         if path.exists() and not path.is_dir():
@@ -34,7 +35,7 @@ class RunFolder:
         if self.finished:
             if not resume:
                 raise ModelError(f"{path} already holds a model.\nChoose another --out, or delete that folder first.")
-        elif self.checkpoint.exists():
+        elif self._has_progress:
             if not resume:
                 raise ModelError(
                     f"{path} holds an unfinished run.\nContinue it with --resume, or choose another --out."
@@ -46,11 +47,16 @@ class RunFolder:
     def finished(self) -> bool:
         return (self.path / MANIFEST).exists()
 
+    @property
+    def _has_progress(self) -> bool:
+        saved = self.checkpoint, self.teacher / MANIFEST, self.teacher / self.checkpoint.relative_to(self.path)
+        return any(path.exists() for path in saved)
+
     def check_same_run(self, identity: Record) -> None:
         """Refuse to continue, or to call finished, a run that had other settings or data."""
         if self.finished:
             earlier = read_manifest(self.path).training["run"]
-        elif self.checkpoint.exists():
+        elif self._has_progress:
             earlier = msgspec.json.decode((self._work / _IDENTITY).read_bytes())
         else:
             return

@@ -36,9 +36,11 @@ from arnlu.training.optimiser import peak_rate
 from arnlu.training.plan import default_epochs
 from arnlu.training.settings import LoopSettings, Recipe, read_config, resolve
 from arnlu.training.stepping import seed_torch
+from arnlu.training.teaching import taught_examples
 from arnlu.training.team import Team
 
 _PATHS = {"train", "dev", "out", "noise_from", "snap"}
+_TEACHER_SHARE = 0.25  # of `minutes`, in a run that trains its own teacher
 
 log = logging.getLogger(__name__)
 
@@ -105,21 +107,23 @@ def train(
         raise SettingsError("Each process needs a GPU of its own.\nLeave out --device, or set CUDA_VISIBLE_DEVICES.")
     with _logging(enabled=team.leads):
         folder = RunFolder(folder_path, resume=resume, rank=team.rank)
-        return _run(recipe, sources, folder, chosen_device, started, progress and team.leads)
+        shows_progress = progress and team.leads
+        with open_cascade(recipe, folder.transcripts, shows_progress) as cascade:
+            data = Data(*sources, recipe, cascade)
+        return _run(data.recipe, data, folder, chosen_device, started, shows_progress, teaches=bool(data.unlabelled))
 
 
 def _run(
     recipe: Recipe,
-    sources: tuple[Source, Source | None],
+    data: Data,
     folder: RunFolder,
     device: torch.device,
     started: float,
     progress: bool,
+    *,
+    teaches: bool,
 ) -> Model:
     team = Team()
-    with open_cascade(recipe, folder.transcripts, progress) as cascade:
-        data = Data(*sources, recipe, cascade)
-    recipe = data.recipe
     specs = {"encoder": recipe.loop.encoder, **recipe.task_class.companions(recipe.task, recipe.modality)}
     schema = recipe.task_class.describe(data.train, recipe.task)
     data.match_lists(schema)
@@ -143,6 +147,12 @@ def _run(
         with network.predicting_in(settled.precision):
             cross_validation = network.prime(data.heard_rows)
         with folder.claimed(identity):
+            if teaches:
+                teacher = _teacher(recipe, data, folder, device, started, progress)
+                if settled.minutes and not settled.teacher:  # it counts after a resume too
+                    started = min(started, time.monotonic() - 60 * _TEACHER_SHARE * settled.minutes)
+                data.add_taught(taught_examples(teacher, network, data.unlabelled, recipe, settled.precision))
+                del teacher  # it may be large
             with monitoring(settled.log_to if team.leads else None, folder, identity) as monitor:
                 loop = Loop(network, data.epoch, data.dev_rows, settled, folder.checkpoint, monitor)
                 end = loop.run(spent=time.monotonic() - started, progress=progress, quiet=bool(cross_validation))
@@ -161,6 +171,19 @@ def _run(
     team.all_gather(None)  # no process goes on until the folder is whole
     log.info(f"Wrote the model of epoch {manifest.training['kept_epoch']} to {folder.path}.")
     return Model(network, read_manifest(folder.path), folder.path, Options(device=recipe.loop.device))
+
+
+def _teacher(
+    recipe: Recipe, data: Data, folder: RunFolder, device: torch.device, started: float, progress: bool
+) -> Model:
+    """The model that the user named, or else one that is trained now on the labelled rows."""
+    loop = recipe.loop
+    if loop.teacher:
+        return load(loop.teacher, device=loop.device)
+    log.info(f'{len(data.unlabelled):,} more rows have "asr" and no labels, so a first model is trained to label them.')
+    first = msgspec.structs.replace(loop, minutes=loop.minutes and _TEACHER_SHARE * loop.minutes, log_to=None)
+    first_folder = RunFolder(folder.teacher, resume=True, rank=Team().rank)
+    return _run(recipe._replace(loop=first), data, first_folder, device, started, progress, teaches=False)
 
 
 def _announce(settings: LoopSettings, network: Task, data: Data, device: torch.device, team: Team) -> None:
@@ -241,6 +264,8 @@ def _config_choices(config: FilePath | None, task: object) -> Record:
     task_class = registry.find("task", str(task or choices.get("task", LoopSettings().task)))
     for name in choices.keys() & {*_PATHS, *task_class.file_settings}:  # a config file works from any directory
         choices[name] = str(Path(config).parent / str(choices[name]))
+    if (Path(config).parent / str(choices.get("teacher"))).is_dir():  # otherwise it is a hub id
+        choices["teacher"] = str(Path(config).parent / choices["teacher"])
     return choices
 
 
@@ -255,6 +280,8 @@ def _identity(recipe: Recipe, data: Data, schema: Record, device: torch.device) 
     identity |= {
         name: f"{len(rows)} rows, {fingerprint(rows)}" for name, rows in (("train", data.train), ("dev", data.dev))
     }
+    if data.unlabelled:
+        identity["unlabelled"] = f"{len(data.unlabelled)} rows, {fingerprint([row.fields for row in data.unlabelled])}"
     if any(data.lists):
         identity["lists"] = fingerprint([list(lists.items()) for lists in data.lists])
     return identity | {"schema": fingerprint(schema), "device": device.type}

@@ -51,6 +51,7 @@ class LoopSettings(msgspec.Struct, frozen=True):
     noise: Fraction = 0.2
     noise_from: str | None = None
     restyle: Fraction = 0.1
+    teacher: str | None = None
     snap: str | None = None
     ask_again: Share | None = None
     log_to: Literal["tensorboard", "wandb"] | None = None
