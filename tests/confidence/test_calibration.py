@@ -45,6 +45,12 @@ def test_calibration_error_weighs_each_bin_by_its_rows():
     assert calibration_error([1, 1, 1, 0.2], [1, 1, 0, 0]) == pytest.approx((1 + 0.2) / 4)
 
 
+def test_a_score_that_is_a_mean_over_words_keeps_its_doubt():
+    words = [{"start": start, "end": start + 4, "confidence": 0.6} for start in range(0, 100, 5)]
+    fields = [{"asr": "word " * 20, "asr_scores": [score], "asr_words": words} for score in (0.6, 0.5**20)]
+    assert asr_doubt([Row(row, None, 1) for row in fields]) == pytest.approx([0.4, 0.5])
+
+
 def test_the_recognisers_doubt_is_that_of_one_word():
     fields = [
         {"text": "hello"},

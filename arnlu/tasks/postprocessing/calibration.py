@@ -103,13 +103,15 @@ def asr_doubt(rows: Sequence[Row]) -> Array:
 
 
 def _word_prob(row: Row) -> float:
+    """The lower of two estimates, since a vendor's score may be a mean over words, whose root would be far too high."""
     if row.listens or not (row.fields.get("asr_scores") or row.fields.get("asr_words")):
         return 1.0
     best = row.hypotheses()[0]
     words = max(1.0, len(best.text) / _CHARACTERS_A_WORD)
+    mean_confidence = fmean([word.confidence for word in best.words if word.confidence is not None] or [1.0])
     if best.prob is not None and (best.prob > 0 or words < _UNDERFLOW_WORDS):
-        return float(best.prob ** (1 / words))
-    return fmean([word.confidence for word in best.words if word.confidence is not None] or [1.0])
+        return min(float(best.prob ** (1 / words)), mean_confidence)
+    return mean_confidence
 
 
 def calibration_error(confidences: ArrayLike, right: ArrayLike, bins: int = 15) -> float:
