@@ -59,13 +59,16 @@ def test_a_line_end_that_the_browser_counted_once(saved):
             [{"text": "hi", "label": "greet"}, {"text": "eh", "label": []}, {"text": "x", "label": ["b", "a"]}],
         ),
         ("all.csv", "id,text,label,Comments\n1,hi,greet,\n2,eh,,\n3,x,a#b,\n"),
+        ("all.csv", "id,data,label\n1,hi,greet\n2,eh,\n3,x,a#b\n"),
+        ("all.csv", "id,text,label,Comments\n1,hi,greet,[]\n2,eh,,[]\n3,x,a#b,[]\n"),
+        ("all.csv", "annotation_approver,id,label,text,user\n,1,greet,hi,1\n,2,,eh,\n,3,a,x,1\n,3,b,x,1\n"),
         ("all.txt", "__label__greet hi \n eh \n__label__a __label__b x __comment__odd\n"),
     ],
 )
 def test_doccanos_classes_are_intents(saved, name, content):
     rows, summary = converted(saved("export.zip", zipped({name: content})), "doccano")
     assert [(row["text"], row["intent"]) for row in rows] == [("hi", "greet"), ("x", "a+b")]
-    assert "entities" not in rows[0] and "1 items that nobody has labelled" in summary
+    assert rows[0].keys() <= {"id", "text", "intent"} and "1 items that nobody has labelled" in summary
 
 
 def test_doccanos_annotators_vote_and_an_untouched_example_is_no_vote(saved):

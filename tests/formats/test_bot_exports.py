@@ -341,3 +341,15 @@ def test_a_zip_is_bounded_and_never_unpacked(saved, monkeypatch, tmp_path):
     monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 4000)
     with pytest.raises(arnlu.ArnluError, match="over the limit for a zip"):
         arnlu.convert(path, "dialogflow")
+
+
+def test_the_oldest_dialogflow_intents_have_only_templates(saved):
+    files = {
+        "agent.json": {"language": "en"},
+        "intents/add.json": {"name": "add", "templates": ["add @fruit:kind ", "more please"]},
+        "intents/go.json": {"name": "go", "templates": ["go @fruit"], "userSays": [phrase("go on")]},
+        "entities/fruit.json": {"name": "fruit", "entries": [{"value": "figs", "synonyms": ["figs"]}]},
+    }
+    rows = arnlu.convert(saved("agent.zip", zipped(files)), "dialogflow")
+    expected = {"more please": [], "go on": [], "add figs": [("kind", "figs")]}
+    assert {row["text"]: marked(row) for row in rows} == expected

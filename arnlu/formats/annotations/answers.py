@@ -125,7 +125,7 @@ def settled_rows(rows: Iterable[Row], options: Options) -> Iterator[Row]:
         shown: Record = row.fields[_ITEM].fields
         # An answer with no labels says that the text has no entities, unless it should have had a class too.
         gives_entities = has_entities and ("entities" in labels or ("entities" in shown and not has_intents))
-        if not gives_entities and all(value == [] for value in labels.values()):
+        if not gives_entities and "intent" not in labels and all(value == [] for value in labels.values()):
             options.notes["items that nobody has labelled, left out"] += 1
             continue
         for fields in _segment_rows(shown, labels) if SEGMENTS in labels else (shown | labels,):

@@ -86,9 +86,15 @@ def _rows(path: str, options: Options) -> Iterator[Row]:
 
 
 def _table_entries(path: str, options: Options) -> Iterator[Row]:
+    """An example's classes are joined by "#". The oldest tables have a row for each class of each user instead."""
+    entries: dict[object, Row] = {}
     for entry in table_entries(path, options, _HEADERS):
-        classes = [name for name in entry.fields.get("label", "").split("#") if name]
-        yield entry._replace(fields={"text": "", **entry.fields, "label": classes})
+        cells = {name: cell for name, cell in entry.fields.items() if (name, cell) != ("comments", "[]")}
+        text = cells.get("text") or cells.get("data", "")
+        key = (cells["id"], cells["user"], text) if "id" in cells and "user" in cells else entry.number
+        first = entries.setdefault(key, entry._replace(fields=cells | {"text": text, "label": []}))
+        first.fields["label"] += filter(None, cells.get("label", "").split("#"))
+    return iter(entries.values())
 
 
 def _fasttext_entries(path: str, options: Options) -> Iterator[Row]:
@@ -99,14 +105,17 @@ def _fasttext_entries(path: str, options: Options) -> Iterator[Row]:
 
 def _item(entry: Row, options: Options) -> Item:
     given = entry.fields
-    content = given.get("text", given.get("data", given.get("filename")))
+    content = given["text"] if "text" in given else given.get("data", given.get("filename"))
     if not isinstance(content, str) or given.keys().isdisjoint(_LABEL_FIELDS) or "_task_hash" in given:
         reason = 'it needs a "text" and its "label", "labels", "cats", "entities" or "annotations"'
         raise wrong_kind(entry.place(), _KIND, reason, entry.fields)
     example = entry.parse(_Example)
     is_recording = "text" not in given and is_audio(content)
     fields: Record = {} if example.id is None else {"id": example.id}
-    fields |= {"audio": audio_path(content, options)} if is_recording else {"text": content, "entities": []}
+    if is_recording:
+        fields["audio"] = audio_path(content, options)
+    else:
+        fields["text"], fields["entities"] = content, []
     for name, value in given.items():
         if name not in _TOOL_FIELDS and value not in _EMPTY:
             fields.setdefault(name, value)

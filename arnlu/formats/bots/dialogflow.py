@@ -53,7 +53,11 @@ class _Intent(msgspec.Struct, rename="camel"):
     name: str
     fallback_intent: bool = False
     priority: int = 0  # below 0 if it is turned off
-    user_says: list[_Phrase] = []  # where the oldest exports have them
+    user_says: list[_Phrase] = []  # where old exports have them
+    templates: list[str] = []  # all that the oldest have; in later ones they only repeat the phrases
+
+    def phrases(self) -> list[_Phrase]:
+        return self.user_says or [_Phrase([_Chunk(template)], is_template=True) for template in self.templates]
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -117,7 +121,7 @@ def _bots(default: str | None, intents: dict[str, str], entities: dict[str, str]
             options.report_choice(f'Left out the intent "{intent.name}", whose priority is Ignore.')
             continue
         names.append(name)
-        _add_phrases(intent.user_says, name, bots[default])
+        _add_phrases(intent.user_says if translations else intent.phrases(), name, bots[default])
         for language, translation in translations.items():
             phrases = read_json(translation, options, list[_Phrase], "a Dialogflow intent's training phrases")
             _add_phrases(phrases, name, bots.setdefault(language, Bot(language)))
@@ -144,7 +148,7 @@ def _add_phrases(phrases: Sequence[_Phrase], intent: str, bot: Bot) -> None:
         text = ""
         mentions = []
         for chunk in phrase.data:
-            words = normalised(chunk.text)
+            words = chunk.text if chunk.text.isascii() else normalised(chunk.text)
             if (chunk.meta or chunk.alias) and words.strip():
                 type_name = (chunk.meta or chunk.alias or "").removeprefix("@")
                 if type_name != _IGNORED:
