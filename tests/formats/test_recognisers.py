@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from exports import converted
 
 import arnlu
 from arnlu.formats import Options, read_json
@@ -83,6 +84,14 @@ def amazon(call):
         yield {"type": "pronunciation", "start_time": str(start), "end_time": str(end), "alternatives": said}
         if text.endswith("."):
             yield {"type": "punctuation", "alternatives": [{"content": ".", "confidence": "0.0"}]}
+
+
+def utterance(call, role, **more):
+    items = [
+        {"Content": text, "BeginOffsetMillis": 1000 * start, "EndOffsetMillis": 1000 * end, "Confidence": sure}
+        for text, start, end, sure, _ in call
+    ]
+    return {"ParticipantRole": role, "Transcript": " ".join(word[0] for word in call), "Items": items, **more}
 
 
 def whisper(call, key):
@@ -231,6 +240,30 @@ FILES = {
                 "channels": [{"channel_label": f"ch_{who}", "items": list(amazon(TURNS[who]))} for who in (2, 1)]
             },
         }
+    },
+    "amazon analytics stream": [
+        {"UtteranceEvent": utterance(CALL[:1], "AGENT", IsPartial=True)},
+        {"UtteranceEvent": utterance(CALL[2:], "CUSTOMER", IsPartial=False)},
+        {"CategoryEvent": {"MatchedCategories": []}},
+        {"UtteranceEvent": utterance(CALL[:2], "AGENT", IsPartial=False)},
+    ],
+    "azure v2": {
+        "AudioFileResults": [
+            {
+                "SegmentResults": [
+                    {
+                        "ChannelNumber": None,
+                        "NBest": [
+                            {
+                                "Display": SAID[who],
+                                "Words": azure(TURNS[who], "Word", "Offset", "Duration", 1e7, "Confidence"),
+                            }
+                        ],
+                    }
+                ]
+            }
+            for who in (2, 1)
+        ]
     },
     "whisper x": {
         "segments": [
@@ -513,6 +546,11 @@ def test_silence_is_an_empty_transcript(saved, kind, content):
     ("kind", "content"),
     [
         ("deepgram", {"err_code": "Bad Request", "err_msg": "no audio"}),
+        ("deepgram", {"category": "INVALID_JSON", "message": "no audio", "details": "at line 1"}),
+        ("deepgram", {"result": None, "error": {"name": "DeepgramApiError", "message": "no audio"}}),
+        ("amazon", {"__type": "BadRequestException", "Message": "no audio"}),
+        ("amazon", {"BadRequestException": {"Message": "no audio"}}),
+        ("azure", {"AudioFileResults": [{"SegmentResults": []}], "error": {"message": "no audio"}}),
         ("assemblyai", {"status": "error", "error": "no audio", "text": None, "words": None}),
         ("google", {"name": "1", "done": True, "error": {"code": 3, "message": "no audio"}}),
         ("azure", {"status": "Failed", "properties": {"error": {"message": "no audio"}}}),
@@ -545,6 +583,74 @@ def test_recordings_that_share_a_file_or_a_name_stay_apart(saved):
     ]
 
 
+def test_googles_replies_in_one_file_lose_no_words_by_starting_alike(saved):
+    replies = [
+        {"results": [result(text, google(call, tagged=False))]} for text, call in (("Pay", CALL[:1]), (TEXT, CALL))
+    ]
+    rows = arnlu.convert(saved("all.jsonl", lines(*replies)), "google")
+    assert [(row["id"], row["asr"]) for row in rows] == [("all#1", "Pay"), ("all#2", TEXT)]
+
+
+def test_a_phrases_confidence_goes_to_words_that_have_none_unless_it_is_of_the_whole_text(saved):
+    phrases = [
+        {"alternatives": [{"transcript": text, "confidence": sure}]} for text, sure in (("a b", 0.5), ("c d", 1))
+    ]
+    row = only(saved, "google", phrases)
+    assert (row["asr_scores"], [word[3] for word in words(row)]) == ([0.75], [0.5, 0.5, 1, 1])
+    hypotheses = [{"text": text, "confidence": 200, "result": timed((text, 0, 1))} for text in "ab"]
+    assert words(only(saved, "vosk", {"alternatives": hypotheses})) == [("a", 0, 1, None)]
+
+
+def test_azures_two_forms(saved):
+    def word(key, text, start, length, **more):
+        return {key: text, "offset": f"PT1M{start}S", "duration": f"PT{length}S", **more}
+
+    lexical = [word("word", "pay", 0, 1, confidence=1)]
+    lexical += [word("word", "six", start, 0.5, confidence=sure) for start, sure in ((1, 0.75), (1.5, 0.5))]
+    best = {"lexical": "pay six six", "display": "Pay 66.", "words": lexical, "confidence": 0.0}
+    path = saved("call.json", {"recognizedPhrases": [{"nBest": [best]}]})
+    (row,), summary = converted(path, "azure")
+    assert words(row) == [("pay", 60, 61, 1), ("six", 61, 61.5, 0.75), ("six", 61.5, 62, 0.5)]
+    assert "lexical form" in summary and "asr_scores" not in row
+    best["displayWords"] = [word("displayText", "Pay", 0, 1), word("displayText", "66.", 1, 1)]
+    (row,), summary = converted(saved("call.json", {"recognizedPhrases": [{"nBest": [best]}]}), "azure")
+    assert words(row) == [("Pay", 60, 61, 1), ("66.", 61, 62, 0.5)] and "lexical form" not in summary
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "speakers"),
+    [
+        (
+            "speechmatics",
+            {
+                "results": [
+                    {"start_time": 0, "end_time": 1, "alternatives": [{"content": "Pay Oleg."}]},
+                    {"start_time": 1, "end_time": 1, "type": "speaker_change"},
+                    {"start_time": 1, "end_time": 2, "alternatives": [{"content": "Yes."}]},
+                ]
+            },
+            [None, None],
+        ),
+        ("azure", [{"DisplayText": text, "SpeakerId": "Unknown"} for text in SAID.values()], [None, None]),
+        (
+            "deepgram",
+            [{"event": "EndOfTurn", "turn_index": who, "transcript": SAID[who]} for who in SAID],
+            [None, None],
+        ),
+        ("amazon", {"Transcript": [{"Content": SAID[who], "ParticipantId": f"P{who}"} for who in SAID]}, ["P1", "P2"]),
+    ],
+)
+def test_other_marks_of_a_turn(saved, kind, content, speakers):
+    rows = arnlu.convert(saved("call.json", content), kind, turns=True)
+    assert [(row.get("speaker"), row["asr"]) for row in rows] == list(zip(speakers, SAID.values(), strict=True))
+
+
+def test_a_stream_that_ends_in_an_error_says_so(saved):
+    event = {"Transcript": {"Results": [{"Alternatives": [{"Transcript": "Pay"}], "StartTime": 1, "EndTime": 2}]}}
+    (row,), summary = converted(saved("a.json", [event, {"LimitExceededException": {"Message": "too long"}}]), "amazon")
+    assert words(row) == [("Pay", 1, 2, None)] and "too long" in summary
+
+
 def test_a_plugin_names_only_its_fields(saved):
     def read(path, options):
         for text, start in read_json(path, options, list[tuple[str, float]], "pairs"):
@@ -553,7 +659,7 @@ def test_a_plugin_names_only_its_fields(saved):
             )
 
     (row,) = transcript_format(read, ("*.json",)).read(str(saved("a.json", [["go", 3]])), Options())
-    timed_word = {"start": 0, "end": 2, "time": [3, 4]}
+    timed_word = {"start": 0, "end": 2, "time": [3, 4], "confidence": 0.5}
     assert row.fields == {"id": "a", "asr": "go", "nbest": ["x"], "asr_scores": [0.5, 0.25], "asr_words": [timed_word]}
 
 

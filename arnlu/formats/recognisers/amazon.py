@@ -1,8 +1,9 @@
-"""Amazon Transcribe: a job's transcript, that of Call Analytics, or the events of a stream."""
+"""Amazon Transcribe: a job's transcript, that of Call Analytics or Contact Lens, or the events of a stream."""
 
 from collections.abc import Iterator, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from arnlu.formats.recognisers.messages import JsonReader, Message
 from arnlu.formats.recognisers.segments import Alternative, Segment, TimedWord, from_milliseconds, joined_text
@@ -109,7 +110,13 @@ class _CallItem(msgspec.Struct, rename="pascal", gc=False):
 class _CallTurn(_CallItem, rename="pascal"):
     items: list[_CallItem] = []
     participant_role: str | None = None
+    participant_id: str | None = None  # Contact Lens's
     transcript: str | None = None
+    is_partial: bool = False
+
+    def segment(self) -> Segment:
+        speaker = self.participant_role or self.participant_id
+        return Segment(self.transcript or self.content or None, self.words(), *self.time(), speaker)
 
     def words(self) -> list[TimedWord]:
         return [
@@ -127,12 +134,31 @@ class _CallTurn(_CallItem, rename="pascal"):
 
 class _StreamResult(msgspec.Struct, rename="pascal"):
     alternatives: list[_CallTurn] = []
+    start_time: float | None = None
+    end_time: float | None = None
     is_partial: bool = False
     channel_id: str | None = None
+
+    def segment(self) -> Segment:
+        best, *others = self.alternatives or [_CallTurn()]
+        alternatives = [Alternative(other.transcript or "") for other in others]
+        return Segment(
+            best.transcript,
+            best.words(),
+            self.start_time,
+            self.end_time,
+            channel=self.channel_id,
+            alternatives=alternatives,
+            is_final=not self.is_partial,
+        )
 
 
 class _Stream(msgspec.Struct, rename="pascal"):
     results: list[_StreamResult]
+
+
+class _Error(msgspec.Struct, rename="pascal"):
+    message: str = "an error"
 
 
 class _Job(msgspec.Struct, rename="pascal"):
@@ -144,7 +170,15 @@ class _Message(Message, rename="pascal"):
     results: _Results | None = msgspec.field(default=None, name="results")
     transcript: list[_CallTurn] | _Stream | None = None
     transcript_event: "_Message | None" = None
+    utterance_event: _CallTurn | None = None  # of a Call Analytics stream
     transcription_job: _Job | None = None
+    message: str | None = None  # of a request that was refused
+    # What may end a stream:
+    bad_request_exception: _Error | None = None
+    conflict_exception: _Error | None = None
+    internal_failure_exception: _Error | None = None
+    limit_exceeded_exception: _Error | None = None
+    service_unavailable_exception: _Error | None = None
 
     def is_known(self) -> bool:
         return self != _Message()
@@ -155,7 +189,14 @@ class _Message(Message, rename="pascal"):
     def failure(self) -> str | None:
         if job := self.transcription_job:
             return job.failure_reason or f'it only describes a job, whose status is "{job.transcription_job_status}"'
-        return None
+        error = (
+            self.bad_request_exception
+            or self.conflict_exception
+            or self.internal_failure_exception
+            or self.limit_exceeded_exception
+            or self.service_unavailable_exception
+        )
+        return error.message if error else self.message
 
     def segments(self) -> Iterator[Segment]:
         if self.results:
@@ -163,13 +204,11 @@ class _Message(Message, rename="pascal"):
         elif self.transcript_event:
             yield from self.transcript_event.segments()
         elif isinstance(self.transcript, _Stream):
-            for result in self.transcript.results:
-                for best in result.alternatives[:1]:
-                    is_final = not result.is_partial
-                    yield Segment(best.transcript, best.words(), channel=result.channel_id, is_final=is_final)
+            yield from (result.segment() for result in self.transcript.results if result.alternatives)
+        elif turn := self.utterance_event:  # each side has its own partial results
+            yield replace(turn.segment(), channel=turn.participant_role, is_final=not turn.is_partial)
         else:
-            for turn in sorted(self.transcript or (), key=lambda turn: turn.begin_offset_millis or 0):
-                yield Segment(turn.content, turn.words(), *turn.time(), speaker=turn.participant_role)
+            yield from sorted((turn.segment() for turn in self.transcript or ()), key=lambda turn: turn.start or 0)
 
 
 AMAZON = JsonReader("amazon", _Message).format()

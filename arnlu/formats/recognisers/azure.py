@@ -1,9 +1,12 @@
 """Azure Speech: the REST API for short audio, the SDK's results, and batch and fast transcription."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import timedelta
 
 import msgspec
+from msgspec.structs import replace
 
 from arnlu.formats.recognisers.messages import JsonReader, Message, decode_as_camel_case
 from arnlu.formats.recognisers.segments import Alternative, Segment, TimedWord
@@ -11,10 +14,14 @@ from arnlu.records import Label
 
 _TICKS_A_SECOND = 10_000_000
 _NO_FAILURE = None, "Success", "NoMatch", "InitialSilenceTimeout", "BabbleTimeout", "EndOfDictation"
+_LEXICAL_CHOICE = (
+    'Read Azure\'s lexical form ("six six nine", and not "669"), since only its words are timed. '
+    "For times and digits, set displayFormWordLevelTimestampsEnabled."
+)
 
 
 class _Timed(Message, rename="camel"):
-    offset: float | str | None = None  # in ticks; a batch has them as text too, as in "PT0.04S"
+    offset: float | str | None = None  # in ticks, or in a batch as text such as "PT0.04S"
     duration: float | str | None = None
     offset_in_ticks: float | None = None
     duration_in_ticks: float | None = None
@@ -28,9 +35,16 @@ class _Timed(Message, rename="camel"):
             (self.offset, self.duration, _TICKS_A_SECOND),
         ):
             if offset is not None and duration is not None:
-                with suppress(ValueError):
-                    return float(offset) / units_a_second, (float(offset) + float(duration)) / units_a_second
+                with suppress(ValueError, msgspec.ValidationError):
+                    start = _in_units(offset)
+                    return start / units_a_second, (start + _in_units(duration)) / units_a_second
         return None, None
+
+
+def _in_units(time: float | str) -> float:
+    if isinstance(time, str) and time.startswith("P"):
+        return round(msgspec.convert(time, timedelta).total_seconds() * _TICKS_A_SECOND)
+    return float(time)
 
 
 class _Word(_Timed, rename="camel"):
@@ -40,7 +54,8 @@ class _Word(_Timed, rename="camel"):
     confidence: float | None = None
 
     def timed(self) -> TimedWord:
-        return TimedWord(self.word or self.display_text or self.text or "", *self.time(), self.confidence)
+        """A confidence of 0 is one that is not set."""
+        return TimedWord(self.word or self.display_text or self.text or "", *self.time(), self.confidence or None)
 
 
 class _Hypothesis(msgspec.Struct, rename="camel"):
@@ -50,8 +65,29 @@ class _Hypothesis(msgspec.Struct, rename="camel"):
     words: list[_Word] | None = None  # those of `lexical`
     display_words: list[_Word] | None = None
 
+    def has_only_lexical_times(self) -> bool:
+        return bool(self.lexical and self.words) and not self.display_words
+
     def text(self, *, is_lexical: bool) -> str:
         return (self.lexical or self.display if is_lexical else self.display or self.lexical) or ""
+
+    def timed_words(self) -> list[TimedWord]:
+        lexical = [word.timed() for word in self.words or ()]
+        return _with_confidences([word.timed() for word in self.display_words or ()], lexical) or lexical
+
+
+def _with_confidences(displayed: list[TimedWord], lexical: Sequence[TimedWord]) -> list[TimedWord]:
+    """Only lexical words have them, so "669" gets the lowest of those that were said in its time."""
+    scored = sorted(
+        ((word.start + word.end) / 2, word.confidence)
+        for word in (lexical if displayed else ())
+        if word.start is not None and word.end is not None and word.confidence is not None
+    )
+    for word in displayed:
+        if word.confidence is None and word.start is not None and word.end is not None:
+            within = scored[bisect_left(scored, (word.start,)) : bisect_left(scored, (word.end,))]
+            word.confidence = min((confidence for _, confidence in within), default=None)
+    return displayed
 
 
 class _Phrase(_Timed, rename="camel"):
@@ -69,14 +105,15 @@ class _Phrase(_Timed, rename="camel"):
     def segment(self, *, is_final: bool = True) -> Segment:
         """In the form whose words are timed: "six six nine" if only the lexical ones are, and otherwise "669"."""
         best, *others = self.n_best or [_Hypothesis(self.confidence, None, self.display_text or self.text, self.words)]
-        is_lexical = bool(best.words) and not best.display_words
+        is_lexical = best.has_only_lexical_times()
+        speaker_id = None if self.speaker_id == "Unknown" else self.speaker_id
         return Segment(
             best.text(is_lexical=is_lexical),
-            [word.timed() for word in best.display_words or best.words or ()],
+            best.timed_words(),
             *self.time(),
-            speaker=self.speaker_id if self.speaker is None else self.speaker,
+            speaker=speaker_id if self.speaker is None else self.speaker,
             channel=self.channel or self.channel_number or 0,
-            confidence=best.confidence,
+            confidence=best.confidence or None,
             alternatives=[Alternative(other.text(is_lexical=is_lexical), other.confidence) for other in others],
             is_final=is_final,
         )
@@ -124,16 +161,27 @@ class _Message(_Phrase, rename="camel"):
             return error.message or "an error"
         if self.status in ("NotStarted", "Running", "Failed"):
             return f'its status is "{self.status}"'
-        for phrase in (self, *(self.recognized_phrases or ())):
+        for phrase in self._phrases():
             if isinstance(phrase.recognition_status, str) and phrase.recognition_status not in _NO_FAILURE:
                 return f'the recognition status is "{phrase.recognition_status}"'
         return self.message if self.code else None
 
+    def _phrases(self) -> Sequence[_Phrase]:
+        if not self.audio_file_results:
+            return self.recognized_phrases or self.phrases or self.combined_phrases or [self]
+        return [  # version 2 has a file for each channel, whose phrases need not name it
+            replace(phrase, channel=number) if phrase.channel_number is None else phrase
+            for number, file in enumerate(self.audio_file_results)
+            for phrase in file.segment_results
+        ]
+
+    def choice(self) -> str | None:
+        is_lexical = any(phrase.n_best[0].has_only_lexical_times() for phrase in self._phrases() if phrase.n_best)
+        return _LEXICAL_CHOICE if is_lexical else None
+
     def segments(self) -> Iterator[Segment]:
         if self.is_whole():
-            phrases = self.recognized_phrases or self.phrases or self.combined_phrases or []
-            phrases = phrases or [phrase for file in self.audio_file_results or () for phrase in file.segment_results]
-            yield from sorted((phrase.segment() for phrase in phrases), key=lambda segment: segment.start or 0)
+            yield from sorted((phrase.segment() for phrase in self._phrases()), key=lambda segment: segment.start or 0)
         elif self._is_final() or self._is_interim():
             yield self.segment(is_final=self._is_final())
 

@@ -42,10 +42,18 @@ class _Results(msgspec.Struct):
     channels: list[_Channel]  # `utterances` and `paragraphs` only repeat their words
 
 
+class _Error(msgspec.Struct):
+    message: str = "an error"
+
+
 class _Message(Message):
     results: _Results | None = None
     result: "_Message | None" = None  # as the JavaScript SDK wraps a reply
+    # The shapes of an error:
     err_msg: str | None = None
+    error: _Error | str | None = None
+    category: str | None = None
+    message: str | None = None
     # A live stream's:
     type: str | None = None
     channel: _Channel | list[int] | int | None = None
@@ -60,14 +68,21 @@ class _Message(Message):
     audio_window_end: float | None = None
 
     def is_known(self) -> bool:
-        is_live = self.type in ("Metadata", "Connected", "TurnInfo") or isinstance(self.channel, _Channel)
+        is_live = self.type in ("Metadata", "Connected") or isinstance(self.channel, _Channel) or self._is_flux()
         return is_live or self.is_whole() or bool(self.failure())
 
+    def _is_flux(self) -> bool:
+        return self.event is not None and self.transcript is not None
+
     def is_whole(self) -> bool:
-        return bool(self.results or self.err_msg or (self.result and self.result.results))
+        return bool(self.results or (self.result and self.result.results) or (self.type is None and self.failure()))
 
     def failure(self) -> str | None:
-        return self.err_msg or (self.description or "an error" if self.type in ("Error", "FatalError") else None)
+        if self.type in ("Error", "FatalError"):
+            return self.description or self.message or "an error"
+        if isinstance(self.error, _Error):
+            return self.error.message
+        return self.err_msg or self.error or (self.message if self.category else None)
 
     def segments(self) -> Iterator[Segment]:
         if self.result:
@@ -76,7 +91,7 @@ class _Message(Message):
             yield from (channel.segment(index) for index, channel in enumerate(self.results.channels))
         elif isinstance(self.channel, _Channel):
             yield self.channel.segment((self.channel_index or [0])[0], is_final=self.is_final is not False)
-        elif self.type == "TurnInfo":
+        elif self._is_flux():
             start, end = self.audio_window_start, self.audio_window_end
             yield Segment(self.transcript, _words(self.words or ()), start, end, is_final=self.event == "EndOfTurn")
 

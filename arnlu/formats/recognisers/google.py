@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec.structs import replace
 
-from arnlu.formats.recognisers.messages import JsonReader, Message, decode_as_camel_case
+from arnlu.formats.recognisers.messages import JsonReader, Message, by_recording, decode_as_camel_case
 from arnlu.formats.recognisers.segments import Alternative, Segment, TimedWord, end_to_end
 from arnlu.records.files import stem
 
@@ -88,6 +88,13 @@ class _Message(Message, rename="camel"):
             return True
         return not {"@type", "totalBilledDuration"}.isdisjoint(self.metadata or ()) or self.unwrapped() is not self
 
+    def is_whole(self) -> bool:
+        return bool(self.listed_results() or self.total_billed_time or self.failure())
+
+    def listed_results(self) -> list[_Result]:
+        results = self.unwrapped().results
+        return results if isinstance(results, list) else []
+
     def unwrapped(self) -> "_Message":
         inner = self.response or self.inline_result or self.transcript
         return inner.unwrapped() if inner else self
@@ -114,26 +121,34 @@ def _decode(text: str, shape: type[_Message]) -> list[_Message]:
         return []
     messages = decode_as_camel_case(text, shape)
     if any(message.alternatives is not None for message in messages):
-        return [_Message(results=[result]) for result in decode_as_camel_case(text, _Result)]
+        results = decode_as_camel_case(text, _Result)
+        responses = [_Message(results=[result]) for result in results]
+        return responses if _is_stream(responses) else [_Message(results=results)]
     return messages
+
+
+def _is_stream(messages: Sequence[_Message]) -> bool:
+    results = (result for message in messages for result in message.listed_results())
+    return any(result.is_final is not None or result.stability for result in results)
 
 
 def _recordings(messages: Sequence[_Message], name: str) -> dict[str, Sequence[_Message]]:
     """Those of a batch are named after their audio files, if it has several."""
     batches = (message.unwrapped().results for message in messages)
     by_uri = {uri: found for batch in batches if isinstance(batch, dict) for uri, found in batch.items()}
-    if len(by_uri) < 2:
-        return {name: list(by_uri.values()) or messages}
+    if not by_uri:
+        return {name: messages} if _is_stream(messages) else by_recording(messages, name)
+    if len(by_uri) == 1:
+        return {name: list(by_uri.values())}
     are_distinct = len(set(map(stem, by_uri))) == len(by_uri)
     return {stem(uri) if are_distinct else uri: [found] for uri, found in by_uri.items()}
 
 
 def _segments(messages: Sequence[_Message]) -> Iterator[Segment]:
-    responses = [results for message in messages if isinstance(results := message.unwrapped().results, list)]
-    is_stream = any(result.is_final is not None or result.stability for results in responses for result in results)
+    is_stream = _is_stream(messages)
     channels: dict[int, list[Segment]] = {}
     interim: dict[int, list[Segment]] = {}  # the last such response's, which has a stable part and then the rest
-    for results in responses:
+    for results in map(_Message.listed_results, messages):
         for result in results:
             interim.pop(result.channel_tag, None)
         for result in results:

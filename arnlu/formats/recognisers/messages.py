@@ -32,6 +32,10 @@ class Message(msgspec.Struct):
         """The error that it reports."""
         return None
 
+    def choice(self) -> str | None:
+        """What the user should be told of how it is read."""
+        return None
+
     def segments(self) -> Iterable[Segment]:
         return ()
 
@@ -91,6 +95,8 @@ class JsonReader(NamedTuple, Generic[M]):
     def read(self, path: str, options: Options) -> Iterator[Row]:
         kind = f"{VENDORS[self.name]}'s JSON"
         messages = read_whole(path, options, kind, self.errors, lambda text: self._messages(text, display_name(path)))
+        if choice := next(filter(None, (message.choice() for message in messages)), None):
+            options.report_choice(choice)
         in_file = recording_in(path, options)
         recordings = self.recordings(messages, in_file.fields["id"])
         if len(recordings) > 1:

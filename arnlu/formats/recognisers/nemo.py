@@ -10,7 +10,7 @@ from arnlu.formats.base import Format, Options, read_json_lines, record
 from arnlu.formats.ids import with_distinct_ids
 from arnlu.formats.recognisers.phrases import in_spoken_order
 from arnlu.formats.recognisers.rows import asr_fields
-from arnlu.formats.recognisers.segments import Alternative, Segment, TimedWord, softmax
+from arnlu.formats.recognisers.segments import Segment, TimedWord, with_posteriors
 from arnlu.records import Label, Record, Row
 from arnlu.records.files import stem
 
@@ -82,11 +82,7 @@ def _heard(row: Row, entry: _ManifestEntry) -> Record:
             word.confidence = confidence
     segment = Segment(entry.pred_text, words)
     if details.beams:
-        probs = softmax([score for _, score in details.beams])
-        segment.confidence = probs[0]
-        segment.alternatives = [Alternative(text, prob) for (text, _), prob in zip(details.beams, probs, strict=True)][
-            1:
-        ]
+        segment = with_posteriors(segment, details.beams)
     return asr_fields(in_spoken_order([segment]))
 
 

@@ -30,9 +30,7 @@ def text_and_words(segment: Segment) -> tuple[str, list[Record]]:
         if start == end:
             continue
         entry: Record = {"start": start, "end": end}
-        if (
-            word.start is not None and word.end is not None and abs(word.end - word.start) < math.inf
-        ):  # so neither is NaN
+        if word.start is not None and word.end is not None and math.isfinite(word.end - word.start):
             entry["time"] = [word.start, word.end if word.end > word.start else word.start]
         else:
             has_untimed = True

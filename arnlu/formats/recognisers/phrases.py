@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from arnlu.formats.recognisers.offsets import aligned_spans, text_and_words
-from arnlu.formats.recognisers.segments import Alternative, Segment, mean_confidence
+from arnlu.formats.recognisers.segments import Alternative, Segment, mean_confidence, probability
 from arnlu.records import Label, Record
 
 _PAUSE_SECONDS = 0.5  # after which another channel may come in
@@ -69,6 +69,10 @@ def _has_only_words(segment: Segment) -> bool:
 
 def _phrase(segment: Segment) -> Phrase:
     text, words = text_and_words(segment)
+    confidence = None if segment.is_posterior else probability(segment.confidence)
+    if confidence is not None and not any("confidence" in word for word in words):
+        for word in words:  # `asr_scores` alone would be taken for the probability that all of them are right
+            word["confidence"] = round(confidence, 8)
     return Phrase(text, words, _start_of(words, segment.start), segment.confidence, segment.alternatives)
 
 

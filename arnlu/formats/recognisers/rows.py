@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from arnlu.errors import InputError
 from arnlu.formats.base import Format, Options
+from arnlu.formats.gathering import without_cycle_collection
 from arnlu.formats.recognisers.phrases import Phrase, in_spoken_order, shift, turns_of
 from arnlu.formats.recognisers.segments import Segment, end_to_end, gap_between
 from arnlu.records import Label, Record, Row
@@ -40,18 +41,23 @@ def recording_in(path: str, options: Options) -> Row:
 
 def recording_rows(recording: Row, segments: Iterable[Segment], options: Options) -> Iterator[Row]:
     """A row for the whole recording, or one for each turn. `recording` gives the id, the file and the line."""
-    phrases = in_spoken_order(_settled(segments, options))
     name = recording.fields["id"]
-    if not options.turns:
-        yield recording._replace(fields={"id": name, **asr_fields(phrases)})
-        return
+    with without_cycle_collection():
+        phrases = in_spoken_order(_settled(segments, options))
+        records = (
+            list(_turn_records(name, phrases, options)) if options.turns else [{"id": name, **asr_fields(phrases)}]
+        )
+    return (recording._replace(fields=fields) for fields in records)
+
+
+def _turn_records(name: str, phrases: Sequence[Phrase], options: Options) -> Iterator[Record]:
     for number, turn in enumerate(list(turns_of(phrases)) or [[]], 1):
         fields: Record = {"id": f"{name}-{number}", "group": name}
         if turn and turn[0].speaker is not None:
             fields["speaker"] = turn[0].speaker
         elif turn:
             options.notes["rows with no speaker, each of them one of the recogniser's own segments"] += 1
-        yield recording._replace(fields=fields | asr_fields(turn))
+        yield fields | asr_fields(turn)
 
 
 def failed_row(recording: Row, cause: str, options: Options, *, is_alone: bool) -> Row:

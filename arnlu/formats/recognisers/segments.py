@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from arnlu.formats.markup import is_unspaced
 from arnlu.records import Label
@@ -46,9 +47,11 @@ class Segment(msgspec.Struct, gc=False):
         start, end: Its time, in seconds.
         speaker: The speaker of those words that name none.
         channel: Channels are interleaved by time, and their names serve as speakers.
-        confidence: The recogniser's confidence in `text`, from 0 to 1.
+        confidence: The recogniser's confidence in `text`, from 0 to 1. Most give that of a typical word, so it also
+            goes to the words if none of them has its own.
         alternatives: The further hypotheses, best first.
         is_final: False for a stream's interim result, which the next segment on its channel replaces.
+        is_posterior: True if `confidence` is the probability of the whole text, and so not that of its words.
 
     Example:
         Segment("Call Oleg.", [TimedWord("call", 0.1, 0.5), TimedWord("oleg", 0.5, 0.9)], confidence=0.93)
@@ -63,17 +66,20 @@ class Segment(msgspec.Struct, gc=False):
     confidence: float | None = None
     alternatives: Sequence[Alternative] = ()
     is_final: bool = True
+    is_posterior: bool = False
 
 
 def from_milliseconds(time: float | None) -> float | None:
     return None if time is None else time / 1000
 
 
-def softmax(log_scores: Sequence[float]) -> list[float]:
-    """Probabilities that add up to 1, from the log-likelihoods of a list of hypotheses."""
-    highest = max(log_scores, default=0)
-    weights = [math.exp(score - highest) for score in log_scores]
-    return [weight / sum(weights) for weight in weights]
+def with_posteriors(segment: Segment, hypotheses: Sequence[tuple[str, float]]) -> Segment:
+    """With probabilities that add up to 1. `hypotheses` has texts and log-likelihoods, and the segment's is first."""
+    highest = max(log_score for _, log_score in hypotheses)
+    weights = [(text, math.exp(log_score - highest)) for text, log_score in hypotheses]
+    total = sum(weight for _, weight in weights)
+    best, *others = (Alternative(text, weight / total) for text, weight in weights)
+    return replace(segment, confidence=best.confidence, alternatives=others, is_posterior=True)
 
 
 def mean_confidence(confidences: Iterable[float | None]) -> float | None:

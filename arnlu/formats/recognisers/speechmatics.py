@@ -65,12 +65,17 @@ class _Message(Message):
     def segments(self) -> Iterator[Segment]:
         if self.results is None or self.message not in (None, "AddTranscript", "AddPartialTranscript"):
             return
+        is_final = self.message != "AddPartialTranscript"
         channels: dict[str | None, list[TimedWord]] = {} if self.results else {self.channel: []}
         for result in self.results:
+            channel = result.channel or self.channel
             if result.alternatives:
-                channels.setdefault(result.channel or self.channel, []).append(result.timed(result.alternatives[0]))
+                channels.setdefault(channel, []).append(result.timed(result.alternatives[0]))
+            elif result.type == "speaker_change" and is_final:  # it names nobody, so it only ends the phrase
+                yield Segment(None, channels.pop(channel, []), channel=channel)
+                yield Segment("", channel=channel)
         for channel, words in channels.items():
-            yield Segment(None, words, channel=channel, is_final=self.message != "AddPartialTranscript")
+            yield Segment(None, words, channel=channel, is_final=is_final)
 
 
 SPEECHMATICS = JsonReader("speechmatics", _Message).format()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from arnlu.formats.recognisers.messages import JsonReader, Message
-from arnlu.formats.recognisers.segments import Alternative, Segment, TimedWord, joined_text, softmax
+from arnlu.formats.recognisers.segments import Segment, TimedWord, joined_text, with_posteriors
 
 
 class _Word(msgspec.Struct, gc=False):
@@ -51,14 +51,9 @@ class _Message(Message):
                 words = [_Word(term.text, term.start, term.end, term.confidence) for term in monologue.terms]
                 yield _segment("", words)
         elif self.alternatives:
-            probs = softmax([alternative.confidence for alternative in self.alternatives])
-            segment = _segment(self.alternatives[0].text, self.alternatives[0].result)
-            segment.confidence = probs[0]
-            segment.alternatives = [
-                Alternative(joined_text(other.text.split()), prob)
-                for other, prob in zip(self.alternatives[1:], probs[1:], strict=True)
-            ]
-            yield segment
+            best = self.alternatives[0]
+            hypotheses = [(joined_text(other.text.split()), other.confidence) for other in self.alternatives]
+            yield with_posteriors(_segment(best.text, best.result), hypotheses)
         elif self.partial is not None:
             yield _segment(self.partial, self.partial_result, is_final=False)
         elif isinstance(self.text, list):

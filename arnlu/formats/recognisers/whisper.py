@@ -29,7 +29,9 @@ class _Word(msgspec.Struct, gc=False):
     speaker: Label | None = None
 
     def timed(self) -> TimedWord:
-        confidence = self.probability or self.score or self.confidence
+        confidence = self.probability
+        if confidence is None:
+            confidence = self.confidence if self.score is None else self.score
         return TimedWord(_mended(self.word or self.text or ""), self.start, self.end, confidence, self.speaker)
 
 
