@@ -645,6 +645,20 @@ def test_other_marks_of_a_turn(saved, kind, content, speakers):
     assert [(row.get("speaker"), row["asr"]) for row in rows] == list(zip(speakers, SAID.values(), strict=True))
 
 
+def test_a_turn_that_is_sent_again_late_is_read_once(saved):
+    def turn(number, text, **more):
+        return {"type": "Turn", "turn_order": number, "transcript": text, **more}
+
+    session = [
+        {"type": "Begin"},
+        turn(0, "pay oleg"),
+        turn(1, "ye", end_of_turn=False),
+        turn(0, "Pay Oleg.", turn_is_formatted=True),
+        turn(1, "Yes.", turn_is_formatted=True),
+    ]
+    assert only(saved, "assemblyai", session * 2)["asr"] == f"{TEXT} {TEXT}"
+
+
 def test_a_stream_that_ends_in_an_error_says_so(saved):
     event = {"Transcript": {"Results": [{"Alternatives": [{"Transcript": "Pay"}], "StartTime": 1, "EndTime": 2}]}}
     (row,), summary = converted(saved("a.json", [event, {"LimitExceededException": {"Message": "too long"}}]), "amazon")

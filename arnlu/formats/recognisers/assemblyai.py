@@ -1,11 +1,10 @@
 """AssemblyAI: a transcript, its sentences or paragraphs, or the messages of a stream. Times are in milliseconds."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import msgspec
 
-from arnlu.formats.recognisers.messages import JsonReader, Message
+from arnlu.formats.recognisers.messages import JsonReader, Message, all_segments
 from arnlu.formats.recognisers.segments import Segment, TimedWord, from_milliseconds
 from arnlu.records import Label
 
@@ -45,6 +44,7 @@ class _Message(Message):
     type: str | None = None
     turn_order: int | None = None
     end_of_turn: bool = True
+    turn_is_formatted: bool = False
     transcript: str | None = None
     speaker_label: str | None = None
     # Those of the earlier streaming API:
@@ -62,6 +62,10 @@ class _Message(Message):
 
     def failure(self) -> str | None:
         return self.error or (f'its status is "{self.status}"' if self.status not in (None, "completed") else None)
+
+    def revises(self, earlier: "_Message") -> bool:
+        """Otherwise a turn with the same number is of a new session."""
+        return self.turn_is_formatted and not earlier.turn_is_formatted
 
     def segments(self) -> Iterator[Segment]:
         words = self.words or []
@@ -86,11 +90,21 @@ class _Message(Message):
 
 
 def _segments(messages: Sequence[_Message]) -> Iterator[Segment]:
-    """A turn that has ended may be sent again, with punctuation."""
-    spoken = [message for message in messages if message.type in (None, "Turn")]
-    for message, following in pairwise([*spoken, _Message()]):
-        if message.turn_order is None or message.turn_order != following.turn_order:
-            yield from message.segments()
+    """A turn that has ended may be sent again with punctuation, even after the next has begun."""
+    spoken: list[_Message] = []
+    indices: dict[int, int] = {}  # in `spoken`, of each turn of the session
+    for message in messages:
+        if message.type == "Begin":
+            indices.clear()
+        elif message.type in (None, "Turn"):
+            index = None if message.turn_order is None else indices.get(message.turn_order)
+            if index is not None and (index == len(spoken) - 1 or message.revises(spoken[index])):
+                spoken[index] = message
+                continue
+            if message.turn_order is not None:
+                indices[message.turn_order] = len(spoken)
+            spoken.append(message)
+    return all_segments(spoken)
 
 
 ASSEMBLYAI = JsonReader("assemblyai", _Message, _segments).format()
