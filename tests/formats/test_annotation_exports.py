@@ -59,7 +59,7 @@ def test_a_line_end_that_the_browser_counted_once(saved):
             [{"text": "hi", "label": "greet"}, {"text": "eh", "label": []}, {"text": "x", "label": ["b", "a"]}],
         ),
         ("all.csv", "id,text,label,Comments\n1,hi,greet,\n2,eh,,\n3,x,a#b,\n"),
-        ("all.csv", "id,data,label\n1,hi,greet\n2,eh,\n3,x,a#b\n"),
+        ("all.csv", "id,data,label\n1,hi,greet \n2,eh,\n3,x,a#b\n"),
         ("all.csv", "id,text,label,Comments\n1,hi,greet,[]\n2,eh,,[]\n3,x,a#b,[]\n"),
         ("all.csv", "annotation_approver,id,label,text,user\n,1,greet,hi,1\n,2,,eh,\n,3,a,x,1\n,3,b,x,1\n"),
         ("all.txt", "__label__greet hi \n eh \n__label__a __label__b x __comment__odd\n"),

@@ -93,7 +93,7 @@ def _table_entries(path: str, options: Options) -> Iterator[Row]:
         text = cells.get("text") or cells.get("data", "")
         key = (cells["id"], cells["user"], text) if "id" in cells and "user" in cells else entry.number
         first = entries.setdefault(key, entry._replace(fields=cells | {"text": text, "label": []}))
-        first.fields["label"].extend(filter(None, cells.get("label", "").split("#")))
+        first.fields["label"].extend(filter(None, map(str.strip, cells.get("label", "").split("#"))))
     return iter(entries.values())
 
 
