@@ -89,7 +89,7 @@ def spoken_times(hour: int, minute: int, words: NumberWords) -> list[str]:
 def _amounts(digits: str, words: NumberWords) -> list[str]:
     if digits.isdecimal():
         return _integers(digits, words)
-    forms = []
+    forms: list[str] = []
     for whole, fraction in _interpretations(re.sub(r"\s", "", digits), words.language):
         counts = words.spell(int(whole)) if len(whole) <= MOST_DIGITS else ()
         if not fraction:

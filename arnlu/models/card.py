@@ -64,6 +64,7 @@ def _metadata(manifest: Manifest, pipeline: Predictor, headline: str) -> ModelCa
     ]
     return ModelCardData(
         library_name="arnlu",
+        language=manifest.language,
         pipeline_tag=kind,
         tags=["arnlu", "spoken-language-understanding", *(["onnx"] if manifest.export else [])],
         base_model=manifest.training.get("base_models") or None,

@@ -1,10 +1,9 @@
 """Chooses a model's language from its training text, and an encoder that can read it."""
 
 import logging
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-
-import regex
 
 from arnlu.errors import SettingsError
 from arnlu.languages.codes import language_code
@@ -17,8 +16,6 @@ _MOST_IN_OTHER_SCRIPTS = 0.05
 _MOST_IN_OTHER_LANGUAGES = 0.1
 _MOST_MISTAKEN_ROWS = 3  # in a set of any size
 _SAMPLED_ROWS = 2000
-_OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}\p{Common}]")
-_LATIN_LETTER = regex.compile(r"\p{Latin}")
 
 log = logging.getLogger(__name__)
 
@@ -73,4 +70,7 @@ def _is_partly_foreign(texts: Sequence[str]) -> bool:
 
 def _is_in_another_script(text: str) -> bool:
     """A character of most other scripts says as much as several Latin letters."""
-    return not text.isascii() and 4 * len(_OTHER_SCRIPT.findall(text)) > len(_LATIN_LETTER.findall(text))
+    if text.isascii():
+        return False
+    are_latin = ["LATIN" in unicodedata.name(character, "") for character in text if character.isalpha()]
+    return 4 * are_latin.count(False) > are_latin.count(True)

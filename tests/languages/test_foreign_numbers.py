@@ -98,6 +98,36 @@ def test_an_english_word_is_not_taken_for_a_foreign_number(marked, asr):
     assert transferred(marked, asr) == transferred(marked, asr, language="en")
 
 
+@pytest.mark.parametrize("language", [None, "de", "fr", "zh", "ru", "sw"])
+def test_any_mix_of_digits_marks_and_words_is_read(language):
+    pieces = [
+        *"0179.,:-−h%€¥°º ٣５²点十两",
+        "  ",
+        "00",
+        "12",
+        "9" * 20,
+        "er",
+        " Uhr",
+        "zwei",
+        "cent",
+        "\u202f",
+        "\u0301",
+    ]
+    draw = random.Random(0)
+    texts = ["".join(draw.choices(pieces, k=draw.randint(1, 9))) for _ in range(600)]
+    rows = [
+        {"text": text, "asr": asr, "entities": [{"start": 0, "end": len(text), "label": "X"}]}
+        for text, asr in zip(texts, reversed(texts), strict=True)
+    ]
+    for row in arnlu.align(rows, language=language):
+        assert all(0 <= found["start"] < found["end"] <= len(row["asr"]) for found in row["asr_entities"])
+        assert same_value(row["text"], row["asr"]) == same_value(row["asr"], row["text"])
+    assert arnlu.wer(rows, normalise=True, language=language).wer > 0
+    assert len(arnlu.noise(rows, restyle=1, language=language)) == len(rows)
+    notation = learn_notation(dict.fromkeys([*texts[:50], "7", "7:30", "5%", "3.", "5 €"], 1), language or "es")
+    assert all(notation.write(text, language or "es") for text in texts)
+
+
 def test_chinese_is_transferred_by_its_pinyin():
     heard, score = transferred("导航到[张家界]", "导航到章佳街")
     assert heard == "章佳街" and 0.85 < score < 1
