@@ -21,7 +21,7 @@ from arnlu.records.hypotheses import Hypothesis
 from arnlu.speech.beams import Beam, BeamSearch
 from arnlu.speech.biased_beams import BiasedSearch
 from arnlu.speech.hypotheses import distinct, joined
-from arnlu.speech.whisper_decoding import Decoding
+from arnlu.speech.whisper_decoding import Decoding, Search, run_searches
 from arnlu.speech.whisper_network import WhisperNetwork
 from arnlu.speech.whisper_words import timed_words
 from arnlu.values._native import Pieces
@@ -29,15 +29,12 @@ from arnlu.values.bias import Bias
 
 _BEAMS = 5
 _BIASED_TOKENS, _NARROW_TOKENS = 32, 96  # of each beam, among which a bias may choose
-_DEAD = -1  # as a parent, for a beam that costs nothing
 _EXPECTED_LANGUAGE_NATS = 4.0  # for the language of a bias, in detecting a clip's
 _LEAST_BONUS = 3.0  # in nats; under a narrow bias, a text that earns less is not of the application
 _PROMPT_TOKENS = 4
 _SHORTEST_RETRY = 4  # seconds
 # Whisper's authors' test for a clip with no speech: it says so itself, and it is unsure of what it wrote.
 _NO_SPEECH_PROB, _UNSURE_LOG_PROB = 0.6, -1.0
-
-Search = BeamSearch | BiasedSearch
 
 
 class _Request(NamedTuple):
@@ -199,18 +196,11 @@ class Whisper:
 
     def _search(self, decoding: Decoding, clip_count: int, width: int, bias: Bias | None) -> list[Search]:
         searches = [self._new_search(width, bias) for _ in range(clip_count)]
-        active, count = searches, 2 * width
+        count = 2 * width
         if bias:
             count = max(count, _NARROW_TOKENS if bias.is_narrow else _BIASED_TOKENS)
-        while True:
-            tokens, log_probs, _ = decoding.next_tokens(count)
-            parents = [search.advance(*rows) for search, *rows in zip(active, tokens, log_probs, strict=True)]
-            if not (clips := _compacted([bool(beams) for beams in parents])):
-                return searches
-            active = [active[clip] for clip in clips]
-            most = max(map(len, parents))
-            decoding.keep(clips, [_padded(parents[clip], most, _DEAD) for clip in clips])
-            decoding.feed([_padded([beam.tokens[-1] for beam in search.live], most, 0) for search in active])
+        run_searches(decoding, searches, count)
+        return searches
 
     def _new_search(self, width: int, bias: Bias | None) -> Search:
         if not bias:
@@ -223,14 +213,3 @@ class Whisper:
         tokens = self._tokenizer.convert_ids_to_tokens(range(self._end_token))
         byte_of = {ord(letter): byte for byte, letter in bytes_to_unicode().items()}
         return Pieces([token.translate(byte_of).encode("latin-1") for token in tokens])
-
-
-def _padded(values: list[int], length: int, filler: int) -> list[int]:
-    return values + [filler] * (length - len(values))
-
-
-def _compacted(goes_on: Sequence[bool]) -> list[int]:
-    """The clips that go on. The last of them fill the gaps of those that ended, so that the rest need not move."""
-    remaining = [clip for clip, is_active in enumerate(goes_on) if is_active]
-    count = len(remaining)
-    return [index if goes_on[index] else remaining.pop() for index in range(count)]

@@ -12,6 +12,12 @@ from arnlu.encoders.internals.whisper_decoder import Decoder
 from arnlu.encoders.internals.whisper_int8 import Int8Whisper
 from arnlu.encoders.internals.whisper_padding import Frames
 from arnlu.ops.hardware import to_device
+from arnlu.speech.beams import BeamSearch
+from arnlu.speech.biased_beams import BiasedSearch
+
+_DEAD = -1  # as a parent, for a beam that costs nothing
+
+Search = BeamSearch | BiasedSearch
 
 
 class NextTokens(NamedTuple):
@@ -102,3 +108,28 @@ class Int8Decoding:
 
     def keep(self, clips: Sequence[int], parents: Sequence[Sequence[int]]) -> None:
         self._decoding.keep(clips, parents)
+
+
+def run_searches(decoding: Decoding, searches: Sequence[Search], count: int) -> None:
+    """Take each clip's search to its end, from the prompt. It is offered each beam's `count` likeliest tokens."""
+    active = searches
+    while True:
+        tokens, log_probs, _ = decoding.next_tokens(count)
+        parents = [search.advance(*rows) for search, *rows in zip(active, tokens, log_probs, strict=True)]
+        if not (clips := _compacted([bool(beams) for beams in parents])):
+            return
+        active = [active[clip] for clip in clips]
+        most = max(map(len, parents))
+        decoding.keep(clips, [_padded(parents[clip], most, _DEAD) for clip in clips])
+        decoding.feed([_padded([beam.tokens[-1] for beam in search.live], most, 0) for search in active])
+
+
+def _padded(values: list[int], length: int, filler: int) -> list[int]:
+    return values + [filler] * (length - len(values))
+
+
+def _compacted(goes_on: Sequence[bool]) -> list[int]:
+    """The clips that go on. The last of them fill the gaps of those that ended, so that the rest need not move."""
+    remaining = [clip for clip, is_active in enumerate(goes_on) if is_active]
+    count = len(remaining)
+    return [index if goes_on[index] else remaining.pop() for index in range(count)]
