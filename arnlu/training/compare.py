@@ -58,7 +58,7 @@ def compare(
     if seeds < 1:
         raise SettingsError(f"seeds must be 1 or more, not {seeds}.")
     shared = {**(settings or {}), **{name: value for name, value in options.items() if value is not None}}
-    choices = {method: _choices(method, shared) for method in methods}
+    choices = {method: method_choices(method, shared) for method in methods}
     # A mistake in the last method or in a test row shows now, and not after hours of training.
     boards = [Scoreboard(resolve(chosen).task_class.predicts) for chosen in choices.values()]
     tests = {name: RunCounts(_checked_rows(source, boards)) for name, source in _named_tests(test).items()}
@@ -67,7 +67,7 @@ def compare(
     steps = {}
     for number, (seed, method) in enumerate(product(range(seeds), methods), 1):  # so that fewer seeds finish first
         log.info(f"Run {number} of {seeds * len(methods)}: {method}, seed {seed}.")
-        run, folder = Run(method, seed), Path(out) / _folder_name(method) / f"seed-{seed}"
+        run, folder = Run(method, seed), Path(out) / folder_name(method) / f"seed-{seed}"
         model = training.train(
             train, folder, dev=dev, seed=seed, settings=choices[method], resume=True, progress=progress
         )
@@ -79,7 +79,12 @@ def compare(
     return Comparison(seeds, mean_steps(steps), boards[0].headlines, results)
 
 
-def _choices(method: str, shared: Record) -> Record:
+def method_choices(method: str, shared: Record) -> Record:
+    """The settings that a method stands for, over those that are `shared`.
+
+    >>> method_choices("paper:margin=0.2", {"task": "intent"})
+    {'task': 'intent', 'margin': '0.2', 'method': 'paper'}
+    """
     name, _, assignments = method.partition(":")
     choices = dict(shared)
     for assignment in filter(None, assignments.split(",")):
@@ -92,7 +97,8 @@ def _choices(method: str, shared: Record) -> Record:
     return choices | {"method": name}
 
 
-def _folder_name(method: str) -> str:
+def folder_name(method: str) -> str:
+    """For a method's runs: one that any file system takes, and that no other method has."""
     readable = re.sub(r"[^\w=,.-]", "_", method, flags=re.ASCII)[:_LONGEST_FOLDER_NAME]
     return method if readable == method else f"{readable}-{zlib.crc32(os.fsencode(method)):08x}"
 
