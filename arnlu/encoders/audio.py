@@ -11,11 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from arnlu import registry
 from arnlu.audio.pauses import cut_at_pauses
 from arnlu.audio.reading import Samples
 from arnlu.encoders.internals.wav2vec2 import FAMILIES, LONGEST_SECONDS, freeze_front_end, waveform, waveform_pass
 from arnlu.encoders.internals.whisper_encoder import load_whisper_encoder, whisper_pass
 from arnlu.encoders.pretrained import load_features, load_model, quiet_transformers
+from arnlu.encoders.transcript_decoder import TranscriptDecoder
 from arnlu.errors import ModelError
 from arnlu.ops.hardware import batch_factor, to_device
 from arnlu.ops.padding import padded
@@ -37,7 +39,7 @@ class AudioEncoder(nn.Module, ABC):
 
     def __init__(self, source: str | None = None) -> None:
         super().__init__()
-        source = source or self.default_source
+        self._source = source = source or self.default_source
         self.model, self.forward_pass = self._load(source)
         self.feature_extractor = load_features(source)
         self.dim: int = self.model.config.hidden_size
@@ -83,6 +85,16 @@ class Whisper(AudioEncoder):
     default_source = "openai/whisper-tiny"
     window_seconds = 30.0
 
+    def add_decoder(self, language: str | None) -> TranscriptDecoder:
+        """Load the checkpoint's decoder too. From then on it is trained, moved and saved with the encoder."""
+        self.decoder = TranscriptDecoder(self._source, language)
+        return self.decoder
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        if hasattr(self, "decoder"):
+            self.decoder.save(folder)
+
     def _load(self, source: str) -> tuple[Any, Any]:
         model = load_whisper_encoder(source)
         return model, whisper_pass(model)
@@ -94,6 +106,12 @@ class Whisper(AudioEncoder):
             mel = self.feature_extractor(window, sampling_rate=self.sample_rate, padding="longest", return_tensors="pt")
         features: Tensor = mel.input_features[0]
         return features
+
+
+def whisper_source(spec: str) -> str | None:
+    """The checkpoint that an encoder's `NAME[:SOURCE]` stands for, if it is a Whisper."""
+    name, source = registry.split_spec(spec)
+    return (source or Whisper.default_source) if name == "whisper" else None
 
 
 class Wav2Vec2(AudioEncoder):

@@ -96,7 +96,8 @@ class ClipEncoder(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        self.encoder.train(mode and any(weight.requires_grad for weight in self.encoder.parameters()))
+        learns = self._cache is None and any(weight.requires_grad for weight in self.encoder.parameters())
+        self.encoder.train(mode and learns)
         return self
 
     def prepare(self, inputs: Sequence[Clip]) -> Sequence[Clip]:

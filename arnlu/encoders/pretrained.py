@@ -43,13 +43,18 @@ def _loading(source: str) -> Iterator[None]:
         ) from error
 
 
-def load_model(source: str, kind: Any = AutoModel, **options: Any) -> Any:
-    """The model at `source`, a hub id or a folder."""
+def load_config(source: str) -> Any:
     with _loading(source):
         # A config can name an implementation that transformers would fetch from the hub, and run.
-        config = AutoConfig.from_pretrained(
+        return AutoConfig.from_pretrained(
             source, trust_remote_code=False, attn_implementation=None, experts_implementation=None
         )
+
+
+def load_model(source: str, kind: Any = AutoModel, **options: Any) -> Any:
+    """The model at `source`, a hub id or a folder."""
+    config = load_config(source)
+    with _loading(source):
         # A checkpoint saved in fp16 would otherwise load, and train, in fp16.
         model, report = kind.from_pretrained(
             source, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **options

@@ -42,6 +42,7 @@ def make_cases(folder):
         "dst": tracker | {"settings": {"own_states": 0}},  # or some steps would predict, and wait for that
         "dst-both-streams": tracker | {"settings": {"streams": "both", "kl_weight": 1, "own_states": 0}},
         "dst-whisper": listener | {"settings": {"text_model": t5, "fusion": "tokens"}},
+        "dst-whisper-words": listener | {"settings": {"text_model": t5, "fusion": "words"}},
         "dst-whisper-paper": listener | {"method": "paper", "settings": {"text_model": t5}},
         "intent-whisper": {"train": spoken, "encoder": whisper},
         "ctc": {"train": spoken, "task": "ctc", "encoder": wav2vec2},

@@ -126,6 +126,26 @@ class StockDecoder:
         self._audio = self._audio.index_select(0, beams)
 
 
+def forced_states(model: Any, audio: Frames, tokens: Tensor) -> Tensor:
+    """The last states for (clips, tokens), in one pass. The model's own pass cannot mask the audio's padding."""
+    decoder = model.get_decoder()
+    states = decoder.embed_tokens(tokens) + decoder.embed_positions.weight[: tokens.shape[1]]
+
+    def attend(module: Any, queries: Tensor, sources: Tensor, **masking: Any) -> Tensor:
+        attended = scaled_dot_product_attention(*_projected(module, queries, sources), **masking)
+        output: Tensor = module.out_proj(_merge_heads(attended))
+        return output
+
+    for layer in decoder.layers:
+        normed = layer.self_attn_layer_norm(states)
+        states = states + attend(layer.self_attn, normed, normed, is_causal=True)
+        normed = layer.encoder_attn_layer_norm(states)
+        states = states + attend(layer.encoder_attn, normed, audio.states, attn_mask=audio.attention_bias)
+        states = states + _feed_forward(layer, states)
+    outputs: Tensor = decoder.layer_norm(states)
+    return outputs
+
+
 def read_transcript(model: Any, audio: Frames, tokens: Tensor, first: int, frames: int) -> tuple[Tensor, Tensor]:
     """One pass over one clip's tokens, for a model that `SharedAudioDecoder` is right for.
 
@@ -135,17 +155,12 @@ def read_transcript(model: Any, audio: Frames, tokens: Tensor, first: int, frame
     """
     decoder, attention = model.get_decoder(), []
     states = decoder.embed_tokens(tokens[None]) + decoder.embed_positions.weight[: len(tokens)]
-
-    def project(module: Any, queries: Tensor, sources: Tensor) -> list[Tensor]:
-        parts = module.q_proj(queries), module.k_proj(sources), module.v_proj(sources)
-        return [_split_heads(part, model.config.decoder_attention_heads) for part in parts]
-
     for index, layer in enumerate(decoder.layers):
         normed = layer.self_attn_layer_norm(states)
-        queries, keys, values = project(layer.self_attn, normed, normed)
+        queries, keys, values = _projected(layer.self_attn, normed, normed)
         attended = scaled_dot_product_attention(queries, keys, values, is_causal=True)
         states = states + layer.self_attn.out_proj(_merge_heads(attended))
-        queries, keys, values = project(layer.encoder_attn, layer.encoder_attn_layer_norm(states), audio.states)
+        queries, keys, values = _projected(layer.encoder_attn, layer.encoder_attn_layer_norm(states), audio.states)
         if index >= len(decoder.layers) // 2:
             scores = queries[0, :, first:].float() @ keys[0, :, :frames].float().mT / keys.shape[-1] ** 0.5
             weights = scores.softmax(-1)
@@ -156,6 +171,12 @@ def read_transcript(model: Any, audio: Frames, tokens: Tensor, first: int, frame
         states = states + _feed_forward(layer, states)
     logits = model.get_output_embeddings()(decoder.layer_norm(states[0, first:]))
     return logits.float(), torch.stack(attention).mean(0)
+
+
+def _projected(attention: Any, queries: Tensor, sources: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    heads = attention.num_heads
+    keys, values = _split_heads(attention.k_proj(sources), heads), _split_heads(attention.v_proj(sources), heads)
+    return _split_heads(attention.q_proj(queries), heads), keys, values
 
 
 def _feed_forward(layer: Any, states: Tensor) -> Tensor:

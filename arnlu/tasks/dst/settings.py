@@ -30,7 +30,7 @@ class DstSettings(msgspec.Struct, frozen=True):
     # With an audio encoder:
     text_model: str | None = None
     text_learning_rate: Weight = 6e-4
-    fusion: Literal["layer", "tokens"] | None = None
+    fusion: Literal["layer", "tokens", "words"] | None = None
     agent: Literal["text", "audio"] = "text"
 
     def __post_init__(self) -> None:

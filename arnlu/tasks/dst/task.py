@@ -15,6 +15,7 @@ from arnlu.audio.clips import Clip
 from arnlu.audio.reading import Samples
 from arnlu.encoders.clips import ClipEncoder
 from arnlu.errors import InputError, SettingsError
+from arnlu.languages.detection import detect_language
 from arnlu.protocols import ClipReader, Encoder, Writer
 from arnlu.records import Record, Row
 from arnlu.records.dialogues import count_values, slot_kinds, state_of
@@ -24,6 +25,7 @@ from arnlu.tasks.dst.doubts import what_to_read
 from arnlu.tasks.dst.fusion import LayerFusion, TokenFusion
 from arnlu.tasks.dst.generator import Generator, Memory
 from arnlu.tasks.dst.grammar import Decoded
+from arnlu.tasks.dst.hearing import Hearing, settings_to_listen, with_other_values
 from arnlu.tasks.dst.objective import corrupt_state, from_own_state, sample_stream, state_losses, subsample_unchanged
 from arnlu.tasks.dst.predictor import StatePredictor
 from arnlu.tasks.dst.replacement import replace_values
@@ -74,7 +76,10 @@ class DstTask(NetworkTask):
             writer, codec, slot_tokens=settings.slot_tokens, reads_doubts=settings.reads != "asr"
         )
         self.fusion: LayerFusion | TokenFusion | None = None
-        if text_model and schema["words"]:
+        self.hearing: Hearing | None = None
+        if text_model and settings.fusion == "words":
+            self.hearing = Hearing(encoder, schema["spoken_language"])
+        elif text_model and schema["words"]:
             tokens = sorted({*codec.value_tokens, *codec.alphabet.ids(" ".join(schema["words"]))})
             self.fusion = TokenFusion(encoder.dim, writer.dim, tokens)
         elif text_model:
@@ -93,8 +98,10 @@ class DstTask(NetworkTask):
 
     @classmethod
     def settings_for(cls, rows: Sequence[Row], settings: Record, chosen: Collection[str]) -> Record:
-        if settings["method"] != "default" or any(row.listens for row in rows):
+        if settings["method"] != "default":
             return {}
+        if any(row.listens for row in rows):
+            return settings_to_listen(rows, settings["encoder"])
         has_real_asr = 2 * sum(row.fields.get("asr") is not None for row in rows) > len(rows)
         has_times = "time" in slot_kinds(count_values(map(state_of, rows))).values()
         suited = {"reads": what_to_read(rows, settings["noise"]), "clock_times": has_times}
@@ -130,13 +137,15 @@ class DstTask(NetworkTask):
             raise InputError('No training row has a slot set in its "state".\nThere is nothing to learn.')
         values_to_draw(settings.values, {}, counts)  # a mistake in it shows now, and not once the model has loaded
         transcripts = list(filter(None, (transcript(example.content) for example in examples)))
-        if settings.fusion == "tokens" and not transcripts:
-            raise InputError('fusion = "tokens" learns from transcripts, and no row with audio has "text" or "asr".')
+        if settings.fusion in ("tokens", "words") and not transcripts:
+            raise InputError(
+                f'fusion = "{settings.fusion}" learns from transcripts, and no row with audio has "text" or "asr".'
+            )
         as_tokens = settings.fusion == "tokens" if settings.fusion else len(transcripts) >= _FEWEST_TRANSCRIPTS
         return {
             "slots": {slot: [value for value, _ in counts[slot].most_common()] for slot in sorted(counts)},
             "words": sorted({word for text in transcripts for word in text.split()}) if as_tokens else [],
-        }
+        } | ({"spoken_language": detect_language(transcripts)} if settings.fusion == "words" else {})
 
     @classmethod
     def clips(cls, batch: Sequence[Step]) -> list[Clip]:
@@ -157,7 +166,8 @@ class DstTask(NetworkTask):
             self.generator.take_slots(other.generator)
 
     def own_rates(self) -> dict[nn.Module, float]:
-        return {cast(nn.Module, self.text_model): self.settings.text_learning_rate} if self.text_model else {}
+        rates = {cast(nn.Module, self.text_model): self.settings.text_learning_rate} if self.text_model else {}
+        return rates | ({self.hearing.decoder: self.hearing.learning_rate} if self.hearing else {})
 
     def relative_rate_parts(self) -> list[nn.Module]:
         return [cast(nn.Module, self.text_model or self.encoder)] if self.settings.relative_rates else []
@@ -165,9 +175,12 @@ class DstTask(NetworkTask):
     def losses(self, batch: Sequence[Step]) -> dict[str, Tensor]:
         settings, codec = self.settings, self.codec
         random = Random(int(torch.randint(1 << 62, ())))
-        frames = self._frames(self._clip_states(self.clips(batch)))
-        steps, ctc_losses = self._learn_to_hear(list(batch), frames)
+        states = self._clip_states(self.clips(batch))
+        frames = self._frames(states)
+        steps, audio_losses = self.hearing.learn(batch, states) if self.hearing else self._learn_tokens(batch, frames)
         steps = [sample_stream(step, settings, random) for step in steps]
+        if self.hearing:
+            steps = [with_other_values(step, codec.values, random) for step in steps]
         steps, weights = subsample_unchanged(steps, settings.quiet_share, self._known_values, random)
         if random.random() < settings.own_states:
             steps = self._from_own_states(steps)
@@ -186,7 +199,7 @@ class DstTask(NetworkTask):
         logits, right = self.generator.logits(memory, [*targets, *(targets[index] for index in gold_inputs)])
         turns = [(len(target), weights[index], index in gold_inputs) for index, target in enumerate(targets)]
         with torch.autocast(logits.device.type, enabled=False):
-            return state_losses(logits, right, turns, settings) | ctc_losses
+            return state_losses(logits, right, turns, settings) | audio_losses
 
     @cached_property
     def _known_values(self) -> set[str]:
@@ -208,11 +221,11 @@ class DstTask(NetworkTask):
             steps[index] = from_own_state(steps[index], predicted, codec.values)
         return steps
 
-    def _learn_to_hear(self, steps: list[Step], frames: Mapping[Clip, Any]) -> tuple[list[Step], dict[str, Tensor]]:
+    def _learn_tokens(self, steps: Sequence[Step], frames: Mapping[Clip, Any]) -> tuple[list[Step], dict[str, Tensor]]:
         """The CTC loss. A clip that is still heard badly is read as its transcript, or T5 would learn not to listen."""
         transcripts = {index: text for index, step in enumerate(steps) if (text := transcript(step)) is not None}
         if not transcripts or not isinstance(self.fusion, TokenFusion):
-            return steps, {}
+            return list(steps), {}
         heard = [frames[cast(Clip, steps[index].asr.clip)] for index in transcripts]
         loss = self.fusion.transcript_loss(heard, list(map(self.codec.alphabet.ids, transcripts.values())))
         unclear = {index for index, value in zip(transcripts, loss.by_sequence, strict=True) if value > _WELL_HEARD}
@@ -221,7 +234,7 @@ class DstTask(NetworkTask):
 
     def _clip_states(self, clips: Iterable[Clip | None]) -> dict[Clip, Tensor]:
         distinct = list(dict.fromkeys(filter(None, clips)))
-        if not self.fusion or not distinct:
+        if not self.listens or not distinct:
             return {}
         return dict(zip(distinct, cast(ClipReader, self.encoder).clip_states(distinct), strict=True))
 
@@ -241,7 +254,10 @@ class DstTask(NetworkTask):
         self, runtime: Runtime, inputs: Sequence[TurnInput], least_odds: float
     ) -> list[tuple[Decoded, Floats | None]]:
         states = self._clip_states(given.clip for given in inputs)
-        written = self.generator.write(self._read(inputs, self._frames(states)), least_odds)
+        if self.hearing:
+            written = self.hearing.write(self.generator, self.codec, inputs, states, least_odds)
+        else:
+            written = self.generator.write(self._read(inputs, self._frames(states)), least_odds)
         sounds = {clip: _sounds(clip_states, clip.seconds) for clip, clip_states in states.items()}
         return [(decoded, given.clip and sounds[given.clip]) for given, decoded in zip(inputs, written, strict=True)]
 
