@@ -61,7 +61,8 @@ def with_drafts(rows):
 @click.option("--fold", default=0, type=click.IntRange(0, FOLDS - 1))
 @click.option("--recordings", type=int, help="Train on only this many.")
 @click.option("--copies", default=2, help="Of each held-out recording, in noise.")
-def main(corpus, runs, work, phrases, fold, recordings, copies, **length):
+@click.option("--precision", default="auto", help="In testing.")
+def main(corpus, runs, work, phrases, fold, recordings, copies, precision, **length):
     logging.basicConfig(format="%(message)s")
     logging.getLogger("arnlu").setLevel(logging.INFO)
     rows = [{**row.fields, "audio": str(corpus / row.fields["audio"])} for row in read_rows(corpus / "dev.jsonl.gz")]
@@ -77,10 +78,9 @@ def main(corpus, runs, work, phrases, fold, recordings, copies, **length):
         train = [row for index, row in enumerate(labelled) if index % FOLDS != fold][:recordings]
         train += written_orders(corpus / "train.jsonl.gz") if phrases else []
         folder = work / folder_name(run)
-        if (folder / "arnlu.json").exists():
-            model = arnlu.load(folder)
-        else:
-            model = arnlu.train(train, folder, resume=True, settings=settings, **length)
+        if not (folder / "arnlu.json").exists():
+            arnlu.train(train, folder, resume=True, settings=settings, **length)
+        model = arnlu.load(folder, settings={"precision": precision})
         tests = held_out, list(in_noise(held_out * copies, corpus / "kitchen.ogg", work / "noisy"))
         scores = [arnlu.evaluate(model, test).audio[metric] for test in tests]
         steps = model.manifest.training["history"][-1]["steps"]
