@@ -182,7 +182,7 @@ class PackedPass(StockPass):
         grid = packing.padded(context)
         bias = attention_bias(packing.mask)[:, 0] if packing.bias is None else packing.bias[:, 0, :1]
         probs = _drop((folded @ grid.mT).add_(bias).softmax(-1), layer.attention_dropout)  # (windows, heads, tokens)
-        attended = (value_weights @ (probs @ grid).permute(1, 2, 0)).permute(2, 0, 1)
+        attended: Tensor = (value_weights @ (probs @ grid).permute(1, 2, 0)).permute(2, 0, 1)
         kept = probs.sum(-1, keepdim=True)  # after dropout, it is not 1
         return (attended + kept * layer.value.bias.view(self._heads, -1)).flatten(1)
 
