@@ -59,6 +59,7 @@ def main(corpus, runs, work, tracker, asr, dialogues, training_dialogues, epochs
         if run == "end-to-end":
             train = spoken(corpus / "train.jsonl.gz", training_dialogues, work / "audio", TRAINING_VOICE)
             settings = {"task": "dst", "encoder": "whisper", "text_model": tracker, "dev_share": 0}
+            settings["text_learning_rate"] = 1e-4  # TRACKER has learnt from far more dialogues than are spoken
             return arnlu.train(train, work / run, epochs=epochs, resume=True, settings=settings).predict(test)
         settings = {"snap": write_names(corpus, work / "names.json")} if run == "biased" else {"bias": False}
         return arnlu.load(tracker, asr=asr, language="en", settings=settings).predict(test)
