@@ -19,6 +19,9 @@ import click
 import arnlu
 from arnlu import _core
 from arnlu.records import read_rows
+from arnlu.training.data import Data
+from arnlu.training.settings import resolve
+from arnlu.values.given import GivenLists
 
 
 @click.group(help=__doc__)
@@ -54,6 +57,14 @@ def ontology_lists(data, labels):
     return {label: ontology[values] if isinstance(values, str) else values for label, values in slots.items() if values}
 
 
+def refitted(model, data, lists):
+    """The same network, with the steps after it fitted as training with these lists would fit them."""
+    rows = Data(data / "train.jsonl.gz", None, resolve({"task": "ner"}), None)
+    fitted = model.with_lists(lists)
+    fitted.pipeline.fit(rows.train_rows, rows.dev_rows, {"language": model.language}, GivenLists(lists))
+    return fitted
+
+
 @main.command()
 @click.argument("data", type=Path)
 @click.argument("out", type=Path)
@@ -61,8 +72,12 @@ def ontology_lists(data, labels):
 def places(data, out, epochs):
     for method in "default", "gold":
         model = trained(data, out / f"{data.name}-{method}", task="ner", method=method, epochs=epochs)
-        listed = model.with_lists(ontology_lists(data, model.manifest.schema["types"]))
-        for name, scored in (method, model), (f"{method}, with the ontology", listed):
+        lists = ontology_lists(data, model.manifest.schema["types"])
+        for name, scored in (
+            (method, model),
+            (f"{method}, ontology at prediction", model.with_lists(lists)),
+            (f"{method}, resolver fitted with the ontology", refitted(model, data, lists)),
+        ):
             scores = arnlu.evaluate(scored, data / "dev.jsonl.gz").asr
             click.echo(f"{name}: value F1 {scores['value_f1']}, label F1 {scores['label_f1']}")
 
