@@ -35,6 +35,16 @@ def gelu_feed_forward(inputs: Tensor, up: nn.Linear, down: nn.Linear) -> Tensor:
     return outputs
 
 
+def shared_inputs(inputs: Tensor, layer: nn.Linear) -> Tensor:
+    """For several layers like `layer` to read. Autocast would cast them for each, and again for each gradient."""
+    return inputs if _kernel_precision(inputs, layer) else in_autocast_dtype(inputs)
+
+
+def in_autocast_dtype(values: Tensor) -> Tensor:
+    device = values.device.type
+    return values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
+
+
 def _kernel_precision(inputs: Tensor, layer: nn.Linear) -> torch.dtype | None:
     """What the kernel should round to, or None if this is not for the kernel."""
     if not (prefers_kernel and layer.training and type(layer) is nn.Linear and gateway.takes(inputs)):

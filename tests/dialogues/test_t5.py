@@ -38,6 +38,21 @@ def test_both_passes_equal_the_stock_model_whole_and_token_by_token(tmp_path, ov
     assert_close(torch.cat(steps) @ everything.T, stock[1][1:], atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("overrides", [{}, {"feed_forward_proj": "gated-gelu"}])
+def test_training_gives_the_same_gradients_with_either_kind_of_product(tmp_path, overrides, monkeypatch):
+    t5 = T5(str(make_t5(tmp_path, num_layers=2, **overrides))).train()
+    t5.dropout = 0.0
+    weights = [weight for name, weight in t5.model.named_parameters() if "block" in name and "relative" not in name]
+
+    def gradients(own_products):
+        monkeypatch.setattr("arnlu.ops.linear.prefers_kernel", own_products)
+        vectors = t5.input_vectors(torch.arange(9))
+        states = t5.decoder(t5.encode(vectors, [6, 3]), [6, 3])(vectors[:5], [1, 4])
+        return torch.autograd.grad((states @ torch.linspace(-1, 1, t5.dim)).sum(), weights)
+
+    assert_close(gradients(True), gradients(False), atol=1e-3, rtol=1e-3)
+
+
 def test_the_attention_bias_is_laid_out_as_cudas_fused_kernel_needs(tmp_path, monkeypatch):
     t5, strides, attend = T5(str(make_t5(tmp_path))), [], torch.nn.functional.scaled_dot_product_attention
 
