@@ -3,6 +3,7 @@
     python benchmarks/products.py ROWS ENCODER bf16|fp32|avx2 STEPS
 
 prints CPU milliseconds a step. Run it with OMP_NUM_THREADS=1. "avx2" is fp32, with no wider instructions for anyone.
+For the encoder t5, ROWS are dialogues.
 """
 
 import os
@@ -18,7 +19,7 @@ import loops
 import torch
 
 from arnlu import registry
-from arnlu.encoders.internals import bert
+from arnlu.encoders.internals import bert, t5
 from arnlu.ops import gateway, linear
 from arnlu.records import read_rows
 from arnlu.training.allocator import reusing_memory
@@ -40,7 +41,8 @@ class OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def backward(ctx, upstream):
         inputs, weight = ctx.saved_tensors
-        return OneDnnLinear.product(upstream, weight), OneDnnLinear.product(upstream.T, inputs), upstream.sum(0)
+        bias_gradient = upstream.sum(0) if ctx.needs_input_grad[2] else None
+        return OneDnnLinear.product(upstream, weight), OneDnnLinear.product(upstream.T, inputs), bias_gradient
 
 
 def stock(inputs, layer):
@@ -55,7 +57,8 @@ def use(multiply):
     def feed_forward(inputs, up, down):
         return multiply(torch.nn.functional.gelu(multiply(inputs, up)), down)
 
-    bert.linear = multiply
+    linear.prefers_kernel = multiply is linear.linear
+    bert.linear = t5.linear = multiply
     bert.gelu_feed_forward = linear.gelu_feed_forward if multiply is linear.linear else feed_forward
 
 
@@ -64,14 +67,11 @@ def main(source, encoder, precision, steps):
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     if precision == "avx2":
         gateway.simd_level = gateway.SIMD_NAMES.index("AVX2")
-    linear.prefers_kernel = True
     rows = [{"intent": str(row.number % 7), **row.fields} for row in islice(read_rows(source), 3200)]
-    loop, examples = loops.training_loop(
-        rows, {"method": "paper"}, registry.find("encoder", encoder)(None), dtype=dtype
-    )
-    plan = sorted(
-        plan_epoch([example.size for example in examples], 32, 0, 0), key=lambda batch: examples[batch[0]].size
-    )
+    settings = {"task": "dst", "own_states": 0} if encoder == "t5" else {"method": "paper"}
+    loop, examples = loops.training_loop(rows, settings, registry.find("encoder", encoder)(None), dtype=dtype)
+    plan = plan_epoch([example.size for example in examples], loop.settings.batch_size, 0, 0)
+    plan.sort(key=lambda batch: examples[batch[0]].size)
     batches = [plan[int((rank + 0.5) * len(plan) / int(steps))] for rank in range(int(steps))]
 
     # oneDNN makes code for each new number of tokens. A repeat of the batch shows the most that padding could save.

@@ -37,4 +37,5 @@ def test_every_command_and_function_has_a_benchmark():
     assert [name for name in COMMANDS if f'"{name}"' not in code] == []
     untimed = {name for name in arnlu.__all__ if not re.search(rf"arnlu\.{name}\(", code)}
     # A function that a timed command only passes its options to is timed by that.
-    assert untimed == {"ArnluError", "Model", "compare", "hookimpl", "serve", "speak", "transcribe", "transcribe_file"}
+    behind_commands = {"compare", "compare_recognisers", "serve", "speak", "transcribe", "transcribe_file"}
+    assert untimed == {"ArnluError", "Model", "hookimpl"} | behind_commands

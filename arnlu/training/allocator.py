@@ -1,6 +1,7 @@
-"""Keeps the memory that one step frees for the next step."""
+"""How a run on the CPU holds memory: what one step frees is kept for the next, and little else is."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,17 @@ _M_MMAP_THRESHOLD = -3
 _NEVER = -1
 _DEFAULT_MMAP_MAX = 65536
 _SETTLED_MMAP_THRESHOLD = 32 << 20  # glibc raises its own this far once large blocks are freed, and trims at twice that
+
+_CACHED_KERNELS = "128"  # several steps' worth
+
+
+def limit_kernel_caches() -> None:
+    """oneDNN and torch keep the code for 1,024 shapes of product. That takes gigabytes, and few shapes come again.
+
+    Each reads its variable when it is first used, so this must come before any model runs.
+    """
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, _CACHED_KERNELS)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ from arnlu.records import Record, Source
 from arnlu.records.files import FilePath
 from arnlu.tasks.base import Task
 from arnlu.tasks.postprocessing.pipeline import Pipeline
+from arnlu.training.allocator import limit_kernel_caches
 from arnlu.training.cascade import open_cascade
 from arnlu.training.checkpoint import Position
 from arnlu.training.coverage import check_script_coverage
@@ -102,6 +103,7 @@ def train(
     sources = choices.pop("train"), choices.pop("dev", None)
     folder_path = Path(choices.pop("out"))
     recipe = resolve(choices)
+    limit_kernel_caches()
     chosen_device, team = choose_device(recipe.loop.device), Team()
     if team.size > 1 and ":" in (recipe.loop.device or ""):
         raise SettingsError("Each process needs a GPU of its own.\nLeave out --device, or set CUDA_VISIBLE_DEVICES.")

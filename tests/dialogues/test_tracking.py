@@ -158,7 +158,7 @@ def test_a_change_must_be_likelier_than_leaving_its_slot_alone(tracker_folder):
     kept = [[slot for slot, _ in draft.likely_entries(odds)] for odds in (0.79, 0.81, 3.7)]
     assert kept == [["food", "price"], ["price"], []]
     wary = states(arnlu.load(tracker_folder, settings={"least_odds": "1e6"}), TEST)
-    assert sum(map(len, wary)) < sum(len(row["state"]) for row in TEST) / 2
+    assert sum(map(len, wary)) < 0.75 * sum(map(len, states(arnlu.load(tracker_folder), TEST)))
 
 
 def test_unusable_input_is_explained(tiny_encoder, tiny_t5, refused, tmp_path):

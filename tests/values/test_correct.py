@@ -133,8 +133,8 @@ def test_every_field_made_from_the_old_text_is_updated_or_removed():
             {"start": 12, "end": 17, "time": [3, 3.5], "confidence": 0.9, "speaker": "A"},
         ],
         "asr_entities": [
-            {"start": 3, "end": 11, "label": "city", "text": "Moorpark"},
-            {"start": 12, "end": 17, "label": "day", "score": 1.0},
+            {"start": 3, "end": 11, "label": "city", "text": "Moorpark", "time": [1, 2.5]},
+            {"start": 12, "end": 17, "label": "day", "score": 1.0, "time": [3, 3.5]},
         ],
         "dropped": [],
         "corrections": [
