@@ -59,10 +59,11 @@ def test_a_value_takes_the_labels_spelling(t5):
     assert round_trip(codec, {"name": "Zoë"}, {"name": "Zoë", "Day": "Zoë"}, "the same")["Day"] == "zoë"
 
 
-def test_a_new_name_keeps_the_apostrophe_that_it_was_said_with(t5):
+def test_a_new_name_keeps_the_apostrophe_or_hyphen_that_it_was_said_with(t5):
     codec = Codec(t5, FORMS[1], {"slots": {"name": ["rosas"], "to": ["x"]}})
     assert round_trip(codec, {}, {"name": "joes"}, "at Joe's, please") == {"name": "joe's"}
     assert round_trip(codec, {}, {"name": "joes"}, "joe's or joes") == {"name": "joes"}
+    assert round_trip(codec, {}, {"to": "eastwest"}, "to East-West") == {"to": "east-west"}
     assert round_trip(codec, {}, {"name": "rosas"}, "at Rosa's, please") == {"name": "rosas"}
     assert round_trip(codec, {"name": "joe's"}, {"name": "joe's", "to": "joes"}, "there")["to"] == "joe's"
 

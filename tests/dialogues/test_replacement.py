@@ -42,6 +42,17 @@ def test_a_value_changes_alike_in_every_text_and_state():
     assert times == {"0:0", "0:0 am", "0:0 pm"}
 
 
+def test_a_time_that_is_only_offered_changes_as_the_labels_do():
+    offer = "{}: at 9:15 am, or the 10:40?"
+    rows = [row | {"agent": offer.format(row["state"]["to"])} if row["turn"] else row for row in TRIPS]
+    offered = set()
+    for _, second in swapped(rows):
+        time = re.fullmatch(r"\w+: at 9:15 am, or the (.+)\?", second["agent"])[1]
+        assert time.endswith("m") == second["state"]["at"].endswith("m")
+        offered.add(time)
+    assert len(offered) > 50
+
+
 def test_values_are_invented_only_where_there_is_no_real_asr():
     written = [{name: value for name, value in row.items() if name != "asr"} for row in TRIPS]
     assert {first["state"]["to"] for first, _ in swapped(written)} > set(CITIES)

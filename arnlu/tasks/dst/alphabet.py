@@ -12,7 +12,7 @@ from itertools import accumulate
 from arnlu.tasks.dst.vocabulary import Vocabulary
 
 _RESERVED = ";=%<"  # "<" starts the names of special tokens
-_APOSTROPHES = "'\u2019"  # labels often leave them out of the names they know, and a model then does so for new ones
+_JOINERS = "'\u2019-"  # labels often leave them out of the names they know, and a model then does so for new ones
 
 
 class Alphabet(dict[int, str]):
@@ -45,13 +45,13 @@ class Alphabet(dict[int, str]):
         return [token for word in words for token in word]
 
     def as_written(self, plain: str, text: str) -> str | None:
-        """The part of `text` that reads as `plain`; failing that, as `plain` with apostrophes put back."""
+        """The part of `text` that reads as `plain`; failing that, as `plain` with apostrophes and hyphens put back."""
         text = " ".join(text.split())
         read = text.translate(self)
         if (start := read.find(plain)) < 0:
-            if not any(mark in read for mark in _APOSTROPHES):
+            if not any(mark in read for mark in _JOINERS):
                 return None
-            if not (found := re.search(f"[{_APOSTROPHES}]?".join(map(re.escape, plain)), read)):
+            if not (found := re.search(f"[{_JOINERS}]?".join(map(re.escape, plain)), read)):
                 return None
             start, plain = found.start(), found[0]
         ends = list(accumulate(len(self[ord(char)]) for char in text))

@@ -51,10 +51,16 @@ class _Dialogue:
         pairs = ((turn["text"], turn["asr"]) for turn in self._texts if "text" in turn and "asr" in turn)
         return any(mentions(said, value) and not mentions(heard, value) for said, heard in pairs)
 
+    def other_times(self) -> list[str]:
+        """Those that are said and that no label has in any notation, such as the times of a train that is offered."""
+        labelled = {_on_the_dial(time) for value in self.slots for time in CLOCK_TIME.findall(value)}
+        said = (time for turn in self._texts for text in turn.values() for time in CLOCK_TIME.findall(text))
+        return [time for time in dict.fromkeys(said) if _on_the_dial(time) not in labelled]
+
     def rewritten(self, swaps: Mapping[str, str]) -> Iterator[Row]:
         # Values that stay are matched too, the longest first, so "cambridge" is left alone in "cambridge lodge".
         lowered = {value.lower(): new for value, new in swaps.items()}
-        known = sorted(self.slots, key=len, reverse=True)
+        known = sorted({**self.slots, **swaps}, key=len, reverse=True)
         pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, known))})(?![^\W_])", re.IGNORECASE)
 
         def swapped(text: str) -> str:
@@ -79,6 +85,7 @@ def replace_values(rows: Sequence[Row], share: float, path: str | None, lists: L
     listed = values_to_draw(path, lists, counts)
     said = [{value for value in dialogue.slots if dialogue.is_said(value)} for dialogue in dialogues]
     pools = _value_pools(dialogues, said, counts)
+    replaces_times = any(CLOCK_TIME.fullmatch(value) for pool in pools.values() for value in pool)
     words = sorted({word for pool in pools.values() for value in pool for word in value.split() if word.isalpha()})
 
     def draw(value: str, slots: Sequence[str], twelve_hour: bool, may_invent: bool) -> str:
@@ -101,6 +108,12 @@ def replace_values(rows: Sequence[Row], share: float, path: str | None, lists: L
                 new = draw(value, slots, twelve_hour, may_invent=not dialogue.has_asr)
                 if new not in dialogue.slots and new not in swaps.values():
                     swaps[value] = new
+        # Were only the labels' times to change their look, a tracker would take up any time that looks like them.
+        for time in dialogue.other_times() if replaces_times else ():
+            if random.random() < share and not dialogue.is_misheard(time):
+                new = _clock_time(random, twelve_hour)
+                if new not in dialogue.slots and new not in swaps.values():
+                    swaps[time] = new
         if swaps:
             for index, row in zip(indices, dialogue.rewritten(swaps), strict=True):
                 result[index] = row
@@ -123,6 +136,11 @@ def _value_pools(
         for slot, values in counts.items()
         if kinds[slot] != "categorical" and copied[slot] >= _COPIED_SHARE * seen[slot]
     }
+
+
+def _on_the_dial(time: str) -> tuple[int, str]:
+    hour, _, rest = time.partition(":")
+    return int(hour) % 12, rest[:2]
 
 
 def _clock_time(random: Random, twelve_hour: bool) -> str:
