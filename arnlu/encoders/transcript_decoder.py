@@ -14,6 +14,7 @@ from arnlu.encoders.internals.whisper_padding import Frames
 from arnlu.encoders.pretrained import load_config, load_pretrained, quiet_transformers
 from arnlu.errors import ModelError
 from arnlu.ops.hardware import to_device
+from arnlu.ops.linear import in_autocast_dtype
 from arnlu.ops.padding import padded, trimmed
 
 SUBFOLDER = "decoder"
@@ -70,10 +71,8 @@ class TranscriptDecoder(nn.Module):
     def frames(self, states: Sequence[Tensor]) -> Frames:
         """Clips' states as one batch, in the type that the products will be computed in."""
         grid, mask = padded(states)
-        if torch.is_autocast_enabled(grid.device.type):
-            grid = grid.to(torch.get_autocast_dtype(grid.device.type))
         gap = -grid.shape[1] % _ROUND_FRAMES
-        return Frames(pad(grid, (0, 0, 0, gap)), pad(mask, (0, gap)).float().log())
+        return Frames(pad(in_autocast_dtype(grid), (0, 0, 0, gap)), pad(mask, (0, gap)).float().log())
 
     def forward(self, states: Sequence[Tensor], transcripts: Sequence[Sequence[int]]) -> Tensor:
         """The logits of each token of the transcripts and of each one's end token, given those before. End to end."""

@@ -101,19 +101,19 @@ def replace_values(rows: Sequence[Row], share: float, path: str | None, lists: L
     for indices, dialogue, copied in zip(turn_indices, dialogues, said, strict=True):
         twelve_hour = random.random() < 0.5
         swaps: dict[str, str] = {}
-        for value, slots in dialogue.slots.items():
-            is_open = all(slot in pools or slot in listed for slot in slots)
-            if is_open and value in copied and random.random() < share and not dialogue.is_misheard(value):
+        swappable = {
+            value: slots
+            for value, slots in dialogue.slots.items()
+            if value in copied and all(slot in pools or slot in listed for slot in slots)
+        }
+        if replaces_times:  # or a tracker would take up any time that is written as the labels' are
+            swappable |= {time: [] for time in dialogue.other_times()}
+        for value, slots in swappable.items():
+            if random.random() < share and not dialogue.is_misheard(value):
                 # In a recogniser's text, a strange word is more often its mistake than a new value.
                 new = draw(value, slots, twelve_hour, may_invent=not dialogue.has_asr)
                 if new not in dialogue.slots and new not in swaps.values():
                     swaps[value] = new
-        # Were only the labels' times to change their look, a tracker would take up any time that looks like them.
-        for time in dialogue.other_times() if replaces_times else ():
-            if random.random() < share and not dialogue.is_misheard(time):
-                new = _clock_time(random, twelve_hour)
-                if new not in dialogue.slots and new not in swaps.values():
-                    swaps[time] = new
         if swaps:
             for index, row in zip(indices, dialogue.rewritten(swaps), strict=True):
                 result[index] = row
