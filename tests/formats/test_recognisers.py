@@ -740,3 +740,9 @@ def test_accents_may_be_saved_as_separate_characters(saved):
 def test_a_broken_time_is_explained(saved, refused):
     path = saved("a.srt", cues("a") + "2\n00:00:01,000 -> 00:00:02,000\nb\n")
     assert "line 6: not the time of a caption" in refused("convert", "--from", "srt", path, "-o", "-")
+
+
+def test_speechmatics_messages_with_no_transcript_are_not_taken_for_silence(tmp_path):
+    (path := tmp_path / "call.json").write_text('[{"message": "AddTranslation", "results": [{"content": "hallo"}]}]')
+    with pytest.raises(arnlu.ArnluError, match="speechmatics"):
+        arnlu.convert(path, "speechmatics")

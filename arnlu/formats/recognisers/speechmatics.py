@@ -50,7 +50,11 @@ class _Message(Message):
     reason: str | None = None
 
     def is_known(self) -> bool:
-        return self.results is not None or self.message == "RecognitionStarted" or bool(self.failure())
+        return self._is_transcript() or self.message == "RecognitionStarted" or bool(self.failure())
+
+    def _is_transcript(self) -> bool:
+        """A translation has `results` too."""
+        return self.results is not None and self.message in (None, "AddTranscript", "AddPartialTranscript")
 
     def is_whole(self) -> bool:
         return self.message is None and self.results is not None
@@ -63,11 +67,11 @@ class _Message(Message):
         return self.error and (self.detail or self.error)
 
     def segments(self) -> Iterator[Segment]:
-        if self.results is None or self.message not in (None, "AddTranscript", "AddPartialTranscript"):
+        if not self._is_transcript():
             return
         is_final = self.message != "AddPartialTranscript"
         channels: dict[str | None, list[TimedWord]] = {} if self.results else {self.channel: []}
-        for result in self.results:
+        for result in self.results or ():
             channel = result.channel or self.channel
             if result.alternatives:
                 channels.setdefault(channel, []).append(result.timed(result.alternatives[0]))
