@@ -35,12 +35,8 @@ def gelu_feed_forward(inputs: Tensor, up: nn.Linear, down: nn.Linear) -> Tensor:
     return outputs
 
 
-def shared_inputs(inputs: Tensor, layer: nn.Linear) -> Tensor:
-    """For several layers like `layer` to read. Autocast would cast them for each, and again for each gradient."""
-    return inputs if _kernel_precision(inputs, layer) else in_autocast_dtype(inputs)
-
-
 def in_autocast_dtype(values: Tensor) -> Tensor:
+    """Cast once, where autocast would do so for each product that reads the values, and again for each gradient."""
     device = values.device.type
     return values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
 

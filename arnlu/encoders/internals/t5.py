@@ -12,7 +12,7 @@ from arnlu.encoders.internals.checking import fast_or_stock
 from arnlu.encoders.packing import Packing
 from arnlu.ops.dropout import dropout
 from arnlu.ops.hardware import to_device
-from arnlu.ops.linear import in_autocast_dtype, linear, shared_inputs
+from arnlu.ops.linear import in_autocast_dtype, linear
 from arnlu.ops.padding import attention_bias
 
 
@@ -127,7 +127,7 @@ def encoder_states(stack: Any, vectors: Tensor, packing: Packing, bias: Tensor, 
     states, bias = dropout(vectors, dropout_rate), in_autocast_dtype(bias)
     for block in stack.block:
         self_attention, feed_forward = block.layer
-        weights, normed = self_attention.SelfAttention, _self_attention_inputs(self_attention, states)
+        weights, normed = self_attention.SelfAttention, _layer_input(self_attention, states)
         attended = _attend(weights, normed, packing, _keys_values(weights, normed, packing), bias)
         states = states + dropout(attended, dropout_rate)
         states = states + dropout(_feed_forward(feed_forward, states), dropout_rate)
@@ -136,7 +136,7 @@ def encoder_states(stack: Any, vectors: Tensor, packing: Packing, bias: Tensor, 
 
 def memory_keys_values(stack: Any, memory: Tensor, packing: Packing) -> list[KeysValues]:
     """The encoder's states, as each layer of the decoder attends to them."""
-    memory = shared_inputs(memory, stack.block[0].layer[1].EncDecAttention.k)
+    memory = in_autocast_dtype(memory)
     return [_keys_values(block.layer[1].EncDecAttention, memory, packing) for block in stack.block]
 
 
@@ -154,11 +154,11 @@ def decoder_states(
     states, cache = dropout(vectors, dropout_rate), []
     for depth, block in enumerate(stack.block):
         self_attention, cross_attention, feed_forward = block.layer
-        weights, normed = self_attention.SelfAttention, _self_attention_inputs(self_attention, states)
+        weights, normed = self_attention.SelfAttention, _layer_input(self_attention, states)
         new = _keys_values(weights, normed, packing)
         cache.append(past[depth].extended(new) if past else new)
         states = states + dropout(_attend(weights, normed, packing, cache[depth], bias), dropout_rate)
-        weights, normed = cross_attention.EncDecAttention, _norm(cross_attention.layer_norm, states)
+        weights, normed = cross_attention.EncDecAttention, _layer_input(cross_attention, states)
         states = states + dropout(_attend(weights, normed, packing, memory[depth], memory_bias), dropout_rate)
         states = states + dropout(_feed_forward(feed_forward, states), dropout_rate)
     return _norm(stack.final_layer_norm, states), cache
@@ -176,34 +176,41 @@ def _norm(layer: Any, states: Tensor) -> Tensor:
     return rms_norm(states.float(), layer.weight.shape, layer.weight, layer.variance_epsilon)
 
 
+def _layer_input(layer: Any, states: Tensor) -> Tensor:
+    return in_autocast_dtype(_norm(layer.layer_norm, states))
+
+
+def _project(states: Tensor, layer: Any) -> Tensor:
+    """At T5's sizes, arnlu's own products are faster than torch's only in fp32."""
+    projected: Tensor = linear(states, layer) if states.dtype == torch.float32 else layer(states)
+    return projected
+
+
 def _feed_forward(layer: Any, states: Tensor) -> Tensor:
-    net = layer.DenseReluDense
-    normed = shared_inputs(_norm(layer.layer_norm, states), net.wo)
+    net, normed = layer.DenseReluDense, _layer_input(layer, states)
     if hasattr(net, "wi"):
-        return linear(net.act(linear(normed, net.wi)), net.wo)
-    return linear(net.act(linear(normed, net.wi_0)) * linear(normed, net.wi_1), net.wo)
-
-
-def _self_attention_inputs(layer: Any, states: Tensor) -> Tensor:
-    return shared_inputs(_norm(layer.layer_norm, states), layer.SelfAttention.q)
+        inner = net.act(_project(normed, net.wi))
+    else:
+        inner = net.act(_project(normed, net.wi_0)) * _project(normed, net.wi_1)
+    return _project(inner, net.wo)
 
 
 def _split_heads(weights: Any, states: Tensor, packing: Packing) -> Tensor:
-    return torch.unflatten(packing.padded(in_autocast_dtype(states)), -1, (weights.n_heads, -1)).transpose(1, 2)
+    return torch.unflatten(packing.padded(states), -1, (weights.n_heads, -1)).transpose(1, 2)
 
 
 def _keys_values(weights: Any, states: Tensor, packing: Packing) -> KeysValues:
     return KeysValues(
-        _split_heads(weights, linear(states, weights.k), packing),
-        _split_heads(weights, linear(states, weights.v), packing),
+        _split_heads(weights, _project(states, weights.k), packing),
+        _split_heads(weights, _project(states, weights.v), packing),
     )
 
 
 def _attend(weights: Any, states: Tensor, packing: Packing, attended_to: KeysValues, bias: Tensor) -> Tensor:
-    queries = _split_heads(weights, linear(states, weights.q), packing)
+    queries = _split_heads(weights, _project(states, weights.q), packing)
     bias = bias.to(queries.dtype)
     if queries.is_cpu and queries.dtype == torch.bfloat16:  # there, the fused kernel takes four times as long
         attended = (queries @ attended_to.keys.mT + bias).softmax(-1) @ attended_to.values
     else:
         attended = scaled_dot_product_attention(queries, *attended_to, bias, scale=1.0)
-    return linear(packing.unpadded(attended.transpose(1, 2).flatten(2)), weights.o)
+    return _project(packing.unpadded(attended.transpose(1, 2).flatten(2)), weights.o)
