@@ -1,12 +1,16 @@
 import json
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from helpers import marked_row, read_rows, slot_rows, write_rows
 from safetensors.torch import load_file
 
 import arnlu
+from arnlu.alignment.mentions import word_spans
 from arnlu.tasks.ner import schema
+from arnlu.tasks.ner.finder import EntityFinder
 from arnlu.tasks.ner.settings import METHODS
 from arnlu.training.loop import Loop
 
@@ -188,6 +192,24 @@ def test_the_threshold_can_be_changed_at_prediction_and_unk_is_no_entity(tiny_en
     assert found(0.999999) == [[], [], []]
     with pytest.raises(arnlu.ArnluError, match="threshold cannot be"):
         found(2)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("jessica <unk>", ["jessica <unk>"]),
+        ("<unk> dot com", ["<unk> dot com"]),
+        ("[UNK] and < unk > ?", ["[UNK] and < unk >"]),
+        ("<unk> <unk>", []),
+        ("<junk food>", ["junk food"]),
+    ],
+)
+def test_an_unk_at_the_edge_of_an_entity_keeps_its_brackets(text, expected):
+    spans = word_spans(text)
+    one_entity = np.log(np.eye(3, dtype=np.float32)[[1] + [2] * (len(spans) - 1)] + 1e-6)
+    finder = EntityFinder({"types": {"name": "name"}}, 0.5, lambda _: one_entity, None, None, np.take)
+    (found,) = finder([text], [spans], SimpleNamespace(first=one_entity, word_bounds=np.array([0, len(spans)])))
+    assert [entity["text"] for entity in found["entities"]] == expected
 
 
 @pytest.mark.parametrize("method", ["default", "gold", "tagger"])

@@ -20,6 +20,8 @@ _MOST_RUNNERS_UP = 12  # for a text, unless it has more words than this
 _NO_SPANS = Found(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 _SPANS_AT_ONCE = 1 << 15
 _INITIALS = re.compile(r"(?<!\w)[^\W\d]\. ?[^\W\d]\Z")
+# A recogniser's <unk> stands for a word that it did not catch, and is no value. An excerpt may end before its bracket.
+_UNKNOWN_MARKS = re.compile(r"(?:[<\[] ?unk\b ?[>\]]? *)+(?<! )", re.IGNORECASE)
 
 
 class EntityFinder(NamedTuple):
@@ -50,7 +52,8 @@ class EntityFinder(NamedTuple):
         for index, first, last, entity_type, prob, role in zip(*columns, self._roles(words, found), strict=True):
             text, word_spans = texts[index], spans[index]
             start, end = word_spans[first - offsets[index]][0], word_spans[last - offsets[index]][1]
-            if _is_unknown_mark(text, start, end):
+            start, end = _with_whole_marks(text, start, end)
+            if _UNKNOWN_MARKS.fullmatch(text, start, end):
                 continue
             if text.startswith(".", end) and _INITIALS.search(text[start:end]):  # "U.S.", "p. m."
                 end += 1
@@ -104,6 +107,7 @@ def _best_of_each_sentence(ranked: Found, word_bounds: Indices) -> Found:
     return ranked.take(order[ranks < np.maximum(np.diff(word_bounds), _MOST_RUNNERS_UP)[sentences]])
 
 
-def _is_unknown_mark(text: str, start: int, end: int) -> bool:
-    """A recogniser's <unk> stands for a word that it did not catch, and is no value."""
-    return text[start:end].lower() == "unk" and text[max(start - 2, 0) : start].rstrip().endswith(("<", "["))
+def _with_whole_marks(text: str, start: int, end: int) -> Span:
+    """A span ends on words, which would part an <unk> at its edge from a bracket."""
+    marks = [mark.span() for mark in _UNKNOWN_MARKS.finditer(text, max(start - 2, 0), end + 2)]
+    return (min(start, marks[0][0]), max(end, marks[-1][1])) if marks else (start, end)
