@@ -47,7 +47,7 @@ JointSettings: Any = msgspec.defstruct(
 
 
 METHODS = {name: intent.METHODS[name] | ner.METHODS[name] for name in intent.METHODS if name in ner.METHODS}
-# The intent's KL term compares the two streams. A model that has learnt to tag garbled words tags too many at 0.5.
+# The intent's KL term compares the two streams. With garbled words at every step, the finder is bolder still.
 METHODS["default"] |= {"streams": "both", "threshold": 0.7}
 METHODS["full"] = METHODS["default"]
 # Entities need as many steps from a small set as ever, so only the intent's head changes.

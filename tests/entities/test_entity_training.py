@@ -13,6 +13,7 @@ from arnlu.tasks.ner import schema
 from arnlu.tasks.ner.finder import EntityFinder
 from arnlu.tasks.ner.settings import METHODS
 from arnlu.training.loop import Loop
+from arnlu.training.settings import resolve, suited_to
 
 QUICK = {"learning_rate": 5e-3, "head_learning_rate": 5e-3, "batch_size": 16}
 
@@ -192,6 +193,15 @@ def test_the_threshold_can_be_changed_at_prediction_and_unk_is_no_entity(tiny_en
     assert found(0.999999) == [[], [], []]
     with pytest.raises(arnlu.ArnluError, match="threshold cannot be"):
         found(2)
+
+
+@pytest.mark.parametrize(
+    ("rows", "choices", "threshold"),
+    [(2001, {}, 0.6), (2000, {}, 0.5), (2000, {"threshold": 0.8}, 0.8), (2001, {"method": "paper"}, 0.5)],
+)
+def test_the_default_threshold_is_higher_for_a_large_set(rows, choices, threshold):
+    recipe = resolve({"task": "ner", "language": "en"} | choices)
+    assert suited_to(recipe, list(arnlu.records.read_rows(slot_rows(rows)))).task.threshold == threshold
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ class NerSettings(msgspec.Struct, frozen=True):
 
 
 _DEFAULT = {"streams": "either", "finder": "both", "type_encoder": "frozen", "mask_dropped": True, "vary_rows": True}
+_DEFAULT["threshold"] = 0.6  # a model that has learnt to tag garbled words tags too many at 0.5
 # From benchmarks/ar_binder_weights.py. At the paper's 40 and 60, all the spans' vectors collapse into one.
 _AR_BINDER_1 = {"sentence_weight": 0.4}
 _AR_BINDER_2 = _AR_BINDER_1 | {"span_weight": 0.6}

@@ -1,7 +1,7 @@
 """The entity model: a text encoder under BINDER, a tagger or both."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Self, cast
 
@@ -23,12 +23,14 @@ from arnlu.tasks.ner.schema import describe_entities
 from arnlu.tasks.ner.settings import METHODS, NerSettings
 from arnlu.tasks.ner.tagger import Tagger
 from arnlu.tasks.ner.targets import Targets, make_targets
-from arnlu.tasks.ner.variation import vary_small_set
+from arnlu.tasks.ner.variation import SMALL_SET_ROWS, vary_small_set
 from arnlu.tasks.torch_runtime import HeadSpec, NetworkTask, example_states, sentence_vectors
 from arnlu.tokenization.alternatives import tokenise_networks
 from arnlu.tokenization.words import Words, read_words
 
 _ROLE_INPUTS = "before", "first", "last", "after"
+# The tagger's loss is a mean over words, most of them easy. Unweighted, it would have little say beside BINDER's.
+_TAGGER_WEIGHT = 4.0
 
 
 class NerTask(NetworkTask):
@@ -60,6 +62,12 @@ class NerTask(NetworkTask):
         self.roles = RoleClassifier(encoder.dim, schema) if "roles" in schema else None
         self.type_encoder: Encoder | None = None
         self._twin_noise: Tensor | float = 0.0
+
+    @classmethod
+    def settings_for(cls, rows: Sequence[Row], settings: Record, chosen: Collection[str]) -> Record:
+        """From a small set, the finder is too unsure for the default method's higher threshold."""
+        is_unsure = settings["method"] == "default" and len(rows) <= SMALL_SET_ROWS
+        return {"threshold": NerSettings().threshold} if is_unsure else {}
 
     @classmethod
     def examples(cls, rows: Sequence[Row], settings: NerSettings) -> list[Example]:
@@ -160,7 +168,7 @@ class NerTask(NetworkTask):
                     distance = paired_cosine_loss(spans, spans, torch.from_numpy(targets.links), "sum")
                     losses["span"] = settings.span_weight * distance / max(targets.gold_mention_count, 1)
             if self.tagger:
-                losses["tagger"] = self.tagger.loss(words, targets)
+                losses["tagger"] = (_TAGGER_WEIGHT if self.binder else 1.0) * self.tagger.loss(words, targets)
             if self.roles:
                 losses["role"] = self.roles.loss(words, targets)
         if settings.sentence_weight:

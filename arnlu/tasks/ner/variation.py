@@ -16,7 +16,7 @@ from arnlu.alignment.mentions import Span, written_words
 from arnlu.records import Record, Row, replacing_asr, with_fields
 from arnlu.simulation.vocabulary import looks_english
 
-_MOST_ROWS = 2000  # a larger set has variety of its own
+SMALL_SET_ROWS = 2000  # a larger set has variety of its own
 _OPENED_SHARE = 0.3
 _CLOSED_SHARE = 0.15
 _REDRAWN_SHARE = 0.5
@@ -42,7 +42,7 @@ def vary_small_set(rows: Sequence[Row], random: np.random.Generator) -> Sequence
     Only rows with entities and no `asr` change. A word that the rows already have is not put first or last, since
     it may mean something there, as "no" does to an intent.
     """
-    if len(rows) > _MOST_ROWS:
+    if len(rows) > SMALL_SET_ROWS:
         return rows
     typed = [index for index, row in enumerate(rows) if row.fields.get("entities") and row.fields.get("asr") is None]
     if not typed:
