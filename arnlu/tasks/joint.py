@@ -20,7 +20,10 @@ from arnlu.tasks.intent.trials import Trials
 from arnlu.tasks.ner import settings as ner
 from arnlu.tasks.ner.examples import Pair
 from arnlu.tasks.ner.task import NerTask
+from arnlu.tasks.ner.variation import SMALL_SET_ROWS
 from arnlu.tasks.torch_runtime import HeadSpec, sentence_vectors
+
+_MOST_TIMED_EPOCHS = 9  # a run that fills its minutes with many more learns its rows by heart, and scores lower
 
 
 def _intent_settings(settings: Any) -> intent.IntentSettings:
@@ -73,7 +76,9 @@ class JointTask(NerTask):
 
     @classmethod
     def settings_for(cls, rows: Sequence[Row], settings: Record, chosen: Collection[str]) -> Record:
-        return few_shot_settings(rows, settings, chosen) if intent.FEW_SHOT in cls.methods else {}
+        few_shot = few_shot_settings(rows, settings, chosen) if intent.FEW_SHOT in cls.methods else {}
+        may_overfit = settings["minutes"] and settings["method"] in ("default", "full") and len(rows) > SMALL_SET_ROWS
+        return few_shot or ({"epochs": _MOST_TIMED_EPOCHS} if may_overfit else {})
 
     @classmethod
     def examples(cls, rows: Sequence[Row], settings: Any) -> list[Example]:

@@ -205,6 +205,21 @@ def test_the_default_threshold_is_higher_for_a_large_set(rows, choices, threshol
 
 
 @pytest.mark.parametrize(
+    ("rows", "choices", "epochs"),
+    [
+        (2001, {"minutes": 30}, 9),
+        (2001, {"minutes": 30, "epochs": 20}, 20),
+        (2001, {"minutes": 30, "method": "paper"}, None),
+        (2001, {}, None),
+        (2000, {"minutes": 30}, None),
+    ],
+)
+def test_minutes_alone_do_not_make_the_joint_default_overfit_a_large_set(rows, choices, epochs):
+    recipe = resolve({"task": "joint", "language": "en"} | choices)
+    assert suited_to(recipe, list(arnlu.records.read_rows(slot_rows(rows)))).loop.epochs == epochs
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("jessica <unk>", ["jessica <unk>"]),
