@@ -3,13 +3,16 @@
 import atexit
 import os
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 import torch
 from torch import Tensor, distributed, nn
 
 T = TypeVar("T")
+
+# At most one. A group's threads run for as long as anything refers to it, even once it is destroyed.
+_host_groups: WeakSet[Any] = WeakSet()
 
 
 class Team:
@@ -26,20 +29,19 @@ class Team:
         self.rank = distributed.get_rank() if is_joined else 0
         self.size = distributed.get_world_size() if is_joined else 1
         self.leads = self.rank == 0
-        self._host = _host_group(distributed.group.WORLD) if self.size > 1 else None
 
     def all_gather(self, value: T) -> list[T]:
         """Each member's value. It pickles, and waits for them all, so it is not for every step."""
         values = [value] * self.size
         if self.size > 1:
-            distributed.all_gather_object(values, value, self._host)
+            distributed.all_gather_object(values, value, _host_group())
         return values
 
     def broadcast(self, value: T) -> T:
         """The leader's value. It pickles too."""
         values = [value]
         if self.size > 1:
-            distributed.broadcast_object_list(values, 0, self._host)
+            distributed.broadcast_object_list(values, 0, _host_group())
         return values[0]
 
     def broadcast_numbers(self, *numbers: float) -> list[float]:
@@ -52,7 +54,7 @@ class Team:
         """Overwrite each with the leader's."""
         if self.size > 1:
             for tensor in tensors:
-                distributed.broadcast(tensor.detach(), 0, self._group_for(tensor))
+                distributed.broadcast(tensor.detach(), 0, _group_for(tensor))
 
     def share_out(self, work: Callable[[list[Any]], list[T]], items: Sequence[Any], groups: list[list[int]]) -> list[T]:
         """A result for each item, made by one member and known to all. `groups` hold indices that stay together."""
@@ -70,27 +72,39 @@ class Team:
             return
         unused, dense, sparse = range(3)
         kinds = torch.tensor([unused if p.grad is None else sparse if p.grad.is_sparse else dense for p in parameters])
-        distributed.all_reduce(kinds, distributed.ReduceOp.MAX, self._host)
+        distributed.all_reduce(kinds, distributed.ReduceOp.MAX, _host_group())
         dense_parameters = []
         for parameter, kind in zip(parameters, kinds.tolist(), strict=True):
             if kind == dense:
                 dense_parameters.append(parameter)
             elif kind == sparse:  # only on the CPU
                 parameter.grad = _no_rows(parameter) if parameter.grad is None else parameter.grad.coalesce()
-                distributed.all_reduce(parameter.grad, group=self._host)
+                distributed.all_reduce(parameter.grad, group=_host_group())
         flat = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in dense_parameters])
-        distributed.all_reduce(flat, group=self._group_for(flat))
+        distributed.all_reduce(flat, group=_group_for(flat))
         for parameter, total in zip(dense_parameters, flat.split([p.numel() for p in dense_parameters]), strict=True):
             parameter.grad = total.view_as(parameter)
 
-    def _group_for(self, tensor: Tensor) -> Any:
-        return self._host if tensor.is_cpu else None
+
+def _group_for(tensor: Tensor) -> Any:
+    return _host_group() if tensor.is_cpu else None
 
 
-@cache
-def _host_group(world: Any) -> Any:
-    """For what is on the host: sending it through the GPUs would wait for all their work."""
-    return world if distributed.get_backend(world) == "gloo" else distributed.new_group(backend="gloo")
+def _host_group() -> Any:
+    """For what is on the host: sending it through the GPUs would wait for all their work.
+
+    It is a group of its own on CPUs too, since the default group may be accelerate's or the caller's to end.
+    """
+    if not _host_groups:
+        _host_groups.add(distributed.new_group(backend="gloo"))
+        atexit.register(_destroy_host_group)
+    return next(iter(_host_groups))
+
+
+def _destroy_host_group() -> None:
+    """Its threads must end before Python does: one that frees a tensor later aborts the process."""
+    while _host_groups:
+        distributed.destroy_process_group(_host_groups.pop())
 
 
 def _no_rows(table: Tensor) -> Tensor:

@@ -14,6 +14,8 @@ import arnlu
 
 TASKS = "intent", "joint", "dst"
 
+needs_thread_names = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
 
 def launch(*command):
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -23,6 +25,19 @@ def launch(*command):
     done = subprocess.run([sys.executable, "-m", *parts], capture_output=True, text=True, env=environment, timeout=600)
     assert done.returncode == 0, done.stderr
     return done.stderr
+
+
+def train_as_team(folder, calls, *flags):
+    (folder / "runs.json").write_text(json.dumps(calls))
+    options = "--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port=PORT"
+    return launch("torch.distributed.run", *options, Path(__file__).with_name("team_member.py"), folder, *flags)
+
+
+def assert_workers_ended(folder):
+    """A Gloo worker that frees a tensor while Python shuts down aborts the process, though only now and then."""
+    for rank in range(2):
+        during, at_exit = map(int, (folder / f"workers-{rank}").read_text().split())
+        assert at_exit < during  # the default group's may stay, but were given no tensors
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +57,7 @@ def runs(tmp_path_factory, tiny_encoder, tiny_t5):
     }
     stopped = calls["intent"] | {"out": str(folder / "resumed")}
     timed = calls["intent"] | {"out": str(folder / "timed"), "epochs": None, "minutes": 0.06}
-    all_calls = [*calls.values(), stopped | {"stop": 8}, stopped | {"resume": True}, timed]
-    (folder / "runs.json").write_text(json.dumps(all_calls))
-    options = "--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port=PORT"
-    launch("torch.distributed.run", *options, Path(__file__).with_name("team_member.py"), folder)
+    train_as_team(folder, [*calls.values(), stopped | {"stop": 8}, stopped | {"resume": True}, timed])
     return folder, calls
 
 
@@ -87,6 +99,18 @@ def test_the_dev_score_counts_each_row_once(runs):
     kept = account["history"][account["kept_epoch"] - 1]["dev"]
     assert kept == pytest.approx({"gold": result.gold["accuracy"].value, "asr": result.asr["accuracy"].value})
     assert 0 < kept["gold"] < 1
+
+
+@needs_thread_names
+def test_a_teams_threads_end_before_python_does(runs):
+    assert_workers_ended(runs[0])
+
+
+@needs_thread_names
+def test_a_program_may_join_and_leave_the_process_group_by_itself(tiny_encoder, tmp_path):
+    call = {"train": intent_rows(16), "dev": intent_rows(4, 1), "encoder": tiny_encoder, "epochs": 1}
+    assert "Traceback" not in train_as_team(tmp_path, [call | {"out": str(tmp_path / "m")}], "--join")
+    assert_workers_ended(tmp_path)
 
 
 def test_the_command_under_accelerate_launch(tiny_encoder, train_file, tmp_path):
